@@ -1,0 +1,25 @@
+"""Faults that a user can mend. The command line prints them without a traceback."""
+
+from __future__ import annotations
+
+
+class PartialabError(Exception):
+    """A fault in the data or the surroundings. The message gives the cause and the way out."""
+
+
+class UsageError(PartialabError, ValueError):
+    """An argument or option has a value that can never be right."""
+
+
+class DataError(PartialabError):
+    """A file, or one record in it, cannot be read."""
+
+    def __init__(self, file: str, line: int | None, cause: str) -> None:
+        super().__init__(file, line, cause)
+        self.file = file
+        self.line = line
+        self.cause = cause
+
+    def __str__(self) -> str:
+        place = self.file if self.line is None else f"{self.file}:{self.line}"
+        return f"{place}: {self.cause}"

@@ -1,0 +1,70 @@
+"""Facets, their types, and the labels made of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+Label = tuple[tuple[str, str], ...]
+"""``(facet, type)`` pairs sorted by facet. A facet left out is unknown, so ``()`` is no type."""
+
+UNNAMED = "label"
+"""The facet of a label that was written as a bare string."""
+
+
+def make_label(value: str | Mapping[str, str] | None) -> Label:
+    """Turn a bare type name, or a mapping of facet to type, into a label."""
+    if value is None:
+        return ()
+    if isinstance(value, str):
+        return ((UNNAMED, value),)
+    return tuple(sorted(value.items()))
+
+
+def label_name(label: Label) -> str:
+    """Name a label for people: its types in the order of their facets' names."""
+    return "/".join(name for _, name in label) or "span"
+
+
+@dataclass(frozen=True)
+class Facet:
+    """One thing that is said about a span, such as its polarity, and the possible answers."""
+
+    name: str
+    types: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The facets of a task. With none, the task is only to find spans."""
+
+    facets: tuple[Facet, ...] = ()
+
+    @classmethod
+    def of(cls, facets: Mapping[str, Sequence[str]]) -> Schema:
+        """Build a schema from a mapping of facet name to types. Facets without types drop out."""
+        return cls(
+            tuple(
+                Facet(name, tuple(dict.fromkeys(types))) for name, types in facets.items() if types
+            )
+        )
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The facets' names, in order."""
+        return tuple(facet.name for facet in self.facets)
+
+    def as_dict(self) -> dict[str, list[str]]:
+        """The inverse of :meth:`of`."""
+        return {facet.name: list(facet.types) for facet in self.facets}
+
+    def extended(self, pairs: Iterable[tuple[str, str]]) -> Schema:
+        """This schema with any new ``(facet, type)`` pairs added at the end."""
+        facets = self.as_dict()
+        for facet, name in dict.fromkeys(pairs):
+            facets.setdefault(facet, []).append(name)
+        return Schema.of(facets)
+
+    def pairs(self) -> list[tuple[str, str]]:
+        """Every ``(facet, type)``, in order."""
+        return [(facet.name, name) for facet in self.facets for name in facet.types]

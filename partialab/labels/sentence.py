@@ -1,0 +1,64 @@
+"""A text as it occurs in a file, and as the model and the sampler see it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, get_args
+
+from partialab.labels.annotation import Annotation
+from partialab.labels.tokens import Tokens, split_at, tokenize
+
+Split = Literal["pool", "dev", "test"]
+SPLITS: tuple[Split, ...] = get_args(Split)
+
+
+@dataclass(frozen=True)
+class Record:
+    """One occurrence of a text: what readers give and writers take.
+
+    ``tokens`` is set only if the source came tokenised. ``offset`` is where the text starts in
+    its ``document``. ``extra`` holds keys of a native record that partialab does not use, so
+    that they survive a round trip. ``line`` is for messages.
+    """
+
+    text: str
+    annotations: tuple[Annotation, ...] = ()
+    id: str | int | None = None
+    document: str | None = None
+    offset: int | None = None
+    meta: Any = None
+    tokens: Tokens | None = None
+    split: Split | None = None
+    extra: Mapping[str, Any] = field(default_factory=dict)
+    line: int | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
+class Sentence:
+    """A distinct text with its tokens and all that is known about it."""
+
+    text: str
+    tokens: Tokens
+    annotations: tuple[Annotation, ...] = ()
+
+    @classmethod
+    def of(
+        cls, text: str, annotations: tuple[Annotation, ...] = (), tokens: Tokens | None = None
+    ) -> Sentence:
+        """Tokenise ``text`` unless ``tokens`` are given, then split the tokens that a span cuts.
+
+        Pass no annotations for text that will be scored: the cuts would give boundaries away.
+        """
+        cuts = (
+            offset
+            for annotation in annotations
+            for span in annotation.spans
+            for offset in (span.start, span.end)
+        )
+        return cls(text, split_at(tokens or tokenize(text), cuts), annotations)
+
+
+def quoted(text: str, width: int = 60) -> str:
+    """The start of a text, quoted, for naming a sentence in a message."""
+    return repr(text if len(text) <= width else text[: width - 3] + "...")

@@ -1,0 +1,103 @@
+"""One annotation that says what several say together."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import groupby
+from typing import TypeVar
+
+import numpy as np
+
+from partialab.labels.annotation import Annotation, Span, Stretch
+from partialab.labels.lattice import lattice_of
+from partialab.labels.schema import Label, Schema
+from partialab.labels.sentence import Sentence
+from partialab.labels.tags import BEGIN, END, SINGLE, Mask, TagSet
+from partialab.labels.tokens import Tokens
+
+_T = TypeVar("_T")
+_tag_set = lru_cache(maxsize=8)(TagSet)
+
+
+def in_conflict(
+    text: str, annotations: Sequence[Annotation], schema: Schema, tokens: Tokens | None = None
+) -> bool:
+    """Whether no tag sequence agrees with all of ``annotations``."""
+    distinct = _distinct(annotations)
+    return (
+        len(distinct) > 1
+        and lattice_of(Sentence.of(text, distinct, tokens), _tag_set(schema)).conflict
+    )
+
+
+def settle(
+    text: str, annotations: Sequence[Annotation], schema: Schema, tokens: Tokens | None = None
+) -> Annotation | None:
+    """The most that a single annotation can say of what ``annotations`` establish.
+
+    It never says more than they do. None if they establish nothing or are in conflict.
+    """
+    distinct = _distinct(annotations)
+    if len(distinct) <= 1:
+        return distinct[0] if distinct else None
+    sentence, tags = Sentence.of(text, distinct, tokens), _tag_set(schema)
+    lattice = lattice_of(sentence, tags)
+    if lattice.conflict:
+        return None
+    positions = lattice.allowed @ tags.membership(0)
+    # [tokens]: the segmentation tag where only one is possible (O is -1), else -2
+    known = np.where(positions.sum(axis=1) == 1, positions.argmax(axis=1) - 1, -2)
+    labels = [_shared_types(row, tags) for row in lattice.allowed]
+    spans = _known_spans(known.tolist(), labels, sentence.tokens)
+    if (known > -2).all():
+        untyped = spans and not any(span.label for span in spans)
+        return Annotation("segmentation" if untyped else "full", spans)
+    outside = tuple(place for place, value in _runs((known == -1).tolist(), sentence) if value)
+    inside = ~lattice.allowed[:, 0]
+    typed = tuple(
+        Span(*place, label)
+        for place, (covered, label) in _runs(
+            list(zip(inside.tolist(), labels, strict=True)), sentence
+        )
+        if covered
+    )
+    if (inside | (known == -1)).all():
+        return Annotation("type", typed)
+    if spans or (outside and not typed):
+        return Annotation("spans", spans, outside)
+    if typed:
+        return Annotation("type", typed, outside, complete=False)
+    return next((a for a in distinct if a.kind == "sentence"), None)
+
+
+def _distinct(annotations: Sequence[Annotation]) -> tuple[Annotation, ...]:
+    return tuple(dict.fromkeys(annotation.anonymous() for annotation in annotations))
+
+
+def _shared_types(row: Mask, tags: TagSet) -> Label:
+    """The types on which all the labels that a token may have agree."""
+    possible = [set(tags.labels[i]) for i in np.flatnonzero(row[1:].reshape(-1, 4).any(axis=1))]
+    return tuple(sorted(set.intersection(*possible))) if possible else ()
+
+
+def _known_spans(known: list[int], labels: list[Label], tokens: Tokens) -> tuple[Span, ...]:
+    spans = []
+    first = None
+    for index, position in enumerate(known):
+        if position in (BEGIN, SINGLE):
+            first = index
+        elif position < 0:
+            first = None
+        if position in (END, SINGLE) and first is not None:
+            spans.append(Span(tokens[first][0], tokens[index][1], labels[index]))
+    return tuple(spans)
+
+
+def _runs(values: list[_T], sentence: Sentence) -> list[tuple[Stretch, _T]]:
+    """The stretches over which a value per token stays the same."""
+    runs = []
+    for value, group in groupby(zip(values, sentence.tokens, strict=True), key=lambda p: p[0]):
+        tokens = [token for _, token in group]
+        runs.append(((tokens[0][0], tokens[-1][1]), value))
+    return runs

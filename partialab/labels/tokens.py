@@ -1,0 +1,56 @@
+"""Tokens are offsets derived from the text, so a new tokenizer never invalidates a label."""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+
+import regex
+
+from partialab.labels.annotation import Stretch
+
+Tokens = tuple[Stretch, ...]
+
+# Scripts without spaces get a token per character, so that a span can start anywhere in them.
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_TOKEN = regex.compile(
+    rf"""
+      https?://[^\s<>"]*[^\s<>".,;:!?')\]]
+    | \d+(?:[.,:]\d+)+
+    | (?<=\p{{L}})['\u2019](?i:s|t|d|m|re|ve|ll)\b
+    | [[\p{{L}}\p{{N}}]--[{_UNSPACED}]][[\p{{L}}\p{{N}}\p{{M}}_\u200c\u200d]--[{_UNSPACED}]]*
+    | \.{{2,}} | -{{2,}} | [!?]+
+    | (?![\s\x1c-\x1f])\X
+    """,
+    regex.VERBOSE | regex.VERSION1,
+)
+
+
+def tokenize(text: str) -> Tokens:
+    """Split ``text`` into words, numbers, links and single marks. Whitespace is in no token."""
+    return tuple(match.span() for match in _TOKEN.finditer(text))
+
+
+def split_at(tokens: Tokens, offsets: Iterable[int]) -> Tokens:
+    """Cut every token that has one of ``offsets`` strictly inside it."""
+    cuts = sorted(set(offsets))
+    if not cuts:
+        return tokens
+    pieces: list[Stretch] = []
+    for start, end in tokens:
+        inside = cuts[bisect_right(cuts, start) : bisect_left(cuts, end)]
+        pieces.extend(pairwise([start, *inside, end]))
+    return tuple(pieces)
+
+
+def token_range(tokens: Sequence[Stretch], start: int, end: int) -> tuple[int, int]:
+    """The tokens that ``start:end`` touches, as indices with the end exclusive. May be empty."""
+    first = bisect_right(tokens, start, key=lambda token: token[1])
+    return first, max(first, bisect_left(tokens, end, key=lambda token: token[0]))
+
+
+def snap(tokens: Sequence[Stretch], start: int, end: int) -> Stretch | None:
+    """Widen a stretch to whole tokens and trim its whitespace. None if it touches no token."""
+    first, last = token_range(tokens, start, end)
+    return (tokens[first][0], tokens[last - 1][1]) if first < last else None

@@ -1,0 +1,29 @@
+"""How library code tells its caller about long work without printing."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+logger = logging.getLogger("partialab")
+
+
+class Progress:
+    """Shows nothing and sends messages to the ``partialab`` logger. Subclass it to show more."""
+
+    @contextmanager
+    def task(self, description: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
+        """Open a piece of work and give a function that advances it by a number of units."""
+        yield lambda units: None
+
+    def note(self, message: str) -> None:
+        """Pass on something that the user should know now."""
+        logger.info(message)
+
+    def warn(self, message: str) -> None:
+        """Pass on something that the user should probably mend."""
+        logger.warning(message)
+
+
+SILENT = Progress()
