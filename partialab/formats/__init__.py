@@ -1,0 +1,6 @@
+"""Files in and out. Every format is read into, and written from, the same records."""
+
+from partialab.formats.native import prediction_json
+from partialab.formats.registry import output_format, read, write
+
+__all__ = ["output_format", "prediction_json", "read", "write"]

@@ -1,0 +1,150 @@
+"""The XML of SemEval 2014 to 2016 aspect-based sentiment, and of MAMS."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from xml.sax import SAXParseException
+from xml.sax.handler import ContentHandler
+from xml.sax.xmlreader import AttributesImpl
+
+from defusedxml import DefusedXmlException
+from defusedxml.expatreader import DefusedExpatParser
+
+from partialab.errors import DataError
+from partialab.formats.foreign import CONVERT
+from partialab.formats.source import Source
+from partialab.labels.annotation import Annotation, Kind, Span
+from partialab.labels.schema import make_label
+from partialab.labels.sentence import Record, quoted
+
+_OPENING = re.compile(r"\s*<(\?xml|!doctype|!--|(reviews?|sentences?)[\s>])", re.IGNORECASE)
+_ROOTS = ("reviews", "review", "sentences", "sentence")
+_OFFSET = re.compile(r"\s*[0-9]{1,9}\s*")
+
+
+@dataclass
+class _Sentence:
+    line: int
+    id: str | None
+    review: str | None
+    out_of_scope: bool
+    text: list[str] = field(default_factory=list)
+    opinions: list[tuple[int, dict[str, str]]] = field(default_factory=list)
+
+
+class _Collector(ContentHandler):
+    """Gathers sentences and their opinions, each with its line."""
+
+    def __init__(self, source: Source, line: Callable[[], int], notes: Counter[str]) -> None:
+        super().__init__()
+        self.sentences: list[_Sentence] = []
+        self._source, self._line, self._notes = source, line, notes
+        self._open: list[str] = []
+        self._review: str | None = None
+
+    def startElement(self, name: str, attrs: AttributesImpl) -> None:
+        element = name.lower()
+        values = {key.lower(): value for key, value in attrs.items()}
+        if not self._open and element not in _ROOTS:
+            raise self._source.error(
+                self._line(), f"XML that starts with <{name}> is not SemEval or MAMS; {CONVERT}"
+            )
+        if element == "review":
+            self._review = values.get("rid", values.get("id"))
+        elif element == "sentence":
+            outside = values.get("outofscope", "").lower() == "true"
+            self.sentences.append(_Sentence(self._line(), values.get("id"), self._review, outside))
+        elif element in ("opinion", "aspectterm") and "sentence" in self._open:
+            self.sentences[-1].opinions.append((self._line(), values))
+        elif element in ("opinion", "aspectcategory"):
+            self._notes["opinions without a target left out"] += 1
+        self._open.append(element)
+
+    def endElement(self, name: str) -> None:
+        if self._open.pop() == "review":
+            self._review = None
+
+    def characters(self, content: str) -> None:
+        if "text" in self._open and "sentence" in self._open:
+            self.sentences[-1].text.append(content)
+
+
+def recognises(source: Source) -> bool:
+    """Whether the file starts as XML does."""
+    return bool(_OPENING.match(source.head[0]))
+
+
+def read(source: Source, notes: Counter[str]) -> Iterator[Record | DataError]:
+    """A record for each sentence, with a span for each opinion that has a target."""
+    sentences = _parse(source, notes)
+    opinions = [values for sentence in sentences for _, values in sentence.opinions]
+    # A file in which no opinion has a place for a target does not say that there are no spans.
+    aimed = [values for values in opinions if values.keys() & {"target", "term", "from"}]
+    typed = any(values.get("polarity") or values.get("category") for values in aimed)
+    kind: Kind = "full" if typed else "segmentation"
+    for sentence in sentences:
+        text = "".join(sentence.text)
+        try:
+            found = [_span(source, line, values, text) for line, values in sentence.opinions]
+        except DataError as error:
+            yield error
+            continue
+        spans = tuple(filter(None, found))
+        if len(spans) < len(found):
+            notes["opinions without a target left out"] += len(found) - len(spans)
+        if aimed and sentence.out_of_scope and not spans:
+            notes["out-of-scope sentences kept as having no span"] += 1
+        annotations = (Annotation(kind, spans),) if aimed else ()
+        yield Record(text, annotations, sentence.id, sentence.review, line=sentence.line)
+
+
+def _parse(source: Source, notes: Counter[str]) -> list[_Sentence]:
+    parser = DefusedExpatParser()
+    skipped = 0
+
+    def line() -> int:
+        return skipped + (parser.getLineNumber() or 1)
+
+    collector = _Collector(source, line, notes)
+    parser.setContentHandler(collector)
+    try:
+        for number, content in source.lines():
+            # XML allows nothing before its declaration, but editors leave blank lines there.
+            if number == skipped + 1 and not (content := content.lstrip()):
+                skipped = number
+            else:
+                parser.feed(content + "\n")
+        parser.close()
+    except SAXParseException as error:
+        place = skipped + (error.getLineNumber() or 1)
+        raise source.error(place, f"not well-formed XML ({error.getMessage()}); mend it") from None
+    except DefusedXmlException:
+        raise source.error(
+            line(),
+            "the XML declares entities or an external DTD, which are never expanded and which "
+            "SemEval and MAMS files do not have; remove the DOCTYPE",
+        ) from None
+    return collector.sentences
+
+
+def _span(source: Source, line: int, values: dict[str, str], text: str) -> Span | None:
+    target = values.get("target", values.get("term"))
+    offsets = [values.get("from", ""), values.get("to", "")]
+    if target == "NULL" or (not target and set(offsets) <= {"", "0"}):
+        return None
+    if not all(_OFFSET.fullmatch(offset) for offset in offsets):
+        raise source.error(
+            line, f'"from" and "to" must be whole numbers, not {offsets[0]!r} and {offsets[1]!r}'
+        )
+    start, end = map(int, offsets)
+    if target and text[start:end].strip().casefold() != target.strip().casefold():
+        raise source.error(
+            line,
+            f"offsets {start}-{end} cover {quoted(text[start:end])}, but the target is "
+            f'{quoted(target)}; mend "from" and "to"',
+        )
+    names = {facet: values.get(facet, "").strip() for facet in ("category", "polarity")}
+    return Span(start, end, make_label({facet: name for facet, name in names.items() if name}))
