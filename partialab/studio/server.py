@@ -1,0 +1,296 @@
+"""One private Label Studio per user, on loopback, shared by all of that user's projects."""
+
+from __future__ import annotations
+
+import json
+import os
+import secrets
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+
+import httpx
+import platformdirs
+import psutil
+from filelock import FileLock
+
+from partialab.errors import PartialabError, UsageError
+from partialab.progress import SILENT, Progress
+from partialab.studio import environment
+
+_HOST = "127.0.0.1"
+_USUAL_PORT = 8080
+_START_SECONDS = 600  # a first start builds the database: a minute, or several on a busy machine
+_STOP_SECONDS = 15
+
+# Label Studio reads hundreds of variables, also under bare names such as HOST and DEBUG, so it
+# inherits only what an interpreter needs to run.
+_INHERITED = frozenset(
+    {"PATH", "HOME", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR", "LD_LIBRARY_PATH"}
+    | {"SYSTEMROOT", "WINDIR", "COMSPEC", "TEMP", "TMP", "USERPROFILE", "APPDATA", "LOCALAPPDATA"}
+)
+_SETTINGS = {
+    "COLLECT_ANALYTICS": "false",
+    "SENTRY_DSN": "",
+    "FRONTEND_SENTRY_DSN": "",
+    "LATEST_VERSION_CHECK": "false",
+    "FEATURE_FLAGS_OFFLINE": "true",
+    "DISABLE_SIGNUP_WITHOUT_LINK": "true",
+    "LOG_LEVEL": "WARNING",
+}
+
+
+@dataclass(frozen=True)
+class ServerInfo:
+    """Where the private server is and how to get in. ``pid`` is set only while it runs."""
+
+    url: str
+    api_key: str = field(repr=False)
+    email: str
+    password: str = field(repr=False)
+    running: bool
+    pid: int | None
+
+
+@dataclass(frozen=True)
+class _State:
+    """What outlives a command. The server takes the secrets only once, so they never change."""
+
+    port: int
+    email: str = "annotator@example.com"
+    password: str = field(default_factory=lambda: secrets.token_hex(10), repr=False)
+    api_key: str = field(default_factory=lambda: secrets.token_hex(20), repr=False)
+    pid: int | None = None
+    created: float = 0.0
+
+    @property
+    def url(self) -> str:
+        return f"http://{_HOST}:{self.port}"
+
+    def process(self) -> psutil.Process | None:
+        """The server, if it still runs. A reused pid has another creation time."""
+        if self.pid is None:
+            return None
+        with suppress(psutil.Error):
+            process = psutil.Process(self.pid)
+            # The time is derived from the boot time, which moves a little as the clock is set.
+            same = abs(process.create_time() - self.created) < 2
+            if same and process.status() != psutil.STATUS_ZOMBIE:
+                return process
+        return None
+
+    def info(self) -> ServerInfo:
+        running = self.process() is not None
+        pid = self.pid if running else None
+        return ServerInfo(self.url, self.api_key, self.email, self.password, running, pid)
+
+
+class PrivateServer:
+    """Installs, starts and stops the server whose data, credentials and log are in ``home``.
+
+    ``home`` defaults to ``PARTIALAB_STUDIO_HOME``, or else to the user's data folder.
+    """
+
+    def __init__(self, home: Path | None = None) -> None:
+        usual = platformdirs.user_data_path("partialab", appauthor=False) / "studio"
+        chosen = home or os.environ.get("PARTIALAB_STUDIO_HOME") or usual
+        self.home = Path(chosen).expanduser().absolute()
+        self.log = self.home / "server.log"
+        self._state_file = self.home / "server.json"
+
+    def start(self, *, port: int | None = None, progress: Progress = SILENT) -> ServerInfo:
+        """Return once the server answers. It outlives the caller, and is reused if it runs."""
+        if port is not None and not 0 < port < 65536:
+            raise UsageError(f"a port is a number from 1 to 65535, not {port}")
+        try:
+            self.home.mkdir(parents=True, exist_ok=True)
+            self.home.chmod(0o700)
+            with self._lock():
+                return self._start(port, progress)
+        except OSError as error:
+            raise PartialabError(
+                f"could not set up Label Studio: {error}. "
+                "PARTIALAB_STUDIO_HOME and PARTIALAB_STUDIO_ENV choose its folders"
+            ) from error
+
+    def stop(self) -> bool:
+        """End the server that :meth:`start` began. False if it was not running."""
+        if not self._state_file.exists():
+            return False
+        with self._lock():
+            state = self._load()
+            process = state.process() if state else None
+            if state is None or process is None:
+                return False
+            _end(process)
+            self._save(replace(state, pid=None))
+            return True
+
+    def status(self) -> ServerInfo | None:
+        """The server as it is now, or None if it was never set up."""
+        state = self._load()
+        return state.info() if state else None
+
+    def _start(self, port: int | None, progress: Progress) -> ServerInfo:
+        state = self._load()
+        if state is None or state.process() is None:
+            port = _choose_port(port, state.port if state else _USUAL_PORT)
+            python = environment.install(environment.default_folder(), progress=progress)
+            if state is None:
+                progress.note("Starting Label Studio. Its first start takes about a minute.")
+            state = self._launch(python, replace(state, port=port) if state else _State(port))
+        elif port not in (None, state.port):
+            raise PartialabError(
+                f"Label Studio is already running at {state.url}; "
+                f"run `partialab studio stop` before moving it to port {port}"
+            )
+        if not _ready(state):
+            with progress.task("Starting Label Studio"):
+                self._wait(state)
+        return state.info()
+
+    def _launch(self, python: Path, state: _State) -> _State:
+        self._save(replace(state, pid=None))  # before the server can store the secrets
+        variables = {
+            **{name: value for name, value in os.environ.items() if name.upper() in _INHERITED},
+            **_SETTINGS,
+            "LABEL_STUDIO_BASE_DATA_DIR": str(self.home / "data"),
+            "LABEL_STUDIO_USERNAME": state.email,
+            "LABEL_STUDIO_PASSWORD": state.password,
+            "LABEL_STUDIO_USER_TOKEN": state.api_key,
+        }
+        command = [str(python), "-I", "-u", "-X", "utf8", "-m", "label_studio.server", "start"]
+        command += ["--no-browser", "--enable-legacy-api-token"]
+        command += ["--internal-host", _HOST, "--port", str(state.port)]
+        flags = 0
+        if sys.platform == "win32":
+            flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
+        with self.log.open("wb") as log:
+            child = subprocess.Popen(
+                command,
+                cwd=self.home,
+                env=variables,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+                creationflags=flags,
+            )
+        # It is meant to outlive this handle, which would otherwise warn when it is collected.
+        child.returncode = 0
+        with suppress(psutil.NoSuchProcess):
+            state = replace(state, pid=child.pid, created=psutil.Process(child.pid).create_time())
+        self._save(state)
+        return state
+
+    def _wait(self, state: _State) -> None:
+        deadline = time.monotonic() + _START_SECONDS
+        while not _ready(state):
+            process = state.process()
+            if process is None:
+                cause = "stopped while starting"
+            elif (ports := _listening(process)) and state.port not in ports:
+                # Label Studio moves to the next port without a word.
+                cause = f"lost port {state.port} to another program while starting"
+            elif time.monotonic() > deadline:
+                cause = f"did not answer within {_START_SECONDS // 60} minutes"
+            else:
+                time.sleep(0.5)
+                continue
+            if process is not None:
+                _end(process)
+            raise PartialabError(f"Label Studio {cause}; its log is {self.log}")
+
+    def _lock(self) -> FileLock:
+        return FileLock(self.home / "server.lock")
+
+    def _load(self) -> _State | None:
+        try:
+            return _State(**json.loads(self._state_file.read_text("utf-8")))
+        except FileNotFoundError:
+            return None
+        except (OSError, ValueError, TypeError):
+            raise PartialabError(
+                f"{self._state_file} cannot be read, and it holds the private Label Studio's "
+                "password; restore it, or set PARTIALAB_STUDIO_HOME to a new folder"
+            ) from None
+
+    def _save(self, state: _State) -> None:
+        draft = self._state_file.with_suffix(".tmp")
+        draft.touch(mode=0o600)
+        draft.write_text(json.dumps(asdict(state), indent=2), "utf-8")
+        draft.replace(self._state_file)
+
+
+def free_port() -> int:
+    """A loopback port that nothing uses now."""
+    with socket.create_server((_HOST, 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+def _choose_port(wanted: int | None, preferred: int) -> int:
+    if wanted is None:
+        return preferred if _is_free(preferred) else free_port()
+    if not _is_free(wanted):
+        raise PartialabError(f"port {wanted} is in use or not allowed; choose another, or none")
+    return wanted
+
+
+def _is_free(port: int) -> bool:
+    try:
+        socket.create_server((_HOST, port)).close()
+    except OSError:
+        return False
+    # Some systems allow that bind beside a program that listens on every address.
+    with socket.socket() as probe:
+        probe.settimeout(1)
+        return probe.connect_ex((_HOST, port)) != 0
+
+
+def _family(process: psutil.Process) -> list[psutil.Process]:
+    # On Windows a virtual environment's interpreter runs the real one as its child.
+    with suppress(psutil.Error):
+        return [process, *process.children(recursive=True)]
+    return []
+
+
+def _listening(process: psutil.Process) -> set[int]:
+    ports: set[int] = set()
+    for member in _family(process):
+        with suppress(psutil.Error):
+            sockets = member.net_connections("tcp")
+            ports.update(s.laddr.port for s in sockets if s.status == psutil.CONN_LISTEN)
+    return ports
+
+
+def _ready(state: _State) -> bool:
+    """Whether our own process, and not some other server, answers on the port."""
+    process = state.process()
+    if process is None or state.port not in _listening(process):
+        return False
+    try:
+        return httpx.get(f"{state.url}/health", timeout=10, trust_env=False).is_success
+    except httpx.HTTPError:
+        return False
+
+
+def _end(process: psutil.Process) -> None:
+    alive = _family(process)
+    for signal in (psutil.Process.terminate, psutil.Process.kill):
+        for member in alive:
+            with suppress(psutil.NoSuchProcess):
+                signal(member)
+        deadline = time.monotonic() + _STOP_SECONDS
+        while alive and time.monotonic() < deadline:
+            alive = [m for m in psutil.wait_procs(alive, timeout=0.2)[1] if not _is_dead(m)]
+
+
+def _is_dead(process: psutil.Process) -> bool:
+    # In a container without an init process, nobody collects an orphan that has ended.
+    with suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True
