@@ -15,7 +15,7 @@ from partialab.labels.schema import Label, Schema
 Mask = NDArray[np.bool_]
 
 BEGIN, INSIDE, END, SINGLE = range(4)
-MAX_LABELS = 1000
+MAX_LABELS = 500
 
 
 class TagSet:
