@@ -29,6 +29,8 @@ _TIMEOUT = httpx.Timeout(180, connect=10)
 _TIME_FORMAT = "%Y-%m-%dT%H:%M:%S.%fZ"  # the only one that the server's filters take
 # An answer is stamped before it is committed, so a cursor stays this far behind the clock.
 _OVERLAP = timedelta(seconds=30)
+# The server applies one list of fields both to a task and to the annotations inside it.
+_ANSWER_FIELDS = "id,data,updated_at,annotations,result,was_cancelled,lead_time,completed_by"
 
 
 class StudioError(PartialabError):
@@ -161,7 +163,7 @@ class Studio:
         filters = [] if since is None else [_greater("updated_at", "Datetime", since)]
         tasks: list[Json] = []
         began = None
-        for page in self._pages(project_id, "id,data,annotations,updated_at", filters):
+        for page in self._pages(project_id, _ANSWER_FIELDS, filters):
             began = began or self._clock
             tasks += page
         remote = [
@@ -220,15 +222,22 @@ class Studio:
         return self._call(f"read project {project_id}", partial(_page_body, fetch, "tasks"))
 
     def _answers(self, task: Json) -> tuple[RawAnswer, ...]:
+        annotations = task.get("annotations")
+        # A missing field would otherwise read as a deleted answer, or as one that says "no spans".
+        if annotations is None or any({"result", "was_cancelled"} - set(a) for a in annotations):
+            raise StudioError(
+                f"Label Studio at {self.url} sent task {task['id']} without its answers; "
+                "partialab is made for version 1.23"
+            )
         return tuple(
             RawAnswer(
                 id=annotation["id"],
                 annotator=self._email(annotation.get("completed_by")),
                 seconds=annotation.get("lead_time"),
-                skipped=bool(annotation.get("was_cancelled")),
-                result=annotation.get("result") or [],
+                skipped=bool(annotation["was_cancelled"]),
+                result=annotation["result"] or [],
             )
-            for annotation in sorted(task.get("annotations") or [], key=lambda a: a["id"])
+            for annotation in sorted(annotations, key=lambda a: a["id"])
         )
 
     def _email(self, user: int | Json | None) -> str | None:

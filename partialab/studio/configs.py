@@ -43,15 +43,19 @@ _COLOURS = (
 _CUSTOMARY_COLOURS = {"positive": "#2f9e44", "negative": "#e03131", "neutral": "#748094"}
 _YELLOW = "#ffe14d"
 
+# The editor makes a class of each region's id. Clicks pass through the highlight, because no key
+# works while a locked region is selected.
+_WORD = f".partialab-sentence .htx-highlight[class*=htx-highlight-{HIGHLIGHT}-]"
 _STYLE = f"""
+.partialab-sentence {{ margin: 12px 0; }}
 .partialab-sentence .lsf-htx-richtext {{ font-size: 20px; line-height: 2; }}
-.partialab-sentence {{ margin: 8px 0 16px; }}
 .partialab-sentence p {{ margin: 0; font: inherit; white-space: pre-wrap; }}
-.partialab-sentence mark, .partialab-sentence .htx-highlight[data-label={HIGHLIGHT}] {{
+.partialab-sentence mark, {_WORD} {{
   background: {_YELLOW} !important; color: #000 !important; font-weight: 700;
-  padding: 4px 2px; border-radius: 4px; box-shadow: 0 0 0 2px #000; pointer-events: none; }}
-.partialab-sentence .htx-highlight[data-label={HIGHLIGHT}]::after {{ display: none; }}
-.partialab-sentence .htx-highlight .htx-highlight {{ pointer-events: auto; }}
+  padding: 3px; margin: 0 2px; border-radius: 4px; box-shadow: 0 0 0 2px #000; }}
+{_WORD} {{ pointer-events: none; }}
+{_WORD}::after {{ display: none; }}
+{_WORD} .htx-highlight {{ pointer-events: auto; }}
 """
 
 
@@ -188,7 +192,7 @@ def _add_choices(view: Element, kind: QuestionKind, schema: Schema, index: int) 
 
 def _add_control(view: Element, tag: str, facet: Facet, schema: Schema) -> Element:
     if len(schema.facets) > 1:
-        style = "margin: 8px 0 0; font-size: 13px; opacity: 0.7"
+        style = "margin: 4px 0 -12px; font-size: 13px; opacity: 0.7"
         SubElement(view, "Header", value=shown_value(facet.name), size="5", style=style)
     return SubElement(view, tag, name=control_name(facet.name), toName=TEXT, showInline="true")
 

@@ -78,11 +78,10 @@ def _result(
         # It comes first so that the spans are drawn inside it, where a click reaches them.
         region = _region(HIGHLIGHT, Span(start, end), HIGHLIGHT, HIGHLIGHT, question.text)
         result.append({**region, "readonly": True})
-    known = set() if question.kind == "segmentation" else set(schema.pairs())
+    # In the schema's order, since the editor colours a span by its first entry.
+    asked = [] if question.kind == "segmentation" else schema.pairs()
     for index, span in enumerate(spans):
-        pairs = [
-            (control_name(f), stored_value(name)) for f, name in span.label if (f, name) in known
-        ]
+        pairs = [(control_name(f), stored_value(t)) for f, t in asked if (f, t) in span.label]
         for control, value in pairs or [(SPAN, SPAN)]:
             result.append(_region(f"span{index}", span, control, value, question.text))
     return result
