@@ -11,6 +11,7 @@ from statistics import median
 from typing import NamedTuple
 
 from partialab.errors import DataError
+from partialab.formats import foreign
 from partialab.formats.schemes import OUTSIDE, chunks, parse_tag, runs
 from partialab.formats.source import Source
 from partialab.labels.annotation import Annotation, Kind, Span
@@ -23,6 +24,11 @@ NESTED = re.compile(r"\|(?=[BIESLU]-)")
 _COMMENT = re.compile(r"#+ +\S")
 _TOKEN_HEADING = re.compile(r"(token|word|form|text)s?", re.IGNORECASE)
 _TAG_HEADING = re.compile(r"(\w+[ _-])?(tag|label|ner|ne|type|entity|bio|iob)s?", re.IGNORECASE)
+_PLAIN_TAG = re.compile(r'"?(O|[BIES]-.+|[BI])"?')
+_MISPLACED = (
+    "the file has tags, but not as a last column after the tokens; write the token first and "
+    "its tag last, without quotes and with a tab or spaces between"
+)
 _POLARITIES = {"POS": "positive", "NEG": "negative", "NEU": "neutral"}
 _UNSPACED_SENTENCE = re.compile(".[\u3002\uff01\uff1f]$")
 
@@ -55,7 +61,8 @@ def recognises(source: Source) -> bool:
         return False
     width, count = Counter(map(len, rows)).most_common(1)[0]
     if width == 1:
-        return count == len(rows) and _are_words([row[0] for row in rows], len(blocks))
+        words = count == len(rows) and _are_words([row[0] for row in rows], len(blocks))
+        return words and foreign.file_refusal(source) is None
     if count < 0.6 * len(rows) or (count == 1 and width > 2):
         return False
     regular = [row for row in rows if len(row) == width]
@@ -71,10 +78,11 @@ def read(source: Source, notes: Counter[str]) -> Iterator[Record | DataError]:
     """A record for each sentence, whose text is its tokens joined by single spaces."""
     layout = _survey(source)
     name = source.path.name if source.path else source.name
-    documents, fresh, marked = 0, True, False
+    has_documents = any(line.lstrip().upper().startswith(DOCSTART) for _, line in source.lines())
+    documents, fresh = 0, True
     for index, block in enumerate(_blocks(source.lines())):
         if not block:
-            fresh = marked = True
+            fresh = True
             continue
         if index == 0 and _is_heading(block[0].cells):
             notes["header lines left out"] += 1
@@ -88,7 +96,8 @@ def read(source: Source, notes: Counter[str]) -> Iterator[Record | DataError]:
         error = next(
             (source.error(row.line, fault) for row in block if (fault := _fault(row, layout))), None
         )
-        yield error or _record(block, layout, f"{name}#{documents}" if marked else None, notes)
+        document = f"{name}#{documents}" if has_documents else None
+        yield error or _record(block, layout, document, notes)
 
 
 def _blocks(lines: Iterable[tuple[int, str]]) -> Iterator[list[_Row]]:
@@ -150,6 +159,8 @@ def _survey(source: Source) -> _Layout:
     # On a tie the wider layout wins: a lost tag is likelier than a stray one.
     width = max(widths, key=lambda each: (widths[each], each), default=1)
     if width == 1:
+        if foreign.holds_tags(source.head):
+            raise source.error(None, _MISPLACED)
         return _Layout(1, None)
     count = Counter({trait: n for (each, trait), n in seen.items() if each == width})
     if count["opinion"] * 2 > widths[width]:
@@ -159,8 +170,8 @@ def _survey(source: Source) -> _Layout:
         raise source.error(
             None, "the first column holds numbers, not tokens; remove it, and keep the tag last"
         )
-    if count["other"] > positioned and not count["O"] and count["tag elsewhere"]:
-        raise source.error(None, "the last column holds no tags, but another does; move it last")
+    if count["other"] > positioned + count["O"] and count["misplaced"] * 2 > count["other"]:
+        raise source.error(None, _MISPLACED)
     if count["other"] > positioned or (positioned and not any(count[p] for p in "BIS")):
         return _Layout(width, "type")
     kind: Kind = "segmentation" if count["bare"] and not count["typed"] else "full"
@@ -177,8 +188,8 @@ def _traits(cells: list[str], above: list[str] | None) -> Iterator[str]:
     tag = parse_tag(cells[-1])
     if tag is None:
         yield "other"
-        if any(cell == "O" or cell.startswith(("B-", "I-")) for cell in cells[1:-1]):
-            yield "tag elsewhere"
+        if any(_PLAIN_TAG.fullmatch(cell) for cell in cells):
+            yield "misplaced"
         return
     yield tag.position
     if tag != OUTSIDE:

@@ -16,7 +16,10 @@ _COLUMN_NAME = re.compile(
     r"(\w+[ _])?(text|sentence|review|tweet|content|comment|word|token|tag|label|id)s?( ?#)?",
     re.IGNORECASE,
 )
-_TAGGED_ROW = re.compile(r"[,;|]\"?(O|[BI]-\w+)\"?$")
+# A line may open with "O " and be a Portuguese sentence, so a space does not count there.
+_TAGGED_ROW = re.compile(
+    r"""(^|[,;|\t])"?(O|[BI]-\w+)"?($|[,;|\t])|^\S+( +\S+){0,3} +(O|[BI]-\w+)( +\S+){0,3}$"""
+)
 _TREE = re.compile(r"\(\S* \(.*\)\)$")
 _STANDOFF = re.compile(r"T\d+\t\S+ \d+ \d+")
 _TAG = re.compile(r"O|[BI](-.+)?")
@@ -41,11 +44,17 @@ def file_refusal(source: Source) -> str | None:
     )
 
 
+def holds_tags(lines: list[str]) -> bool:
+    """Whether several lines, and most of them, have a cell such as ``O`` or ``B-PER``."""
+    count = sum(bool(_TAGGED_ROW.search(line)) for line in lines if line.strip())
+    return count > 1 and count * 2 > sum(bool(line.strip()) for line in lines)
+
+
 def _is_table(lines: list[str]) -> bool:
     tabs, count = Counter(line.count("\t") for line in lines).most_common(1)[0]
     if tabs and count > 1 and count >= 0.8 * len(lines):
         return True
-    if sum(bool(_TAGGED_ROW.search(line)) for line in lines) * 2 > len(lines):
+    if holds_tags(lines):
         return True
     # A title may stand above the header.
     for index, line in enumerate(lines[:5]):

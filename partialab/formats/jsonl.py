@@ -7,6 +7,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any, TextIO
 
 from partialab.errors import DataError
@@ -18,6 +19,7 @@ from partialab.labels.schema import Schema
 from partialab.labels.sentence import Record
 
 MAX_DEPTH = 100
+_SAMPLE = 300
 
 # Loose enough for a first line that is broken: a lost brace, Python's quotes, bare keys.
 _OBJECT = re.compile(r"""\s*(\{\s*(["'}]|$|\w+\s*:)|"\w+"\s*:\s*["\[{\d].*\}\s*$)""")
@@ -42,17 +44,14 @@ def read(source: Source, notes: Counter[str]) -> Iterator[Record | DataError]:
             "this is one JSON document, as Label Studio and spaCy write, which partialab does "
             'not read; write one object a line, such as {"text": "The soup was great."}',
         )
-    first = True
+    _refuse_foreign(source)
     for number, line in source.lines():
         if not line.strip():
             continue
         try:
             data = _object(line)
             if refusal := foreign.record_refusal(data):
-                if first:
-                    raise source.error(number, refusal)
                 raise BadRecord(refusal)
-            first = False
             yield parse_record(data, number, notes)
         except BadRecord as fault:
             yield source.error(number, str(fault))
@@ -63,6 +62,22 @@ def write(records: Iterable[Record], stream: TextIO, schema: Schema) -> Counter[
     for record in records:
         stream.write(json.dumps(record_json(record, schema), ensure_ascii=False) + "\n")
     return Counter()
+
+
+def _refuse_foreign(source: Source) -> None:
+    """Refuse another tool's file whole: with its labelled records skipped, the rest mislead."""
+    error = None
+    for number, line in islice(source.lines(), _SAMPLE):
+        try:
+            data = _object(line)
+        except BadRecord:
+            continue
+        if refusal := foreign.record_refusal(data):
+            error = error or source.error(number, refusal)
+        elif "kind" in data or "spans" in data:
+            return
+    if error:
+        raise error
 
 
 def _objects_follow(source: Source) -> bool:

@@ -20,7 +20,7 @@ RECORD_KEYS = ANNOTATION_KEYS.union(
 def record_json(record: Record, schema: Schema) -> dict[str, Any]:
     """What the annotations settle together, and their list where that does not hold it all."""
     settled = settle(record.text, record.annotations, schema, record.tokens)
-    said = {"kind": "none"} if settled is None else _annotation_json(settled, schema)
+    said: dict[str, Any] = _annotation_json(settled, schema) if settled else {"kind": "none"}
     sourced = any(a.annotator is not None or a.seconds is not None for a in record.annotations)
     if sourced or len(set(record.annotations)) > 1:
         said["annotations"] = [_annotation_json(each, schema) for each in record.annotations]

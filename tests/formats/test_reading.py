@@ -1,0 +1,135 @@
+"""Encodings, detection and faults, which all formats share."""
+
+import io
+from pathlib import Path
+
+import pytest
+
+from partialab.errors import DataError, UsageError
+from partialab.formats import output_format, read
+
+SAMPLES = {
+    "text": "The café is shut.\n\nIt opens at nine.\n",
+    "jsonl": '{"text": "The café is shut.", "spans": [{"start": 4, "end": 8, "label": "x"}]}\n',
+    "conll": "The\tO\ncafé\tB-x\n\nShut\tO\n",
+    "semeval": "<sentences>\n<sentence><text>The café</text>\n"
+    '<aspectTerm term="café" polarity="x" from="4" to="8"/></sentence></sentences>\n',
+}
+
+
+@pytest.mark.parametrize("format", SAMPLES)
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+)
+@pytest.mark.parametrize("ending", ["\r\n", "\r"])
+def test_format_is_detected_in_any_encoding_and_line_end(load, notes, format, encoding, ending):
+    expected = load(SAMPLES[format], format=format)
+    found = load(SAMPLES[format].replace("\n", ending).encode(encoding), notes=notes)
+    assert "café" in found[0].text
+    assert found == expected
+    assert [record.line for record in found] == [record.line for record in expected]
+    assert any("Windows-1252" in note for note in notes) == (encoding == "cp1252")
+
+
+def test_text_is_unaltered_and_split_only_at_line_ends(load):
+    records = load(" a\u2028b\x85c\x0cd \n \t\nNA")
+    assert [(r.line, r.text) for r in records] == [(1, " a\u2028b\x85c\x0cd "), (3, "NA")]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "{sic} he said\nand left\n",
+        "[Laughter] Thanks.\n[1] A note.\n",
+        "<3 this place\nSo good\n",
+        "I like B-movies\nIt is late\n",
+        "O menino saiu\nO gato dorme\n",
+        "Send a text, please.\nFine, thanks.\n",
+        "Great\nAwful\nFine\n",
+        "好吃。\n很贵。\n不错。\n\n太慢。\n再来。\n谢谢。\n",
+    ],
+)
+def test_text_that_resembles_another_format_is_text(load, content):
+    assert [record.text for record in load(content)] == list(filter(None, content.splitlines()))
+
+
+def test_standard_input_is_read(monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(SAMPLES["conll"].encode())))
+    assert [record.text for record in read("-")] == ["The café", "Shut"]
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.conll", "a.xml", "a.txt"])
+def test_an_empty_file_has_no_records(load, name):
+    assert load("\n \n", name) == []
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"\x1f\x8b\x08rest", "gzip"),
+        (b"PK\x03\x04rest", "zip"),
+        (b"\x7fELF\x02\x01\x01\0\0\0", "binary"),
+        ("café crème\n".encode() + b"bad \xff\n", ":2: this line is not valid UTF-8"),
+        ("Хороший суп\n".encode("cp1251"), "not valid UTF-8"),
+        ("soup".encode("utf-16")[:-1], "not valid UTF-16"),
+        ("text,label\nThe soup was great.,positive\n", "table"),
+        ("My export\n\nID;Review Text\n1;Good soup\n2;Bad soup\n", "table"),
+        ("Good soup\tpositive\nBad soup\tnegative\n", "table"),
+        ("Ann,B-PER\nran,O\nfar,O\n\nSo,O\ndid,O\nwe,O\n", "table"),
+        ("Ann B-PER NNP\nran O VBD\nfar O RB\n", "table"),
+        ("T1\tFood 4 8\tsoup\n", "brat"),
+        ("(2 (2 Good) (2 soup))\n", "trees"),
+        ('[{"data": {"text": "Soup"}, "annotations": []}]', "one JSON document"),
+        ('{\n  "text": "Soup"\n}\n', "one JSON document"),
+        ([{"text": "Soup", "label": [[0, 4, "food"]]}], "doccano"),
+        ([{"text": "Hi", "labels": []}, {"text": "Soup", "labels": [[0, 4, "x"]]}], "doccano"),
+        ([{"text": "Soup", "entities": [{"start_offset": 0, "end_offset": 4}]}], "doccano"),
+        ([{"text": "Soup", "spans": [], "answer": "reject"}], "Prodigy"),
+        ([{"data": {"text": "Soup"}}], "Label Studio"),
+        ([{"text": "Soup", "tokens": ["Soup"], "ner_tags": [1]}], "ner_tags"),
+        ([{"text": "Soup", "tokens": ["Soup"], "labels": ["B-food"]}], "tokens with their tags"),
+    ],
+)
+def test_a_fault_of_the_whole_file_is_never_skipped(load, content, cause):
+    with pytest.raises(DataError, match=cause):
+        load(content, on_bad=lambda error: None)
+
+
+def test_missing_files_and_folders_are_named(tmp_path):
+    with pytest.raises(DataError, match="absent: no such file"):
+        list(read(tmp_path / "absent"))
+    with pytest.raises(DataError, match="folder"):
+        list(read(tmp_path))
+
+
+def test_text_beside_brat_labels_needs_its_format_stated(load, tmp_path):
+    (tmp_path / "a.ann").write_text("T1\tFood 0 4\tSoup\n")
+    with pytest.raises(DataError, match="--format text"):
+        load("Soup\n", "a.txt")
+    assert load("Soup\n", "a.txt", format="txt")[0].text == "Soup"
+
+
+@pytest.mark.parametrize("first", ['{"text": "a"', "{text: 1}", '"text": "a"}', "oops", "[1]"])
+def test_a_broken_first_line_is_one_bad_record(load, first):
+    content = first + '\n{"text": "b"}\n'
+    with pytest.raises(DataError, match=":1: "):
+        load(content)
+    bad = []
+    assert [record.text for record in load(content, on_bad=bad.append)] == ["b"]
+    assert [error.line for error in bad] == [1]
+
+
+def test_a_nul_deep_in_a_file_is_one_bad_record(load):
+    bad = []
+    assert len(load("A good line.\n" * 400 + "a\0b\n", on_bad=bad.append)) == 400
+    assert [(error.line, "NUL" in error.cause) for error in bad] == [(401, True)]
+
+
+def test_format_names():
+    assert output_format(None, None) == output_format(Path("a.out"), None) == "jsonl"
+    assert output_format(Path("a.CONLL"), None) == "conll"
+    assert output_format(Path("a.conll"), "txt") == "text"
+    with pytest.raises(UsageError, match="conll, jsonl, text"):
+        output_format(None, "xml")
+    with pytest.raises(UsageError, match="'yaml'"):
+        read("a", format="yaml")

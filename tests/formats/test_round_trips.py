@@ -1,0 +1,99 @@
+"""Properties over arbitrary Unicode."""
+
+import json
+from contextlib import suppress
+from dataclasses import replace
+
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from partialab.errors import DataError
+from partialab.formats.native import RECORD_KEYS
+from partialab.labels.annotation import KINDS, Annotation, Span
+from partialab.labels.schema import make_label
+from partialab.labels.sentence import Record
+
+quick = settings(
+    max_examples=60,
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+FACETS = {"a": ["x", "y"], "b": ["é", "z"]}
+characters = st.characters(codec="utf-8", exclude_characters="\0") | st.sampled_from(" \t\n#{")
+texts = st.text(characters, min_size=1, max_size=20).filter(str.strip)
+labels = st.fixed_dictionaries(
+    {}, optional={facet: st.sampled_from(types) for facet, types in FACETS.items()}
+).map(make_label)
+values = st.recursive(
+    st.none() | st.booleans() | st.integers(-1, 5) | st.sampled_from(["", "x", "full", 0.5]),
+    lambda inner: (
+        st.lists(inner, max_size=3)
+        | st.dictionaries(st.sampled_from(["start", "end", "label", "kind", "spans"]), inner)
+    ),
+    max_leaves=6,
+)
+
+
+@st.composite
+def stretches(draw, text):
+    """Stretches that are apart and have no whitespace at either end."""
+    solid = [index for index, character in enumerate(text) if not character.isspace()]
+    edges = sorted(draw(st.sets(st.sampled_from(solid), max_size=4)))
+    return [(edges[i], edges[i : i + 2][-1] + 1) for i in range(0, len(edges), 2)]
+
+
+@st.composite
+def annotations(draw, text):
+    kind = draw(st.sampled_from(KINDS))
+    source = {"annotator": draw(st.none() | texts), "seconds": draw(st.none() | st.floats(0, 99))}
+    if kind == "sentence":
+        return Annotation(kind, labels=tuple(draw(st.lists(labels, unique=True))), **source)
+    places = draw(stretches(text))
+    outside = (places.pop(),) if places and draw(st.booleans()) else ()
+    spans = tuple(Span(*place, () if kind == "segmentation" else draw(labels)) for place in places)
+    return Annotation(kind, spans, outside, complete=draw(st.booleans()), **source)
+
+
+@quick
+@given(st.data(), texts)
+def test_json_lines_are_lossless(load, dump, data, text):
+    said = tuple(data.draw(st.lists(annotations(text), max_size=3, unique=True)))
+    record = Record(text, said, id=data.draw(st.integers() | texts), meta=data.draw(values))
+    written, _ = dump([record, replace(record, split="test")], **FACETS)
+    assert load(written) == [record, replace(record, split="test")]
+
+
+@quick
+@given(st.data(), texts.filter(lambda text: "\ufeff" not in text))
+def test_columns_keep_every_character_and_span(load, dump, data, text):
+    def solid(record):
+        spans = record.annotations[0].spans
+        places = [(0, len(record.text)), *((span.start, span.end) for span in spans)]
+        return ["".join(record.text[start:end].split()) for start, end in places]
+
+    spans = tuple(Span(*place, make_label("x")) for place in data.draw(stretches(text)))
+    record = Record(text, (Annotation("full", spans),))
+    (back,) = load(dump([record], "conll", label=["x"])[0])
+    assert solid(back) == solid(record)
+
+
+@quick
+@given(st.dictionaries(st.sampled_from(sorted(RECORD_KEYS - {"text"})), values, max_size=3))
+def test_any_object_is_refused_or_can_be_written(load, dump, keys):
+    with suppress(DataError):
+        records = load({"text": "a b c", **keys})
+        assert json.loads(dump(records, label=["x", "full"])[0])["text"] == "a b c"
+
+
+@quick
+@given(
+    st.lists(st.sampled_from(["a", "O", "B-X", "T-", "#", "<", "{", "\t", " ", "\n", "\xa0"])),
+    st.sampled_from([None, "conll", "semeval", "jsonl"]),
+)
+def test_any_content_is_refused_or_valid(load, pieces, format):
+    with suppress(DataError):
+        for record in load("".join(pieces), format=format, on_bad=lambda error: None):
+            assert record.line
+            assert record.text.strip()
