@@ -24,7 +24,7 @@ def private_server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Private
 
 @pytest.fixture(scope="session")
 def studio_server(private_server: PrivateServer) -> ServerInfo:
-    """The address and credentials of the running server."""
+    """The address and credentials of the running server. A restart changes only its ``pid``."""
     return private_server.start()
 
 

@@ -90,14 +90,13 @@ class Studio:
     def has_project(self, project_id: int, marker: str) -> bool:
         """Whether the project with this id exists and is the one that was made with ``marker``."""
         try:
-            project = self._project(project_id)
+            return _mark(marker) in (self._project(project_id).get("description") or "")
         except StudioError as error:
             if error.status != 404:
                 raise
-            # A wrong address gives 404 too, and must not pass for a deleted project.
-            self._call("list projects", lambda: self._sdk.projects.list(page_size=1, include="id"))
-            return False
-        return _mark(marker) in (project.get("description") or "")
+        # A wrong address gives 404 too, and must not pass for a deleted project.
+        self._call("list projects", lambda: self._sdk.projects.list(page_size=1, include="id"))
+        return False
 
     def find_project(self, marker: str) -> int | None:
         """The id of the oldest project that was made with ``marker``, if there is one."""
@@ -198,14 +197,15 @@ class Studio:
     def _pages(
         self, project_id: int, include: str, filters: Sequence[Json] = ()
     ) -> Iterator[list[Json]]:
-        # Page numbers would shift, and skip a task, when another is deleted meanwhile.
+        # Page numbers and totals shift when tasks change meanwhile, and would skip one. So each
+        # page starts after the last id, and only an empty page is the end.
         last = 0
         while True:
             after = [*filters, _greater("id", "Number", last)]
             body = self._task_page(project_id, include, after, size=_PAGE)
-            yield body["tasks"]
-            if not body["tasks"] or len(body["tasks"]) >= body["total"]:
+            if not body["tasks"]:
                 return
+            yield body["tasks"]
             last = body["tasks"][-1]["id"]
 
     def _task_page(self, project_id: int, include: str, filters: list[Json], *, size: int) -> Json:

@@ -77,10 +77,13 @@ def instruction(kind: QuestionKind, schema: Schema) -> str:
     if kind == "segmentation" or not schema.facets:
         key = "1"
     else:
-        key = "one key in each row" if several else "its type's key"
+        key = "a key in each row" if several else "its type's key"
     if kind == "focus":
-        return f"If the yellow word is in a span, mark that span: press {key}, then drag over it."
-    return f"Mark every span: press {key}, then drag over its words."
+        line = f"Mark the yellow word's span, if any: press {key}, then drag."
+    else:
+        line = f"Mark every span: press {key}, then drag over it."
+    # In the sentence, the editor names only one facet of each span.
+    return f"{line} Check types under Regions." if several and kind != "segmentation" else line
 
 
 def project_instructions(kind: QuestionKind, schema: Schema) -> str:
@@ -99,6 +102,8 @@ def project_instructions(kind: QuestionKind, schema: Schema) -> str:
             "Suggestions may be marked already. Click a span and press Backspace to remove it"
             + (", or a type's key to change it." if _is_typed(kind, schema) else "."),
             "Spans are widened to whole words, so a drag need not be exact.",
+            'To press a key only once for many spans, turn on "Keep label selected after '
+            "creating a region\" in the editor's settings.",
             "If the yellow word is in no span, submit with nothing marked. Ignore other spans."
             if kind == "focus"
             else "If the sentence has no span, submit with nothing marked.",

@@ -75,7 +75,7 @@ def _result(
             return (
                 _ticks([spans[0].label], schema) if spans else [_choices(schema.names[0], [NONE])]
             )
-        # It comes first so that the spans are drawn inside it, where a click reaches them.
+        # A locked region is the only way to single out a word in text that can also be marked.
         region = _region(HIGHLIGHT, Span(start, end), HIGHLIGHT, HIGHLIGHT, question.text)
         result.append({**region, "readonly": True})
     # In the schema's order, since the editor colours a span by its first entry.

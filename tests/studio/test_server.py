@@ -1,0 +1,142 @@
+from __future__ import annotations
+
+import json
+import os
+import socket
+import subprocess
+import sys
+
+import httpx
+import psutil
+import pytest
+
+from partialab.errors import PartialabError
+from partialab.progress import Progress
+from partialab.studio import environment
+from partialab.studio.server import PrivateServer, free_port
+from tests.studio_fixtures import call_api
+
+
+class Notes(Progress):
+    def __init__(self):
+        self.notes = []
+
+    def note(self, message):
+        self.notes.append(message)
+
+
+def test_a_server_that_was_never_set_up(tmp_path, monkeypatch):
+    monkeypatch.setenv("PARTIALAB_STUDIO_HOME", str(tmp_path / "home"))
+    server = PrivateServer()
+    assert server.home == tmp_path / "home"
+    assert (server.status(), server.stop()) == (None, False)
+    assert not server.home.exists()
+
+
+def test_a_busy_port_is_an_error(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as busy:
+        port = busy.getsockname()[1]
+        with pytest.raises(PartialabError, match=f"port {port} is in use"):
+            PrivateServer(tmp_path).start(port=port)
+
+
+def test_stop_spares_a_process_that_reuses_the_pid(tmp_path):
+    command = [sys.executable, "-c", "import sys; sys.stdin.read()"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE) as other:
+        created = psutil.Process(other.pid).create_time() - 60
+        state = {"port": free_port(), "pid": other.pid, "created": created}
+        (tmp_path / "server.json").write_text(json.dumps(state))
+        server = PrivateServer(tmp_path)
+        assert not server.status().running
+        assert not server.stop()
+        assert other.poll() is None
+
+
+def test_an_install_never_clears_someone_elses_folder(tmp_path):
+    (tmp_path / "env").mkdir()
+    (tmp_path / "env" / "thesis.txt").write_text("mine")
+    with pytest.raises(PartialabError, match="did not put there"):
+        environment.install(tmp_path / "env")
+    assert (tmp_path / "env" / "thesis.txt").read_text() == "mine"
+
+
+def test_a_failed_install_is_announced_explained_and_begun_afresh(tmp_path, monkeypatch):
+    monkeypatch.setenv("UV_OFFLINE", "1")
+    monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path / "empty cache"))
+    progress, leftover = Notes(), tmp_path / "env" / "leftover"
+    for _ in range(2):
+        with pytest.raises(PartialabError, match=r"could not install .*install\.log"):
+            environment.install(tmp_path / "env", progress=progress)
+        assert not leftover.exists()
+        leftover.touch()
+    assert ["Downloading Label Studio" in note for note in progress.notes] == [True, True]
+
+
+@pytest.mark.studio
+def test_a_failed_start_names_the_log(tmp_path):
+    (tmp_path / "data").write_text("a file where the server needs a folder")
+    server = PrivateServer(tmp_path)
+    with pytest.raises(PartialabError, match="stopped while starting") as caught:
+        server.start(port=free_port())
+    assert str(server.log) in str(caught.value)
+    assert "FileExistsError" in server.log.read_text("utf-8")
+    assert not server.status().running
+
+
+@pytest.mark.studio
+def test_it_listens_on_loopback_only(private_server, studio_server):
+    process = psutil.Process(private_server.status().pid)
+    addresses = {
+        f"http://{connection.laddr.ip}:{connection.laddr.port}"
+        for member in [process, *process.children()]
+        for connection in member.net_connections()
+        if connection.status == psutil.CONN_LISTEN
+    }
+    assert addresses == {studio_server.url}
+    assert studio_server.url.startswith("http://127.0.0.1:")
+
+
+@pytest.mark.studio
+def test_the_password_logs_in_and_sign_up_is_closed(studio_server):
+    def submit(path, email, password):
+        with httpx.Client(base_url=studio_server.url, trust_env=False, timeout=120) as browser:
+            browser.get("/user/login/")
+            form = {"csrfmiddlewaretoken": browser.cookies["csrftoken"]}
+            return browser.post(path, data=form | {"email": email, "password": password})
+
+    assert submit("/user/login/", studio_server.email, studio_server.password).is_redirect
+    assert submit("/user/signup/", "new@example.com", "a long password").status_code == 403
+
+
+@pytest.mark.studio
+def test_secrets_stay_in_one_private_file(private_server, studio_server):
+    shown = repr(studio_server) + private_server.log.read_text("utf-8")
+    assert studio_server.api_key not in shown
+    assert studio_server.password not in shown
+    if os.name == "posix":
+        assert private_server.home.stat().st_mode & 0o777 == 0o700
+        assert (private_server.home / "server.json").stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.studio
+def test_starting_again_changes_nothing(private_server):
+    before, progress = private_server.status(), Notes()
+    assert PrivateServer(private_server.home).start(progress=progress) == before
+    assert progress.notes == []
+    with pytest.raises(PartialabError, match="already running"):
+        private_server.start(port=free_port())
+
+
+@pytest.mark.studio
+def test_a_restart_keeps_the_port_and_data_whatever_the_user_has_set(private_server, monkeypatch):
+    before = private_server.status()
+    project = call_api(before, "POST", "/api/projects/", {"title": "kept"})["id"]
+    assert private_server.stop()
+    stopped = private_server.status()
+    assert (stopped.running, stopped.pid, private_server.stop()) == (False, None, False)
+    monkeypatch.setenv("DJANGO_SETTINGS_MODULE", "someone.elses.settings")
+    monkeypatch.setenv("LABEL_STUDIO_DATABASE_NAME", str(private_server.home / "other.sqlite3"))
+    after = private_server.start()
+    assert (after.url, after.api_key, after.running) == (before.url, before.api_key, True)
+    assert after.pid != before.pid
+    assert call_api(after, "GET", f"/api/projects/{project}/")["title"] == "kept"
