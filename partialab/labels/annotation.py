@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal, get_args
 
@@ -72,6 +72,11 @@ class Annotation:
             spans=tuple(replace(span, label=change(span.label)) for span in self.spans),
             labels=tuple(dict.fromkeys(change(label) for label in self.labels)),
         )
+
+    def with_facets(self, facets: Collection[str]) -> Annotation:
+        """The same statement about ``facets`` only. The others become unknown."""
+        kept = self.relabelled(lambda label: tuple(pair for pair in label if pair[0] in facets))
+        return replace(kept, spans=tuple(dict.fromkeys(kept.spans)))
 
     def fault(self, text: str) -> str | None:
         """Why this cannot be a statement about ``text``, or None if it can."""

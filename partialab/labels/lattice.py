@@ -47,9 +47,11 @@ def lattice_of(sentence: Sentence, tags: TagSet) -> Lattice:
     required = []
     for pair in wanted:
         mask = tags.tags_of(tags.matching((pair,)))
+        without = allowed & ~mask
+        _prune(without)
         if not allowed[:, mask].any():
             allowed[:] = False
-        elif allowed[:, ~mask].any(axis=1).all():  # no token is already known to have the type
+        elif without.any():  # otherwise every path has the type already
             required.append(mask)
     return Lattice(allowed, tuple(required), frozenset(parts))
 

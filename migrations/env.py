@@ -1,0 +1,14 @@
+"""Alembic's entry point. partialab passes in a connection whose transaction it owns."""
+
+from alembic import context
+
+from partialab.store.tables import metadata
+
+context.configure(
+    connection=context.config.attributes["connection"],
+    target_metadata=metadata,
+    render_as_batch=True,
+    transactional_ddl=True,
+)
+with context.begin_transaction():
+    context.run_migrations()

@@ -1,0 +1,35 @@
+"""Reading a file with its label names brought into line with a task's."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from partialab.errors import DataError
+from partialab.formats.registry import read
+from partialab.labels.annotation import Annotation
+from partialab.labels.relabelling import UnplacedLabelError
+from partialab.labels.sentence import Record
+
+
+def read_relabelled(
+    path: str | Path,
+    change: Callable[[Annotation], Annotation | None],
+    *,
+    format: str | None = None,
+    on_bad: Callable[[DataError], None] | None = None,
+    notes: Counter[str] | None = None,
+) -> Iterator[Record]:
+    """Like ``read``, with each annotation changed or dropped. A label with no place is a fault."""
+    for record in read(path, format=format, on_bad=on_bad, notes=notes):
+        try:
+            changed = tuple(filter(None, map(change, record.annotations)))
+        except UnplacedLabelError as error:
+            fault = DataError(str(path), record.line, str(error))
+            if on_bad is None:
+                raise fault from None
+            on_bad(fault)
+        else:
+            yield replace(record, annotations=changed) if record.annotations else record

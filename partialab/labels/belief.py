@@ -1,0 +1,45 @@
+"""A model's view of one sentence, as plain arrays that a sampler can use without torch."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from partialab.labels.annotation import Span
+from partialab.labels.tags import TagSet
+from partialab.labels.tokens import Tokens
+
+
+@dataclass(frozen=True, eq=False)
+class Belief:
+    """A distribution over a sentence's tag sequences."""
+
+    path: list[int]
+    """The likeliest sequence."""
+
+    log_probability: float
+    """Of ``path``."""
+
+    entropy: float
+    """Of the whole distribution, in nats."""
+
+    marginals: NDArray[np.float32]
+    """``[tokens, tags]``."""
+
+    states: NDArray[np.float32]
+    """``[tokens, width]``: what the model computed the tags' scores from."""
+
+    def spans(self, tokens: Tokens, tags: TagSet) -> tuple[Span, ...]:
+        """The spans of ``path``, each scored by the probability of its least likely tag."""
+        chosen = self.marginals[np.arange(len(self.path)), self.path]
+        return tuple(
+            Span(
+                tokens[first][0],
+                tokens[last - 1][1],
+                tags.labels[label],
+                score=round(min(1.0, float(chosen[first:last].min())), 4),
+            )
+            for first, last, label in tags.chunks(self.path)
+        )

@@ -1,0 +1,48 @@
+"""Which records can serve as gold labels, and how predictions are compared with them."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+from partialab.labels.annotation import Annotation, Span
+from partialab.labels.metrics import Comparison, Scores, score
+from partialab.labels.schema import Schema
+from partialab.labels.sentence import Record, Sentence
+from partialab.labels.settle import settle
+
+
+@dataclass(frozen=True)
+class Gold:
+    """A sentence, tokenised without a look at its labels, and all its spans."""
+
+    sentence: Sentence
+    annotation: Annotation
+    document: str | None = None
+
+
+def gold_of(records: Iterable[Record], schema: Schema) -> list[Gold]:
+    """The records whose labels cover their whole text. A type-only stretch counts as one span."""
+    found = []
+    for record in records:
+        known = schema.extended(pair for each in record.annotations for pair in each.pairs())
+        settled = settle(record.text, record.annotations, known, record.tokens)
+        if settled and settled.complete and settled.kind != "sentence":
+            found.append(
+                Gold(Sentence.of(record.text, (), record.tokens), settled, record.document)
+            )
+    return found
+
+
+def score_against(
+    gold: Sequence[Gold], predicted: Iterable[Sequence[Span]], facets: Collection[str]
+) -> Scores:
+    """Score on ``facets``. A sentence whose gold spans lack one counts for segmentation only."""
+    comparisons = []
+    for item, spans in zip(gold, predicted, strict=True):
+        right = item.annotation.with_facets(facets).spans
+        guessed = Annotation("full", tuple(spans)).with_facets(facets).spans
+        typed = not facets or item.annotation.kind != "segmentation"
+        typed &= all(len(span.label) == len(facets) for span in right)
+        comparisons.append(Comparison(right, guessed, typed, item.document))
+    return score(comparisons)

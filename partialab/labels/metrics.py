@@ -1,0 +1,129 @@
+"""Exact-span scores."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from partialab.labels.annotation import Span, first_labels
+from partialab.labels.schema import label_name
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Spans that were right, predicted and in the gold labels. A ratio over nothing is 0."""
+
+    correct: int = 0
+    predicted: int = 0
+    gold: int = 0
+
+    @property
+    def precision(self) -> float:
+        return self.correct / self.predicted if self.predicted else 0.0
+
+    @property
+    def recall(self) -> float:
+        return self.correct / self.gold if self.gold else 0.0
+
+    @property
+    def f1(self) -> float:
+        return 2 * self.correct / (self.predicted + self.gold) if self.correct else 0.0
+
+    def as_dict(self) -> dict[str, float]:
+        """The three ratios, and ``support``: the number of gold spans."""
+        ratios = {"precision": self.precision, "recall": self.recall, "f1": self.f1}
+        return {**ratios, "support": self.gold}
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The gold and predicted spans of one sentence."""
+
+    gold: Sequence[Span]
+    predicted: Sequence[Span]
+    typed: bool = True
+    """Off if the gold spans have no types, so that only segmentation can be scored."""
+
+    group: object = None
+    """Sentences of one group, such as a document, are resampled together for the interval."""
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Micro-averaged scores, as seqeval's strict mode gives them."""
+
+    spans: Counts
+    segmentation: Counts
+    per_type: dict[str, Counts]
+    sentences: int
+    groups: tuple[Counts, ...] = field(default=(), repr=False)
+
+    @property
+    def f1(self) -> float:
+        return self.spans.f1
+
+    @property
+    def precision(self) -> float:
+        return self.spans.precision
+
+    @property
+    def recall(self) -> float:
+        return self.spans.recall
+
+    @property
+    def segmentation_f1(self) -> float:
+        return self.segmentation.f1
+
+    def interval(self, draws: int = 2000) -> tuple[float, float]:
+        """A 95% interval for F1, from a seeded bootstrap over the groups."""
+        if len(self.groups) < 2 or not self.spans.gold:
+            return 0.0, 1.0
+        table = np.array([(2 * c.correct, c.predicted + c.gold) for c in self.groups])
+        rng = np.random.default_rng(0)
+        sums = np.array(
+            [table[rng.integers(len(table), size=len(table))].sum(axis=0) for _ in range(draws)]
+        )
+        low, high = np.quantile(sums[:, 0] / np.maximum(sums[:, 1], 1), [0.025, 0.975])
+        return float(low), float(high)
+
+    def as_dict(self) -> dict[str, Any]:
+        """The scores as JSON values."""
+        return {
+            **self.spans.as_dict(),
+            "f1_interval": list(self.interval()),
+            "segmentation_f1": self.segmentation_f1,
+            "per_type": {name: counts.as_dict() for name, counts in self.per_type.items()},
+            "sentences": self.sentences,
+        }
+
+
+def score(comparisons: Iterable[Comparison]) -> Scores:
+    """A span is right if its offsets and its whole label are. A repeated span counts once."""
+    by_type: dict[str, Counter[str]] = {}
+    by_group: dict[object, Counter[str]] = {}
+    boundaries: Counter[str] = Counter()
+    sentences = 0
+    for sentences, item in enumerate(comparisons, start=1):
+        gold, predicted = set(first_labels(item.gold)), set(item.predicted)
+        places = [{(span.start, span.end) for span in spans} for spans in (gold, predicted)]
+        boundaries.update(
+            correct=len(places[0] & places[1]), gold=len(gold), predicted=len(predicted)
+        )
+        if not item.typed:
+            continue
+        group = by_group.setdefault((sentences,) if item.group is None else item.group, Counter())
+        for role, spans in ("gold", gold), ("predicted", predicted), ("correct", gold & predicted):
+            group[role] += len(spans)
+            for span in spans:
+                by_type.setdefault(label_name(span.label), Counter())[role] += 1
+    return Scores(
+        spans=Counts(**sum(by_type.values(), Counter[str]())),
+        segmentation=Counts(**boundaries),
+        per_type={name: Counts(**by_type[name]) for name in sorted(by_type)},
+        sentences=sentences,
+        groups=tuple(Counts(**counts) for counts in by_group.values()),
+    )

@@ -1,0 +1,74 @@
+"""Bringing the label names of a file into line with those of a task."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from partialab.errors import PartialabError
+from partialab.labels.annotation import Annotation
+from partialab.labels.schema import UNNAMED, Label, Schema
+
+
+class UnplacedLabelError(PartialabError):
+    """A label cannot be given a facet. The message is the cause and the way out."""
+
+
+@dataclass
+class Relabelling:
+    """Renames types, drops facets, and matches a nameless facet with a named one.
+
+    A type renamed to the empty string becomes unknown.
+    """
+
+    schema: Schema = field(default_factory=Schema)
+    facets: Sequence[str] | None = None
+    renames: Mapping[str, str] = field(default_factory=dict)
+    seen: dict[tuple[str, str], None] = field(default_factory=dict)
+    """Every ``(facet, type)`` that the files held, before any change."""
+
+    def apply(self, annotation: Annotation) -> Annotation:
+        """The annotation in the task's names."""
+        changed = annotation.relabelled(self._label)
+        return replace(changed, spans=tuple(dict.fromkeys(changed.spans)))
+
+    def check_facets(self) -> None:
+        """Refuse, once the files are read, a wanted facet that none of their labels had."""
+        held = {facet for facet, _ in self.seen}
+        missing = [name for name in self.facets or () if name not in held]
+        if held and missing and UNNAMED not in held:
+            raise PartialabError(
+                f"No label has the facet {missing[0]!r}. "
+                f"Give --facets some of {', '.join(sorted(held))}."
+            )
+
+    def _label(self, label: Label) -> Label:
+        self.seen.update(dict.fromkeys(label))
+        pairs = [(facet, self.renames.get(name, name)) for facet, name in label]
+        pairs = [(self._facet(facet, name), name) for facet, name in pairs if name]
+        pairs = [pair for pair in pairs if self.facets is None or pair[0] in self.facets]
+        if len(pairs) == 1 and self._same_as_only_facet(*pairs[0]):
+            return ((self.schema.names[0], pairs[0][1]),)
+        return tuple(sorted(pairs))
+
+    def _same_as_only_facet(self, facet: str, name: str) -> bool:
+        """Whether a named facet is the task's one nameless facet: asked for, or by its type."""
+        if self.schema.names != (UNNAMED,):
+            return False
+        return list(self.facets or ()) == [facet] or name in self.schema.facets[0].types
+
+    def _facet(self, facet: str, name: str) -> str:
+        if facet != UNNAMED:
+            return facet
+        homes = [each.name for each in self.schema.facets if name in each.types]
+        if len(homes) == 1 and len(self.schema.facets) > 1:
+            return homes[0]
+        for names in (self.facets or (), self.schema.names):
+            if len(names) == 1:
+                return names[0]
+        if self.schema.facets and UNNAMED not in self.schema.names:
+            raise UnplacedLabelError(
+                f"the label {name!r} could belong to any of the facets "
+                f"{', '.join(self.schema.names)}; say which with --facets NAME"
+            )
+        return facet

@@ -1,0 +1,1 @@
+"""The database. docs/architecture.md describes its tables."""

@@ -1,0 +1,171 @@
+"""Reading sentences, occurrences and their labels back."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, func, insert, select, union
+
+from partialab.labels.annotation import KINDS, Annotation
+from partialab.labels.schema import Schema
+from partialab.labels.sentence import SPLITS, Record, Sentence, Split
+from partialab.labels.settle import in_conflict
+from partialab.store.rows import CHUNK, LIVE, annotation_from, chunks, stretches_from
+from partialab.store.tables import annotation_rows, occurrences, questions, sentences, types
+
+_HOLDOUT = select(questions.c.sentence_id).where(questions.c.purpose == "holdout")
+_SCORED = select(occurrences.c.sentence_id).where(occurrences.c.split.in_(["dev", "test"]))
+TRAINABLE = sentences.c.id.not_in(union(_SCORED, _HOLDOUT))
+"""Sentences that may be trained on and asked about: those that no score depends on."""
+
+_LABELLED = sentences.c.id.in_(select(annotation_rows.c.sentence_id).where(LIVE))
+
+
+def stored_schema(connection: Connection) -> Schema:
+    """Every type that the project has known, in the order of their arrival."""
+    rows = connection.execute(select(types.c.facet, types.c.name).order_by(types.c.id))
+    return Schema().extended((facet, name) for facet, name in rows)
+
+
+def add_types(connection: Connection, schema: Schema) -> None:
+    """Record the types of ``schema`` that are new."""
+    known = set(stored_schema(connection).pairs())
+    for facet, name in schema.pairs():
+        if (facet, name) not in known:
+            connection.execute(insert(types).values(facet=facet, name=name))
+
+
+def trainable_ids(connection: Connection, *, labelled: bool) -> list[int]:
+    """The trainable sentences with a label, in the order of their first, or those with none."""
+    if labelled:
+        query = select(sentences.c.id).join(annotation_rows).where(TRAINABLE, LIVE)
+        query = query.group_by(sentences.c.id).order_by(func.min(annotation_rows.c.id))
+    else:
+        query = select(sentences.c.id).where(TRAINABLE, ~_LABELLED).order_by(sentences.c.id)
+    return list(connection.scalars(query))
+
+
+def load_sentences(connection: Connection, ids: Iterable[int]) -> dict[int, Sentence]:
+    """Sentences with all their labels, in the order of ``ids``."""
+    found = {}
+    for chunk in chunks(ids):
+        labels = _labels(connection, chunk)
+        query = select(sentences).where(sentences.c.id.in_(chunk))
+        rows = {row.id: row for row in connection.execute(query)}
+        for key in chunk:
+            distinct = tuple(dict.fromkeys(annotation for _, annotation in labels[key]))
+            found[key] = Sentence.of(rows[key].text, distinct, stretches_from(rows[key].tokens))
+    return found
+
+
+def records(connection: Connection, schema: Schema, split: Split | None = None) -> Iterator[Record]:
+    """Every occurrence, in the order of import, with the labels of its text.
+
+    Where copies of one text were imported with labels that disagree, each keeps its own.
+    """
+    return _records(connection, schema, [] if split is None else [occurrences.c.split == split])
+
+
+def holdout_records(connection: Connection, schema: Schema) -> Iterator[Record]:
+    """The occurrences of the sentences that were drawn at random to score the model."""
+    return _records(connection, schema, [occurrences.c.sentence_id.in_(_HOLDOUT)])
+
+
+def _records(
+    connection: Connection, schema: Schema, conditions: list[ColumnElement[bool]]
+) -> Iterator[Record]:
+    query = select(occurrences, sentences.c.text).join(sentences).where(*conditions)
+    query = query.order_by(occurrences.c.id).limit(CHUNK)
+    last = 0
+    while rows := connection.execute(query.where(occurrences.c.id > last)).all():
+        last = rows[-1].id
+        labels = _labels(connection, [row.sentence_id for row in rows])
+        for row in rows:
+            yield _record(row, labels[row.sentence_id], schema)
+
+
+def _record(row: Any, labels: list[tuple[int | None, Annotation]], schema: Schema) -> Record:
+    tokens = stretches_from(row.tokens)
+    own = [annotation for occurrence, annotation in labels if occurrence == row.id]
+    shown = tuple(dict.fromkeys([*own, *(annotation for _, annotation in labels)]))
+    if own and in_conflict(row.text, shown, schema, tokens):
+        shown = tuple(dict.fromkeys([*own, *(a for source, a in labels if source is None)]))
+    return Record(
+        row.text,
+        shown,
+        id=None if row.external_id is None else json.loads(row.external_id),
+        document=row.document,
+        offset=row.document_offset,
+        meta=None if row.meta is None else json.loads(row.meta),
+        tokens=tokens,
+        split=row.split,
+        extra=row.extra or {},
+    )
+
+
+def _labels(
+    connection: Connection, ids: list[int]
+) -> dict[int, list[tuple[int | None, Annotation]]]:
+    """Each sentence's live annotations, oldest first, with the occurrence that brought them."""
+    query = select(annotation_rows).where(LIVE, annotation_rows.c.sentence_id.in_(ids))
+    labels = defaultdict(list)
+    for row in connection.execute(query.order_by(annotation_rows.c.id)):
+        labels[row.sentence_id].append((row.occurrence_id, annotation_from(row)))
+    return labels
+
+
+def documents(connection: Connection) -> Iterator[list[int]]:
+    """The trainable sentences of each document. One without a document stands alone."""
+    query = select(occurrences.c.document, sentences.c.id).join(sentences).where(TRAINABLE)
+    grouped: dict[object, list[int]] = defaultdict(list)
+    for document, sentence in connection.execute(query.order_by(occurrences.c.id)):
+        grouped[sentence if document is None else document].append(sentence)
+    return iter(grouped.values())
+
+
+def shared_with_scoring(connection: Connection) -> int:
+    """How many pool sentences are kept out of training because dev or test has the same text."""
+    query = select(func.count(occurrences.c.sentence_id.distinct())).where(
+        occurrences.c.split == "pool", occurrences.c.sentence_id.in_(_SCORED)
+    )
+    return connection.execute(query).scalar_one()
+
+
+@dataclass(frozen=True)
+class Census:
+    """What is stored. ``sentences`` are distinct texts, and ``splits`` counts occurrences."""
+
+    sentences: int
+    spans: int
+    kinds: dict[str, int]
+    splits: dict[str, int]
+
+
+def census(connection: Connection) -> Census:
+    """Count each sentence once, under the first of ``KINDS`` that it has a label of."""
+    total = connection.execute(select(func.count()).select_from(sentences)).scalar_one()
+    columns = (annotation_rows.c[name] for name in ("sentence_id", "kind", "complete", "spans"))
+    rows = connection.execute(select(*columns).where(LIVE).order_by(annotation_rows.c.sentence_id))
+    kinds: Counter[str] = Counter()
+    spans = 0
+    for _, group in groupby(rows, key=lambda row: row.sentence_id):
+        held = list(group)
+        names = {
+            "spans" if not row.complete and row.kind in ("full", "segmentation") else row.kind
+            for row in held
+        }
+        kinds[next(kind for kind in KINDS if kind in names)] += 1
+        spans += len({(start, end) for row in held for start, end, _ in row.spans})
+    by_split = select(occurrences.c.split, func.count()).group_by(occurrences.c.split)
+    splits = {split: count for split, count in connection.execute(by_split)}  # noqa: C416
+    return Census(
+        total,
+        spans,
+        {**{kind: kinds[kind] for kind in KINDS}, "none": total - kinds.total()},
+        {split: splits.get(split, 0) for split in SPLITS},
+    )

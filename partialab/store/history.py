@@ -1,0 +1,39 @@
+"""The models that a project has trained."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, func, insert, select
+
+from partialab.store.corpus import TRAINABLE
+from partialab.store.rows import digest
+from partialab.store.tables import annotation_rows, sentences, trainings
+
+
+@dataclass(frozen=True)
+class Training:
+    """A model's folder inside the project, the labels it saw, and facts about it as JSON."""
+
+    folder: str
+    digest: str
+    summary: dict[str, Any]
+
+
+def labels_digest(connection: Connection) -> str:
+    """A name for the trainable labels. Labels are append-only, so a change moves their count."""
+    query = select(func.count(), func.max(annotation_rows.c.id)).join_from(annotation_rows, sentences)
+    return digest(list(connection.execute(query.where(TRAINABLE)).one()))
+
+
+def add_training(connection: Connection, training: Training) -> None:
+    """Record a model that has been saved."""
+    connection.execute(insert(trainings).values(**vars(training)))
+
+
+def last_training(connection: Connection) -> Training | None:
+    """The newest, if there is any."""
+    query = select(trainings.c.folder, trainings.c.digest, trainings.c.summary)
+    row = connection.execute(query.order_by(trainings.c.id.desc()).limit(1)).first()
+    return Training(*row) if row else None

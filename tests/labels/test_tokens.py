@@ -1,0 +1,41 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from partialab.labels.annotation import Annotation, Span
+from partialab.labels.sentence import Sentence
+from partialab.labels.tokens import snap, tokenize
+
+
+def words(text, tokens):
+    return [text[start:end] for start, end in tokens]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Joe's Wi-Fi cost $3.50!!", ["Joe", "'s", "Wi", "-", "Fi", "cost", "$", "3.50", "!!"]),
+        ("see https://example.org/a?b=1.", ["see", "https://example.org/a?b=1", "."]),
+        ("cafe\u0301 👩‍👩‍👧 ok", ["cafe\u0301", "👩‍👩‍👧", "ok"]),
+        ("北京ok", ["北", "京", "ok"]),
+    ],
+)
+def test_tokens(text, expected):
+    assert words(text, tokenize(text)) == expected
+
+
+@settings(max_examples=300, derandomize=True, deadline=None)
+@given(st.text())
+def test_every_visible_character_is_in_exactly_one_token(text):
+    assert "".join("".join(words(text, tokenize(text))).split()) == "".join(text.split())
+
+
+def test_a_span_that_cuts_a_token_splits_it():
+    sentence = Sentence.of("fishcakes rule", (Annotation("full", (Span(0, 4),)),))
+    assert words(sentence.text, sentence.tokens) == ["fish", "cakes", "rule"]
+
+
+def test_snapping_widens_to_tokens_and_trims_space():
+    tokens = tokenize("hot  green tea")
+    assert snap(tokens, 3, 12) == (5, 14)
+    assert snap(tokens, 3, 5) is None
