@@ -1,0 +1,1 @@
+"""Commands that remake the figures in docs/benchmarks.md."""

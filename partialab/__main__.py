@@ -1,0 +1,6 @@
+"""``python -m partialab``."""
+
+from partialab.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,102 @@
+"""The command line. Each command parses its arguments, calls one function and prints.
+
+Commands import what they need when they run, so that asking for help stays quick.
+"""
+
+from __future__ import annotations
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from partialab import __version__
+from partialab.cli import asking, data, modelling, simulating, studio
+from partialab.cli.invocation import Invocation
+from partialab.cli.terminal import warn
+from partialab.errors import PartialabError, UsageError
+
+app = typer.Typer(
+    name="partialab",
+    help="A good span tagger for the least annotator time. Start with import, annotate and train.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(f"partialab {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    context: typer.Context,
+    folder: Annotated[
+        Path, typer.Option("-C", metavar="DIR", help="The project's folder.")
+    ] = Path(),
+    db: Annotated[
+        str | None, typer.Option(metavar="URL", help="Any SQLAlchemy URL. Also PARTIALAB_DB.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    debug: Annotated[bool, typer.Option("--debug", help="Show a traceback on errors.")] = False,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    context.obj = Invocation(folder, db, as_json)
+
+
+app.command("demo")(simulating.demo)
+app.command("init")(data.init)
+app.command("import")(data.import_files)
+app.command("status")(data.status)
+app.command("train")(modelling.train)
+app.command("select")(asking.select)
+app.command("annotate")(asking.annotate)
+app.command("pull")(asking.pull)
+app.command("evaluate")(modelling.evaluate)
+app.command("predict")(modelling.predict)
+app.command("export")(data.export)
+app.command("simulate")(simulating.simulate)
+app.command("report")(simulating.report)
+app.add_typer(studio.app, name="studio")
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command. Exits 0 on success, 1 on a fault in the data or surroundings, 2 on misuse."""
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    # These two are taken anywhere on the line, before the command or after it.
+    end = words.index("--") if "--" in words else len(words)
+    anywhere = [flag for flag in ("--json", "--debug") if flag in words[:end]]
+    words = [*anywhere, *(word for word in words[:end] if word not in anywhere), *words[end:]]
+    try:
+        app(words, prog_name="partialab")
+    except BrokenPipeError:  # as in `partialab export | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    except Exception as error:
+        if "--debug" in anywhere:
+            raise
+        warn(_message(error), label="Error")
+        sys.exit(2 if isinstance(error, UsageError) else 1)
+
+
+def _message(error: Exception) -> str:
+    if isinstance(error, PartialabError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        place = f"{error.filename}: " if error.filename else ""
+        return f"{place}{error.strerror}. Check the path, its permissions and the free space."
+    return f"{type(error).__name__}: {error}. This is unexpected; --debug shows where it happened."

@@ -1,0 +1,84 @@
+"""Printing. Users' text is never read as markup, and cannot carry escape codes."""
+
+from __future__ import annotations
+
+import re
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from rich import progress as bars
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from partialab.progress import Progress
+
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_LOG_EVERY = 15
+_ERRORS = Console(stderr=True, highlight=False)
+
+
+def plain(value: object) -> str:
+    """``value`` as text, with control characters spelled out."""
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], str(value))
+
+
+def say(message: object = "") -> None:
+    """A result, on standard output."""
+    print(plain(message))
+
+
+def warn(message: str, label: str = "Warning") -> None:
+    """A warning or an error, on standard error."""
+    _ERRORS.print(Text.assemble((f"{label}: ", "bold yellow"), plain(message)), soft_wrap=True)
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, numbers: range) -> None:
+    """A table on standard output, with the columns in ``numbers`` aligned right."""
+    grid = Table(box=None, pad_edge=False)
+    for index, heading in enumerate(headings):
+        grid.add_column(
+            Text(plain(heading)), justify="right" if index in numbers else "left", overflow="fold"
+        )
+    for row in rows:
+        grid.add_row(*(Text(plain(cell)) for cell in row))
+    Console(width=None if sys.stdout.isatty() else 200).print(grid)
+
+
+class TerminalProgress(Progress):
+    """Bars on a terminal. In a log, a line now and then."""
+
+    @contextmanager
+    def task(self, description: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
+        columns = (
+            bars.TextColumn("{task.description}", markup=False),
+            bars.BarColumn(),
+            bars.TaskProgressColumn(text_format_no_percentage="{task.completed:,.0f}"),
+            bars.TimeElapsedColumn(),
+        )
+        shown = _ERRORS.is_terminal
+        display = bars.Progress(*columns, console=_ERRORS, transient=True, redirect_stdout=False)
+        task = display.add_task(description, total=total)
+        logged = time.monotonic()
+
+        def advance(units: int) -> None:
+            nonlocal logged
+            display.advance(task, units)
+            if not shown and time.monotonic() - logged > _LOG_EVERY:
+                logged = time.monotonic()
+                done = f"{display.tasks[0].completed:,.0f}"
+                self.note(f"{description}: {done}" + (f" of {total:,}" if total else ""))
+
+        if shown:
+            with display:
+                yield advance
+        else:
+            yield advance
+
+    def note(self, message: str) -> None:
+        _ERRORS.print(Text(plain(message)), soft_wrap=True)
+
+    def warn(self, message: str) -> None:
+        warn(message)

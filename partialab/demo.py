@@ -1,0 +1,91 @@
+"""The whole loop on the bundled example, with its labels standing in for an annotator."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from partialab import formats
+from partialab.atomic import new_file
+from partialab.bundled import bundled
+from partialab.errors import PartialabError
+from partialab.labels.sentence import Record
+from partialab.model.settings import DEFAULT_ENCODER
+from partialab.progress import SILENT, Progress
+from partialab.project.project import Project
+from partialab.simulation.annotator import GoldAnnotator
+from partialab.simulation.grid import Simulated, simulate
+from partialab.units import counted
+
+_MARK = ".partialab-demo"
+_ROUNDS = 3
+_BUDGET = "8m"
+
+
+@dataclass(frozen=True)
+class Demo:
+    """The demo's project, its F1 after each round, and the simulation that ends it."""
+
+    project: Path
+    f1: list[float]
+    simulated: Simulated
+
+    def as_dict(self) -> dict[str, Any]:
+        """The outcome as JSON values."""
+        return {**self.simulated.as_dict(), "project": str(self.project), "f1": self.f1}
+
+
+def demo(
+    folder: str | Path,
+    *,
+    encoder: str = DEFAULT_ENCODER,
+    seeds: int = 2,
+    progress: Progress = SILENT,
+) -> Demo:
+    """Import, then select, answer and retrain for a few rounds, then compare policies."""
+    folder, example = Path(folder).absolute(), bundled("examples/reviews")
+    if folder.exists() and any(folder.iterdir()) and not (folder / _MARK).exists():
+        raise PartialabError(f"{folder} is not empty. Give the demo a new folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / _MARK).touch()
+    types = ["positive", "negative", "neutral"]
+    # The demo's own database, so that PARTIALAB_DB never leads it into a real project's.
+    db = f"sqlite:///{folder / 'partialab.db'}"
+    project = Project.create(folder, types=types, encoder=encoder, db=db, progress=progress)
+    project.import_files(example / "unlabelled.txt")
+    project.import_files(example / "test.jsonl", split="test")
+    gold = {r.text: r.annotations[0].spans for r in formats.read(example / "train.jsonl")}
+    annotator = GoldAnnotator(gold, project.schema)
+    scores = []
+    for number in range(1, _ROUNDS + 1):
+        answers = folder / "answers" / f"round-{number}.jsonl"
+        if not answers.exists():
+            _answer(project, annotator, answers)
+        added = project.import_files(answers).annotations
+        if added or not (folder / "models" / "latest").exists():
+            project.train()
+        scores.append(project.evaluate().f1)
+        progress.note(f"Round {number}: {counted(added, 'new label')}, test F1 {scores[-1]:.2f}")
+    simulated = simulate(
+        example / "train.jsonl",
+        example / "test.jsonl",
+        folder,
+        policies=["coverage"],
+        seeds=seeds,
+        cache=folder / ".cache",
+        progress=progress,
+        encoder=encoder,
+    )
+    return Demo(folder, scores, simulated)
+
+
+def _answer(project: Project, annotator: GoldAnnotator, file: Path) -> None:
+    """Write the answers to a round's questions as native JSON Lines."""
+    records = [
+        Record(question.text, (answer,))
+        for question in project.select(_BUDGET).questions
+        if (answer := annotator.answer(question))
+    ]
+    with new_file(file) as stream:
+        formats.write(records, stream, schema=project.schema)

@@ -1,0 +1,1 @@
+"""Encoders, the modular CRF and its training."""

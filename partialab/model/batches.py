@@ -1,0 +1,45 @@
+"""Sentences of like length, padded into tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+_SORTED_TOGETHER = 6
+_TOKENS_PER_BATCH = 2048
+
+
+def padded(rows: Sequence[NDArray[Any]], device: torch.device) -> Tensor:
+    """Stack ``[n, width]`` arrays into ``[B, N, width]``, with zeros past each one's end."""
+    stacked = np.zeros((len(rows), max(map(len, rows)), rows[0].shape[1]), dtype=rows[0].dtype)
+    for target, row in zip(stacked, rows, strict=True):
+        target[: len(row)] = row
+    return torch.from_numpy(stacked).to(device)
+
+
+def shuffled_batches(
+    lengths: Sequence[int], size: int, rng: np.random.Generator
+) -> Iterator[list[int]]:
+    """Batches of indices without end, each index once in an epoch."""
+    while True:
+        order = rng.permutation(len(lengths)).tolist()
+        batches: list[list[int]] = []
+        for start in range(0, len(order), size * _SORTED_TOGETHER):
+            group = sorted(order[start : start + size * _SORTED_TOGETHER], key=lengths.__getitem__)
+            batches.extend(part.tolist() for part in np.array_split(group, -(-len(group) // size)))
+        yield from (batches[index] for index in rng.permutation(len(batches)))
+
+
+def sorted_batches(lengths: Sequence[int]) -> Iterator[list[int]]:
+    """Every index once, in batches of bounded size with little padding."""
+    order = sorted(range(len(lengths)), key=lambda index: -lengths[index])
+    start = 0
+    while start < len(order):
+        count = max(1, _TOKENS_PER_BATCH // lengths[order[start]])
+        yield order[start : start + count]
+        start += count

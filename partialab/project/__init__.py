@@ -1,0 +1,1 @@
+"""The live loop: a folder of text, labels, questions and models."""

@@ -1,0 +1,101 @@
+"""partialab.toml: what the user decides. It never holds a secret."""
+
+from __future__ import annotations
+
+import math
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from partialab.atomic import new_file
+from partialab.errors import DataError, UsageError
+from partialab.labels.schema import Schema
+from partialab.model.settings import DEFAULT_ENCODER
+
+FILE_NAME = "partialab.toml"
+FORMAT = 1
+
+_TEMPLATE = f"""\
+# Settings of a partialab project. docs/projects.md describes every key.
+format = {FORMAT}
+encoder = "{DEFAULT_ENCODER}"
+cost_preset = "default"
+"""
+
+
+@dataclass(frozen=True)
+class Config:
+    """The keys of partialab.toml. ``facets`` are the declared types; imports may bring others."""
+
+    encoder: str = DEFAULT_ENCODER
+    language: str | None = None
+    cost_preset: str = "default"
+    hourly_rate: float | None = None
+    holdout_share: float = 0.15
+    facets: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    costs: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def declared(self) -> Schema:
+        """``facets`` as a schema."""
+        return Schema.of(self.facets)
+
+
+def _is_name(value: Any) -> bool:
+    return isinstance(value, str) and bool(value.strip())
+
+
+def _is_facets(value: Any) -> bool:
+    return isinstance(value, dict) and all(
+        _is_name(name) and isinstance(types, list) and all(map(_is_name, types))
+        for name, types in value.items()
+    )
+
+
+_RULES = {
+    "encoder": (_is_name, "a model's name or folder, in quotes"),
+    "language": (_is_name, 'a code such as "en"'),
+    "cost_preset": (_is_name, "a preset's name, in quotes"),
+    "hourly_rate": (lambda v: type(v) in (int, float) and 0 < v < math.inf, "a positive number"),
+    "holdout_share": (lambda v: type(v) in (int, float) and 0 <= v < 1, "from 0 to under 1"),
+    "facets": (_is_facets, 'a table of lists of names, such as label = ["positive", "negative"]'),
+    "costs": (lambda v: isinstance(v, dict), "tables named [costs.NAME]"),
+}
+
+
+def read_config(folder: Path) -> Config:
+    """The folder's settings, or the defaults if it has no partialab.toml."""
+    path = folder / FILE_NAME
+    if not path.is_file():
+        return Config()
+    try:
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise DataError(str(path), None, f"this is not UTF-8 TOML: {error}. Mend it.") from None
+    if values.pop("format", FORMAT) != FORMAT:
+        raise DataError(str(path), None, "its format is from a newer release. Upgrade partialab.")
+    for key, value in values.items():
+        if key not in _RULES:
+            raise DataError(str(path), None, f"{key!r} is no setting. Use {', '.join(_RULES)}.")
+        fits, wanted = _RULES[key]
+        if not fits(value):
+            raise DataError(str(path), None, f"{key} must be {wanted}, not {value!r}.")
+    return Config(**values)
+
+
+def write_config(folder: Path, facets: Mapping[str, Sequence[str]], **values: str | None) -> None:
+    """Create partialab.toml, or add types and set values in it, keeping the user's comments."""
+    import tomlkit
+
+    if not _is_facets({name: list(types) for name, types in facets.items()}):
+        raise UsageError("A facet or a type has an empty name. Write --types a,b.")
+    path = folder / FILE_NAME
+    declared = read_config(folder).declared.extended(Schema.of(facets).pairs())
+    document = tomlkit.parse(path.read_text(encoding="utf-8-sig") if path.is_file() else _TEMPLATE)
+    document.update({key: value for key, value in values.items() if value})
+    if facets:
+        document.setdefault("facets", tomlkit.table()).update(declared.as_dict())
+    with new_file(path) as stream:
+        stream.write(tomlkit.dumps(document))

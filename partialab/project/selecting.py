@@ -1,0 +1,184 @@
+"""Choosing the questions of a round."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, get_args
+
+import numpy as np
+
+from partialab.labels.lattice import lattice_of
+from partialab.labels.questions import Question
+from partialab.labels.tags import TagSet
+from partialab.project import holdout
+from partialab.project.learning import encoder_name, last_options
+from partialab.project.pricing import Pricing
+from partialab.project.sample import POOL_SAMPLE, unlabelled_sample
+from partialab.project.scoring import stored_gold
+from partialab.project.workspace import Workspace
+from partialab.sampling.planning import Request, plan
+from partialab.sampling.pool import Candidate, Pool, token_vectors
+from partialab.store import asking, corpus
+from partialab.store.asking import Asked
+
+if TYPE_CHECKING:
+    from partialab.model.tagger import Tagger
+
+_HOLDOUT_REASON = "drawn at random to score the model; never trained on"
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The questions of a round, best first, with those that score the model at the end."""
+
+    questions: Sequence[Question] = ()
+    _chosen: Sequence[tuple[int, Question]] = field(default=(), repr=False)
+    _reserve: Sequence[tuple[int, Question]] = field(default=(), repr=False)
+    _due: int = field(default=0, repr=False)
+
+    @property
+    def seconds(self) -> float:
+        """Expected clock time."""
+        return sum(question.seconds for question in self.questions)
+
+    def as_dict(self) -> dict[str, Any]:
+        """The questions as JSON values."""
+        return {
+            "seconds": self.seconds,
+            "cost": sum(question.cost for question in self.questions),
+            "questions": [
+                {
+                    "kind": question.kind,
+                    "text": question.text,
+                    "highlight": question.highlight,
+                    "seconds": question.seconds,
+                    "reason": question.reason,
+                }
+                for question in self.questions
+            ],
+        }
+
+
+def room_left(space: Workspace, budget: float) -> float:
+    """What the open questions leave of ``budget``. A gap of less than a question counts as none."""
+    with space.database.transaction() as connection:
+        costs = [asked.question.cost for asked in asking.questions_in(connection, asking.WAITING)]
+    room = budget - sum(costs)
+    return 0 if costs and room < sum(costs) / len(costs) else room
+
+
+def select(
+    space: Workspace, tagger: Tagger | None, request: Request, prices: Pricing, device: str
+) -> Selection:
+    """Questions for what the open ones leave of the budget. Nothing is stored."""
+    room = room_left(space, request.budget)
+    if room <= 0:
+        return Selection()
+    share = space.config.holdout_share
+    scoring = share > 0 and stored_gold(space)[0] in (None, "holdout")
+    with space.database.transaction() as connection:
+        tags = TagSet(space.schema(connection))
+        asked = asking.questions_in(connection, get_args(asking.State))
+        reserved = [each.sentence_id for each in asked if each.state == "reserved"]
+        reserved = reserved + holdout.draw(connection, asked) if scoring else []
+        held = corpus.load_sentences(connection, reserved)
+    rng = np.random.default_rng([request.seed, sum(each.state != "reserved" for each in asked)])
+    pool = Pool([], tags, prices.learned, request.kinds, rng)
+    # Without a belief, a question has no suggestion that could sway the answer.
+    reserve = [
+        (
+            key,
+            pool.question(
+                Candidate(sentence, lattice_of(sentence, tags)), "full", reason=_HOLDOUT_REASON
+            ),
+        )
+        for key, sentence in held.items()
+        if not sentence.annotations
+    ]
+    costs = [question.cost for _, question in reserve]
+    due = holdout.due(costs, asked, room, share) if "full" in request.kinds else 0
+
+    candidates = _candidates(space, tagger, tags, asked, held.keys(), device)
+    ids = {candidate.sentence.text: key for key, candidate in candidates.items()}
+    waiting = {each.question.kind for each in asked if each.state in asking.WAITING}
+    with space.progress.task("Choosing questions"):
+        chosen = plan(
+            replace(pool, candidates=list(candidates.values())),
+            replace(request, budget=room - sum(costs[:due])),
+            untimed=[kind for kind in prices.untimed if kind not in waiting],
+        )
+    questions = [*chosen, *(question for _, question in reserve[:due])]
+    return Selection(questions, [(ids[q.text], q) for q in chosen], reserve, due)
+
+
+def store_selection(space: Workspace, selection: Selection) -> None:
+    """Record a selection's questions as planned, and the rest of its random sample as reserved."""
+    if not selection.questions:
+        return
+    due, later = selection._reserve[: selection._due], selection._reserve[selection._due :]
+    # Spread among the others, the random questions get their share of a half-finished queue.
+    values = [question.value for _, question in selection._chosen if question.kind == "full"] or [0]
+    ranks = np.quantile(values, 1 - (np.arange(len(due)) + 0.5) / max(len(due), 1))
+    due = [(key, replace(q, value=float(rank))) for (key, q), rank in zip(due, ranks, strict=True)]
+    with space.database.transaction(write=True) as connection:
+        asking.clear_reserve(connection)
+        asking.add_questions(connection, selection._chosen, "train", "planned")
+        asking.add_questions(connection, due, "holdout", "planned")
+        asking.add_questions(connection, later, "holdout", "reserved")
+
+
+def _candidates(
+    space: Workspace,
+    tagger: Tagger | None,
+    tags: TagSet,
+    asked: Sequence[Asked],
+    held: Collection[int],
+    device: str,
+) -> dict[int, Candidate]:
+    """A sample of the unlabelled and partly labelled sentences, and those with open questions."""
+    from partialab.model.device import resolve_device
+    from partialab.model.encoder import Encoder
+    from partialab.model.features import features_of
+    from partialab.model.inference import infer
+
+    history: dict[int, list[Asked]] = defaultdict(list)
+    for each in asked:
+        if each.state != "withdrawn":
+            history[each.sentence_id].append(each)
+    # Whatever made an annotator skip a sentence would do so for any other question about it.
+    barred = {*held, *(each.sentence_id for each in asked if each.state == "skipped")}
+    open_ids = [q.sentence_id for q in asked if q.state in asking.WAITING and q.purpose == "train"]
+    with space.database.transaction() as connection:
+        labelled = corpus.trainable_ids(connection, labelled=True)
+        ids = dict.fromkeys([*unlabelled_sample(connection), *open_ids, *labelled])
+        sentences = corpus.load_sentences(connection, (key for key in ids if key not in barred))
+    found = {
+        key: Candidate(
+            sentence,
+            lattice_of(sentence, tags),
+            asked={(q.question.kind, q.question.highlight) for q in history[key]},
+            waiting=[
+                (q.question.kind, q.question.highlight)
+                for q in history[key]
+                if q.state in asking.WAITING
+            ],
+        )
+        for key, sentence in sentences.items()
+    }
+    useful = [k for k, c in found.items() if c.available or (c.waiting and not c.lattice.conflict)]
+    partial = [key for key in useful if found[key].sentence.annotations and not found[key].waiting]
+    surplus = set(np.random.default_rng(len(asked)).permutation(partial)[POOL_SAMPLE:].tolist())
+    found = {key: found[key] for key in useful if key not in surplus}
+
+    name = encoder_name(space, last_options(space))
+    encoder = tagger.encoder if tagger else Encoder(name, device=resolve_device(device))
+    texts = [candidate.sentence for candidate in found.values()]
+    features = features_of(texts, encoder, cache=space.cache, progress=space.progress)
+    lattices = [candidate.lattice for candidate in found.values()]
+    beliefs = infer(tagger.network, features, lattices) if tagger else [None] * len(found)
+    return {
+        key: replace(found[key], vectors=vectors, belief=belief)
+        for key, vectors, belief in zip(found, token_vectors(features), beliefs, strict=True)
+    }

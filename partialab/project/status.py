@@ -1,0 +1,77 @@
+"""Where a project stands, without loading a model."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from partialab.project.learning import last_training
+from partialab.project.pricing import pricing
+from partialab.project.workspace import Workspace
+from partialab.store import asking, corpus
+
+
+@dataclass(frozen=True)
+class Status:
+    """What is stored, asked and spent. ``kinds`` counts each sentence under its fullest label."""
+
+    sentences: int
+    spans: int
+    kinds: dict[str, int]
+    splits: dict[str, int]
+    facets: dict[str, list[str]]
+    left_out: int
+    """Pool sentences that are not trained on because dev or test has the same text."""
+
+    open_questions: int
+    open_by_kind: dict[str, int]
+    open_seconds: float
+    answers: int
+    spent_seconds: float
+    spent_money: float | None
+    model: dict[str, Any] | None
+    """The last training's result, and ``stale``: whether labels or types have changed since."""
+
+    next: str
+
+    def as_dict(self) -> dict[str, Any]:
+        """The status as JSON values."""
+        return asdict(self)
+
+
+def status(space: Workspace) -> Status:
+    """Read the project's state."""
+    with space.database.transaction() as connection:
+        census = corpus.census(connection)
+        schema = space.schema(connection)
+        left_out = corpus.shared_with_scoring(connection)
+        waiting = [asked.question for asked in asking.questions_in(connection, asking.WAITING)]
+        labelled = bool(corpus.trainable_ids(connection, labelled=True))
+    prices = pricing(space)
+    last, fresh = last_training(space)
+    if not census.splits["pool"]:
+        advice = "Import text to label: partialab import FILE"
+    elif waiting:
+        advice = "Answer the open questions in Label Studio, then run: partialab annotate"
+    elif labelled and not fresh:
+        advice = "Train on the new labels: partialab train"
+    elif not schema.facets and not labelled:
+        advice = "Name the types of span that you want: partialab init --types a,b"
+    elif census.kinds["full"] == census.sentences:
+        advice = "Everything is labelled. Tag new text: partialab predict FILE"
+    else:
+        advice = "Ask for labels: partialab annotate --budget 20m"
+    return Status(
+        **asdict(census),
+        facets=schema.as_dict(),
+        left_out=left_out,
+        open_questions=len(waiting),
+        open_by_kind=dict(Counter(question.kind for question in waiting)),
+        open_seconds=sum(question.seconds for question in waiting),
+        answers=len(prices.timings),
+        spent_seconds=prices.seconds,
+        spent_money=prices.money,
+        model={"model": last.folder, **last.summary, "stale": not fresh} if last else None,
+        next=advice,
+    )

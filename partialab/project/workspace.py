@@ -1,0 +1,60 @@
+"""The parts of a project that every step of the loop needs."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from sqlalchemy import URL, Connection
+
+from partialab.labels.schema import Schema
+from partialab.progress import Progress
+from partialab.project.config import Config, read_config
+from partialab.store.corpus import stored_schema
+from partialab.store.database import Database
+
+DATABASE_NAME = "partialab.db"
+
+
+class Workspace:
+    """A project's folder, settings and database, and where its messages go."""
+
+    def __init__(self, folder: Path, db: str | None, progress: Progress) -> None:
+        self.folder = folder.absolute()
+        self.progress = progress
+        self.cache = self.folder / ".cache"
+        self.latest_model = self.folder / "models" / "latest"
+        self.db_url = db or os.environ.get("PARTIALAB_DB") or None
+        self._lock = FileLock(self.cache / "lock")
+
+    @property
+    def config(self) -> Config:
+        """Read afresh, so that a long-lived project sees the user's edits."""
+        return read_config(self.folder)
+
+    @cached_property
+    def database(self) -> Database:
+        own = URL.create("sqlite", database=str(self.folder / DATABASE_NAME))
+        return Database(self.db_url or own)
+
+    def schema(self, connection: Connection) -> Schema:
+        """The declared types, then those that imports brought."""
+        return self.config.declared.extended(stored_schema(connection).pairs())
+
+    @contextmanager
+    def exclusive(self) -> Iterator[None]:
+        """Wait for any other command that is changing this project."""
+        self.cache.mkdir(parents=True, exist_ok=True)
+        try:
+            self._lock.acquire(timeout=0)
+        except Timeout:
+            self.progress.note("Waiting for another partialab command on this project to finish.")
+            self._lock.acquire()
+        try:
+            yield
+        finally:
+            self._lock.release()

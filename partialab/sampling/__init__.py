@@ -1,0 +1,1 @@
+"""Which question to ask about which sentence, and what it will cost."""

@@ -1,0 +1,106 @@
+"""Policies by name, and filling a budget from one."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Protocol
+
+from partialab.errors import UsageError
+from partialab.labels.questions import QUESTION_KINDS, Question, QuestionKind
+from partialab.sampling import baselines
+from partialab.sampling.costs import parse_budget
+from partialab.sampling.coverage import coverage, coverage_full
+from partialab.sampling.pool import Pool
+
+
+class Policy(Protocol):
+    """Yields questions, the best first and at most one about each sentence."""
+
+    def __call__(self, pool: Pool, /) -> Iterator[Question]: ...
+
+
+POLICIES: dict[str, Policy] = {
+    "coverage": coverage,
+    "coverage-full": coverage_full,
+    "random": baselines.random_order,
+    "mnlp": baselines.mnlp,
+    "entropy": baselines.entropy,
+    "fixed-mix": baselines.fixed_mix,
+}
+
+_MISFITS = 50
+_TRIALS = 5
+_TRIAL_SHARE = 0.03
+
+
+def policy_kinds(policy: str, questions: Sequence[str] | None = None) -> tuple[QuestionKind, ...]:
+    """The kinds that a policy can ask, of those in ``questions``."""
+    if policy not in POLICIES:
+        raise UsageError(f"{policy!r} is no policy. Choose from {', '.join(POLICIES)}.")
+    for name in questions or ():
+        if name not in QUESTION_KINDS:
+            raise UsageError(f"{name!r} is no question. Choose from {', '.join(QUESTION_KINDS)}.")
+    able = {"coverage": QUESTION_KINDS, "fixed-mix": baselines.MIX}.get(policy, ("full",))
+    kinds = tuple(kind for kind in able if not questions or kind in questions)
+    if not kinds:
+        raise UsageError(f"The {policy} policy only asks {', '.join(able)}. Change --questions.")
+    return kinds
+
+
+@dataclass(frozen=True)
+class Request:
+    """How much to ask, in seconds of cost, and how to choose it."""
+
+    budget: float
+    policy: str
+    kinds: tuple[QuestionKind, ...]
+    seed: int = 0
+
+    @classmethod
+    def of(
+        cls, budget: str | float, policy: str, questions: Sequence[str] | None, seed: int = 0
+    ) -> Request:
+        """Check the options as a user gives them."""
+        return cls(parse_budget(budget), policy, policy_kinds(policy, questions), seed)
+
+
+def plan(pool: Pool, request: Request, *, untimed: Collection[QuestionKind] = ()) -> list[Question]:
+    """Questions whose expected cost fits the budget.
+
+    A kind that is assumed dear would never be bought, and so never be found cheap. Under
+    ``coverage``, each ``untimed`` kind therefore gets a few questions first.
+    """
+    policy = POLICIES[request.policy]
+    trials: list[Question] = []
+    for kind in untimed if request.policy == "coverage" else ():
+        if kind in pool.kinds:
+            best = islice(policy(_after(pool, trials, (kind,))), _TRIALS)
+            trials += [
+                replace(question, reason=f"to time {kind} questions; {question.reason}")
+                for question in _fitting(best, _TRIAL_SHARE * request.budget)
+            ]
+    room = request.budget - sum(question.cost for question in trials)
+    chosen = [*_fitting(policy(_after(pool, trials, pool.kinds)), room), *trials]
+    return sorted(chosen, key=lambda question: -question.value)
+
+
+def _after(pool: Pool, questions: list[Question], kinds: tuple[QuestionKind, ...]) -> Pool:
+    """The pool with ``questions`` open, and only ``kinds`` to be asked."""
+    opened = {question.text: [(question.kind, question.highlight)] for question in questions}
+    candidates = [
+        replace(each, waiting=opened[each.sentence.text]) if each.sentence.text in opened else each
+        for each in pool.candidates
+    ]
+    return replace(pool, candidates=candidates, kinds=kinds)
+
+
+def _fitting(questions: Iterable[Question], room: float) -> Iterator[Question]:
+    misfits = 0
+    for question in questions:
+        if question.cost <= room:
+            room -= question.cost
+            yield question
+        elif (misfits := misfits + 1) == _MISFITS:
+            return

@@ -1,0 +1,1 @@
+"""The loop replayed with gold labels as the annotator."""

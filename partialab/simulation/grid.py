@@ -1,0 +1,137 @@
+"""A whole simulation: every policy under every cost model with every seed, and its report."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from partialab.atomic import new_file
+from partialab.errors import PartialabError, UsageError
+from partialab.formats.labelled import read_relabelled
+from partialab.labels.relabelling import Relabelling
+from partialab.labels.schema import Schema
+from partialab.model.settings import DEFAULT_ENCODER, Settings
+from partialab.progress import SILENT, Progress
+from partialab.sampling.costs import Costs, costs_named, parse_budget
+from partialab.sampling.planning import policy_kinds
+from partialab.simulation.runs import Run, load_points, round_budgets
+from partialab.simulation.summary import summarise, write_table
+from partialab.simulation.task import Task
+
+DEFAULT_POLICIES = ("coverage", "coverage-full", "mnlp", "random")
+
+
+@dataclass(frozen=True)
+class Simulated:
+    """The folder of results, and the contents of its summary.json."""
+
+    folder: Path
+    summary: dict[str, Any]
+
+    @property
+    def saving(self) -> dict[str, dict[str, float]]:
+        """By cost model and policy: how many times less it spends than ``random``."""
+        return dict(self.summary["saving"])
+
+    @property
+    def report(self) -> Path:
+        return self.folder / "report.html"
+
+    def as_dict(self) -> dict[str, Any]:
+        """The savings and the files' paths as JSON values."""
+        files = {"report": "report.html", "results": "results.csv", "summary": "summary.json"}
+        return {"saving": self.saving, **{k: str(self.folder / name) for k, name in files.items()}}
+
+
+def simulate(
+    gold: str | Path,
+    test: str | Path,
+    output: str | Path,
+    *,
+    facets: Sequence[str] | None = None,
+    format: str | None = None,
+    progress: Progress = SILENT,
+    **options: Any,
+) -> Simulated:
+    """Replay the loop on the ``gold`` file, score on ``test``, and write a report to ``output``.
+
+    The other options are those of :func:`simulate_task`.
+    """
+    relabelling = Relabelling(Schema(), facets)
+    records = list(read_relabelled(gold, relabelling.apply, format=format))
+    relabelling.check_facets()
+    pairs = (pair for record in records for each in record.annotations for pair in each.pairs())
+    relabelling.schema = Schema().extended(pairs)
+    held = list(read_relabelled(test, relabelling.apply, format=format))
+    task = Task.of(records, held, progress)
+    return simulate_task(task, output, name=Path(gold).name, progress=progress, **options)
+
+
+def simulate_task(
+    task: Task,
+    output: str | Path,
+    *,
+    name: str = "the corpus",
+    policies: Sequence[str] = DEFAULT_POLICIES,
+    costs: Sequence[str | Costs] = ("default",),
+    questions: Sequence[str] | None = None,
+    budget: str | float = "30%",
+    seeds: int = 3,
+    noise: float = 0.0,
+    jobs: int | None = None,
+    encoder: str = DEFAULT_ENCODER,
+    settings: Settings | None = None,
+    device: str = "auto",
+    cache: str | Path | None = None,
+    progress: Progress = SILENT,
+) -> Simulated:
+    """Do the runs that ``output`` does not hold yet, then write the table, summary and report.
+
+    ``random`` always runs, since savings are measured against it. ``questions`` limits the kinds
+    that the other policies may ask. ``noise`` is the share of spans that the annotator gets wrong.
+    """
+    if seeds < 1 or (jobs is not None and jobs < 1) or not 0 <= noise <= 1 or not costs:
+        raise UsageError("Give at least one seed, job and cost preset, and noise from 0 to 1.")
+    models = {m.name: m for m in (costs_named(c) if isinstance(c, str) else c for c in costs)}
+    wholes = {key: task.whole_cost(model) for key, model in models.items()}
+    runs = []
+    for key, model in models.items():
+        budgets = round_budgets(parse_budget(budget, whole=wholes[key]), wholes[key])
+        for policy in dict.fromkeys([*policies, "random"]):
+            kinds = policy_kinds(policy, None if policy == "random" else questions)
+            runs += [
+                Run(policy, model, seed, budgets, settings or Settings(), noise, kinds)
+                for seed in range(seeds)
+            ]
+
+    from partialab.model.encoder import Encoder
+    from partialab.reports.simulation import simulation_page
+    from partialab.simulation.execution import Bench, execute
+
+    folder = Path(output).absolute()
+    inputs = f"{task.digest} {encoder} {Encoder(encoder).revision}"
+    paths = [folder / "runs" / f"{run.key(inputs)}.json" for run in runs]
+    missing = {p: run for p, run in zip(paths, runs, strict=True) if load_points(p) is None}
+    if len(missing) < len(set(paths)):
+        progress.note(f"Resuming: {len(set(paths)) - len(missing)} runs are already done.")
+    (folder / "runs").mkdir(parents=True, exist_ok=True)
+    bench = Bench(task, encoder, Path(cache or folder / ".cache"), device)
+    execute(bench, missing, jobs=jobs or os.cpu_count() or 1, progress=progress)
+
+    finished = [(run, load_points(path) or []) for run, path in zip(runs, paths, strict=True)]
+    if not all(points for _, points in finished):
+        raise PartialabError(f"Runs vanished from {folder / 'runs'}. Run the command again.")
+    facts = {"corpus": name, "sentences": len(task.pool), "test_sentences": len(task.test)}
+    terms = {"facets": task.schema.as_dict(), "encoder": encoder, "seeds": seeds, "noise": noise}
+    summary = {**facts, **terms, **summarise(finished, wholes)}
+    with new_file(folder / "results.csv") as stream:
+        write_table(finished, wholes, stream)
+    with new_file(folder / "summary.json") as stream:
+        json.dump(summary, stream, indent=1, ensure_ascii=False)
+    with new_file(folder / "report.html") as stream:
+        stream.write(simulation_page(summary))
+    return Simulated(folder, summary)

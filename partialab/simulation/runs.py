@@ -1,0 +1,77 @@
+"""What defines a run, what it yields, and the file that lets it be resumed."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from partialab import __version__
+from partialab.atomic import new_file
+from partialab.model.settings import Settings
+from partialab.sampling.costs import Costs
+from partialab.sampling.planning import policy_kinds
+
+ROUNDS = (0.02, 0.035, 0.05, 0.075, 0.10, 0.14, 0.20, 0.30)
+"""Where rounds end, as shares of the cost of labelling everything in full."""
+
+
+def round_budgets(budget: float, whole: float) -> tuple[float, ...]:
+    """The cost at which each round ends. A budget under 30% gets at least four rounds."""
+    shares = (*ROUNDS, 0.45, 0.65)
+    ends = [share * whole for share in shares if share * whole < 0.95 * budget]
+    return (*(ends if len(ends) >= 3 else [budget / 4, budget / 2, 3 * budget / 4]), budget)
+
+
+@dataclass(frozen=True)
+class Run:
+    """One policy under one cost model with one seed."""
+
+    policy: str
+    costs: Costs
+    seed: int
+    budgets: tuple[float, ...]
+    settings: Settings
+    noise: float = 0.0
+    questions: tuple[str, ...] | None = None
+
+    def key(self, inputs: str) -> str:
+        """A name for all that decides the result, given a digest of the data and the encoder.
+
+        Cost models that agree on the kinds that a policy asks give it the same run.
+        """
+        kinds = policy_kinds(self.policy, self.questions)
+        prices = [(kind, self.costs.prices[kind]) for kind in kinds]
+        facts = (__version__, inputs, prices, self.budgets, self.settings, self.noise)
+        return f"{self.policy}-{self.seed}-{hashlib.sha256(repr(facts).encode()).hexdigest()[:12]}"
+
+
+@dataclass(frozen=True)
+class Point:
+    """The end of a round. ``cost`` and ``seconds`` are totals; the last two are this round's."""
+
+    cost: float
+    seconds: float
+    f1: float
+    precision: float
+    recall: float
+    segmentation_f1: float
+    per_type: dict[str, float]
+    questions: dict[str, int]
+    spent: dict[str, float]
+
+
+def save_points(path: Path, points: Sequence[Point]) -> None:
+    """Keep a finished run."""
+    with new_file(path) as stream:
+        json.dump([asdict(point) for point in points], stream)
+
+
+def load_points(path: Path) -> list[Point] | None:
+    """A finished run, or None if there is no readable one."""
+    try:
+        return [Point(**point) for point in json.loads(path.read_text(encoding="utf-8"))]
+    except (OSError, ValueError, TypeError):
+        return None

@@ -1,0 +1,94 @@
+"""Finished runs as a table and as a summary of plain JSON values."""
+
+from __future__ import annotations
+
+import csv
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import Any, TextIO
+
+import numpy as np
+
+from partialab.labels.questions import QUESTION_KINDS
+from partialab.sampling.costs import Costs
+from partialab.simulation.runs import Point, Run
+from partialab.simulation.saving import Floats, levels, margin_of_mean, saving, saving_interval
+
+Finished = Sequence[tuple[Run, Sequence[Point]]]
+
+_SCORES = ("f1", "precision", "recall", "segmentation_f1")
+
+
+def write_table(finished: Finished, wholes: Mapping[str, float], stream: TextIO) -> None:
+    """CSV with a row for each round of each run."""
+    writer = csv.writer(stream, lineterminator="\n")
+    head = ["costs", "policy", "seed", "round", "budget", "share", "cost", "seconds"]
+    writer.writerow([*head, *_SCORES, *(f"{kind}_questions" for kind in QUESTION_KINDS)])
+    for run, points in finished:
+        name = run.costs.name
+        # A spreadsheet would run a name that starts like a formula.
+        cell = name if name[:1].isalnum() else f"'{name}"
+        for number, (budget, point) in enumerate(zip(run.budgets, points, strict=True), start=1):
+            amounts = [budget, budget / wholes[name], point.cost, point.seconds]
+            amounts += [getattr(point, score) for score in _SCORES]
+            counts = [point.questions.get(kind, 0) for kind in QUESTION_KINDS]
+            writer.writerow([cell, run.policy, run.seed, number, *np.round(amounts, 6), *counts])
+
+
+def summarise(finished: Finished, wholes: Mapping[str, float]) -> dict[str, Any]:
+    """``saving`` by cost model and policy, and under ``results`` all that lies behind it."""
+    grouped: dict[str, dict[str, list[Sequence[Point]]]] = {}
+    terms: dict[str, tuple[Costs, tuple[float, ...]]] = {}
+    for run, points in finished:
+        grouped.setdefault(run.costs.name, {}).setdefault(run.policy, []).append(points)
+        terms[run.costs.name] = run.costs, run.budgets
+    results: dict[str, Any] = {}
+    for name, policies in grouped.items():
+        costs, budgets = terms[name]
+        # 10, 20 and 30% of the whole cost, or the thirds of a budget that stops short of that.
+        top = min(budgets[-1], 0.3 * wholes[name])
+        marks = [top / 3, 2 * top / 3, top]
+        baseline = _table(policies["random"], "f1")
+        results[name] = {
+            "costs": costs.as_dict(),
+            "whole": wholes[name],
+            "budgets": list(budgets),
+            "policies": {
+                policy: _policy(runs, baseline, budgets, marks) for policy, runs in policies.items()
+            },
+        }
+    savings = {
+        name: {policy: found["saving"] for policy, found in result["policies"].items()}
+        for name, result in results.items()
+    }
+    return {"saving": savings, "results": results}
+
+
+def _table(runs: Sequence[Sequence[Point]], attribute: str) -> Floats:
+    return np.array([[getattr(point, attribute) for point in points] for points in runs])
+
+
+def _policy(
+    runs: Sequence[Sequence[Point]], baseline: Floats, budgets: Sequence[float], marks: list[float]
+) -> dict[str, Any]:
+    scores = _table(runs, "f1")
+    found = levels(budgets, baseline, scores, marks)
+    by_round = list(zip(*runs, strict=True))
+    return {
+        "saving": saving(found),
+        "saving_interval": saving_interval(budgets, baseline, scores, marks),
+        "extrapolated": any(level.how == "extrapolated" for level in found),
+        "levels": [asdict(level) for level in found],
+        "f1": scores.mean(axis=0).tolist(),
+        "f1_margin": margin_of_mean(scores).tolist(),
+        "f1_by_seed": scores.tolist(),
+        "seconds": _table(runs, "seconds").mean(axis=0).tolist(),
+        "questions": [_mean([point.questions for point in points]) for points in by_round],
+        "spent": [_mean([point.spent for point in points]) for points in by_round],
+        "per_type": _mean([point.per_type for point in by_round[-1]]),
+    }
+
+
+def _mean(tables: Sequence[Mapping[str, float]]) -> dict[str, float]:
+    names = sorted({name for table in tables for name in table})
+    return {name: sum(table.get(name, 0) for table in tables) / len(tables) for name in names}

@@ -1,0 +1,79 @@
+"""A gold corpus made ready for replay, with the labels kept apart from the text."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from partialab.errors import PartialabError
+from partialab.labels.annotation import Span
+from partialab.labels.gold import Gold, gold_of
+from partialab.labels.questions import Question
+from partialab.labels.schema import Schema
+from partialab.labels.sentence import Record, Sentence
+from partialab.progress import SILENT, Progress
+from partialab.sampling.costs import Costs
+from partialab.simulation.annotator import GoldAnnotator
+
+
+@dataclass(frozen=True)
+class Task:
+    """``pool`` holds no labels. ``answers`` has them, by text, for the annotator alone."""
+
+    schema: Schema
+    pool: Sequence[Sentence]
+    answers: dict[str, tuple[Span, ...]]
+    test: Sequence[Gold]
+
+    @classmethod
+    def of(
+        cls, gold: Sequence[Record], test: Sequence[Record], progress: Progress = SILENT
+    ) -> Task:
+        """As in a project, identical text is asked once and test text is never asked."""
+        schema = Schema().extended(sorted(_pairs(gold)))
+        usable, scored = (_fully_labelled(records, schema) for records in (gold, test))
+        for name, records, kept in (("gold", gold, usable), ("test", test, scored)):
+            if not any(item.annotation.spans for item in kept):
+                raise PartialabError(
+                    f"The {name} file has no fully labelled sentence with a span. A simulation "
+                    "needs every span with its types; --facets leaves out a facet that some lack."
+                )
+            if len(kept) < len(records):
+                progress.warn(f"{len(records) - len(kept)} {name} sentences lack full labels.")
+        held = {item.sentence.text for item in scored}
+        pool: dict[str, Gold] = {}
+        for item in usable:
+            if item.sentence.text not in held:
+                pool.setdefault(item.sentence.text, item)
+        if not pool:
+            raise PartialabError("Every gold sentence is also in the test file. Use another one.")
+        answers = {text: item.annotation.spans for text, item in pool.items()}
+        return cls(schema, [item.sentence for item in pool.values()], answers, scored)
+
+    @cached_property
+    def digest(self) -> str:
+        """Changes with any text or label, so that a stale run is never resumed."""
+        return hashlib.sha256(repr(self).encode()).hexdigest()
+
+    def whole_cost(self, costs: Costs) -> float:
+        """The cost of asking about every sentence in full."""
+        annotator = GoldAnnotator(self.answers, self.schema)
+        questions = (Question("full", sentence) for sentence in self.pool)
+        seconds = sum(annotator.seconds(q, annotator.answer(q), costs) for q in questions)
+        return seconds * costs.prices["full"].rate
+
+
+def _pairs(records: Iterable[Record]) -> set[tuple[str, str]]:
+    return {pair for record in records for each in record.annotations for pair in each.pairs()}
+
+
+def _fully_labelled(records: Iterable[Record], schema: Schema) -> list[Gold]:
+    kinds = ("full",) if schema.facets else ("full", "segmentation")
+    return [
+        Gold(item.sentence, kept, item.document)
+        for item in gold_of(records, schema)
+        if (kept := item.annotation.with_facets(schema.names)).kind in kinds
+        and all(len(span.label) == len(schema.facets) for span in kept.spans)
+    ]

@@ -1,0 +1,17 @@
+"""Amounts as people say them."""
+
+from __future__ import annotations
+
+
+def duration(seconds: float) -> str:
+    """Such as ``40 s``, ``12 min`` or ``2.5 h``."""
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    if seconds < 600:
+        return f"{seconds / 60:.1f} min"
+    return f"{seconds / 60:.0f} min" if seconds < 3600 else f"{seconds / 3600:.1f} h"
+
+
+def counted(count: int, noun: str) -> str:
+    """Such as ``1 span`` or ``1,200 spans``."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,73 @@
+"""What many tests share: a real but tiny encoder, and an environment that leads nowhere."""
+
+import json
+
+import pytest
+import torch
+
+from partialab.cli import main
+from tests.reviews import WORDS, reviews, write_jsonl
+
+pytest_plugins = ["tests.studio_fixtures"]
+
+
+@pytest.fixture(autouse=True)
+def _own_environment(monkeypatch, tmp_path):
+    """Keep tests away from the developer's own database and servers."""
+    for name in ("PARTIALAB_DB", "LABEL_STUDIO_URL", "LABEL_STUDIO_API_KEY"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("PARTIALAB_STUDIO_HOME", str(tmp_path / "studio-home"))
+    torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="session")
+def tiny_encoder(tmp_path_factory):
+    """The folder of a random BERT that knows the test words and reads 32 pieces at a time."""
+    from transformers import BertConfig, BertModel, BertTokenizer
+
+    letters = "abcdefghijklmnopqrstuvwxyz0123456789"
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *WORDS, *letters, *".,!"]
+    pieces = dict.fromkeys([*pieces, *(f"##{letter}" for letter in letters)])
+    folder = tmp_path_factory.mktemp("encoder")
+    BertTokenizer(vocab={piece: i for i, piece in enumerate(pieces)}).save_pretrained(folder)
+    torch.manual_seed(0)
+    config = BertConfig(
+        vocab_size=len(pieces),
+        hidden_size=32,
+        num_hidden_layers=2,
+        num_attention_heads=2,
+        intermediate_size=32,
+        max_position_embeddings=34,
+    )
+    model = BertModel(config)
+    # Random positions as strong as the words would drown them.
+    model.embeddings.position_embeddings.weight.data *= 0.1
+    model.save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.fixture
+def corpus(tmp_path):
+    """Files of made-up reviews: ``gold``, ``test``, and the gold sentences as plain ``text``."""
+    records = reviews(160)
+    text = tmp_path / "text.txt"
+    text.write_text("".join(record["text"] + "\n" for record in records[:120]))
+    gold = write_jsonl(tmp_path / "gold.jsonl", records[:120])
+    return {"gold": gold, "test": write_jsonl(tmp_path / "test.jsonl", records[120:]), "text": text}
+
+
+@pytest.fixture
+def cli(tmp_path, capsys):
+    """Run a command on the project in ``tmp_path / "project"``, and check its exit status."""
+
+    def run(*words, status=0):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main(["-C", str(tmp_path / "project"), *map(str, words)])
+        printed = capsys.readouterr()
+        assert stop.value.code == status, printed.err
+        if status:
+            return printed.err
+        return json.loads(printed.out) if "--json" in words else printed.out
+
+    return run

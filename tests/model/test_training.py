@@ -1,0 +1,125 @@
+import json
+from dataclasses import replace
+
+import pytest
+import torch
+
+from partialab import PartialabError, Tagger
+from partialab.labels.annotation import Annotation, weakened
+from partialab.labels.metrics import Comparison, score
+from partialab.model.encoder import Encoder
+from partialab.model.features import features_of
+from partialab.model.settings import ARCHITECTURES, LOSSES, Settings
+from partialab.model.training import fit
+from tests.reviews import SCHEMA, reviews, sentences
+
+SENTENCES = sentences(reviews(200))
+TRAIN, TEST = SENTENCES[:140], SENTENCES[140:]
+
+
+@pytest.fixture(scope="module")
+def train(tiny_encoder):
+    encoder = Encoder(tiny_encoder)
+
+    def run(labelled, device="cpu", **changes):
+        settings = Settings(width=32, **{"self_training": False, "min_steps": 150, **changes})
+        features = features_of(labelled, encoder)
+        network = fit(SCHEMA, labelled, features, settings=settings, device=torch.device(device))
+        return Tagger(encoder, network)
+
+    return run
+
+
+def f1(tagger):
+    pairs = zip(TEST, tagger.predict(sentence.text for sentence in TEST), strict=True)
+    return score(Comparison(gold.annotations[0].spans, guess.spans) for gold, guess in pairs).f1
+
+
+def as_kind(labelled, kind):
+    return [replace(s, annotations=(weakened(s.annotations[0], kind),)) for s in labelled]
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_every_architecture_learns(train, architecture):
+    assert f1(train(TRAIN, architecture=architecture)) > 0.9
+
+
+def test_segmentation_and_type_labels_teach_the_whole_task_without_one_full_label(train):
+    assert f1(train(as_kind(TRAIN[:70], "segmentation") + as_kind(TRAIN[70:], "type"))) > 0.85
+
+
+def test_sentence_labels_teach_types_to_a_model_that_knows_boundaries(train):
+    boundaries = as_kind(TRAIN[:40], "segmentation")
+    assert f1(train(boundaries + as_kind(TRAIN[40:], "sentence"))) > f1(train(boundaries)) + 0.2
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("architecture", ["crf", "tig"])
+def test_any_mix_of_labels_trains_to_finite_weights(train, architecture, loss):
+    kinds = ["full", "segmentation", "type", "spans", "sentence"]
+    mixed = [s for at, kind in enumerate(kinds) for s in as_kind(TRAIN[at:30:5], kind)]
+    mixed += [replace(sentence, annotations=()) for sentence in TRAIN[30:40]]
+    steps = {"min_steps": 8, "epochs": 1, "self_steps": 8}
+    tagger = train(mixed, architecture=architecture, loss=loss, self_training=True, **steps)
+    assert all(weights.isfinite().all() for weights in tagger.network.parameters())
+
+
+def test_a_seed_decides_the_weights_and_leaves_the_global_generator_alone(train):
+    state = torch.get_rng_state()
+    first, again, other = (
+        train(TRAIN[:20], min_steps=5, seed=seed).network.projection.weight for seed in (1, 1, 2)
+    )
+    assert torch.equal(first, again)
+    assert not torch.equal(first, other)
+    assert torch.equal(state, torch.get_rng_state())
+
+
+def test_a_conflict_is_named_and_left_out(train, caplog):
+    spoiled = next(sentence for sentence in TRAIN if sentence.annotations[0].spans)
+    spoiled = replace(spoiled, annotations=(*spoiled.annotations, Annotation("full")))
+    train([spoiled, *TRAIN[20:25]], min_steps=2)
+    assert spoiled.text[:30] in caplog.text
+    with pytest.raises(PartialabError, match=spoiled.text[:30]):
+        train([spoiled])
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
+def test_training_on_a_gpu_learns(train):
+    assert f1(train(TRAIN, device="cuda")) > 0.9
+
+
+def test_a_saved_tagger_is_safetensors_and_json_and_predicts_the_same(train, tmp_path):
+    tagger = train(TRAIN, architecture="tig", min_steps=40, epochs=1)
+    for _ in range(2):
+        tagger.save(tmp_path / "model")
+    files = sorted(path.relative_to(tmp_path).as_posix() for path in tmp_path.rglob("*"))
+    assert files == ["model", "model/model.json", "model/model.safetensors"]
+    texts = ["", " ", TEST[0].text, " ".join(sentence.text for sentence in TEST)]
+    predictions = Tagger.load(tmp_path / "model").predict(texts)
+    assert predictions == tagger.predict(texts)
+    assert predictions[0].spans == ()
+    assert predictions[3].spans[-1].end > 0.9 * len(texts[3])
+    assert all(0 < span.score <= 1 for span in predictions[3].spans)
+
+
+def test_a_failed_save_leaves_the_old_model(train, tmp_path):
+    tagger = train(TRAIN[:5], min_steps=2)
+    tagger.save(tmp_path / "model")
+    tagger.facts["unwritable"] = object()
+    with pytest.raises(TypeError):
+        tagger.save(tmp_path / "model")
+    assert Tagger.load(tmp_path / "model").facts == {}
+    assert [path.name for path in tmp_path.iterdir()] == ["model"]
+
+
+def test_damaged_newer_and_missing_models_are_explained(train, tmp_path):
+    folder = tmp_path / "model"
+    with pytest.raises(PartialabError, match="no model"):
+        Tagger.load(folder)
+    train(TRAIN[:5], min_steps=2).save(folder)
+    (folder / "model.safetensors").write_bytes(b"junk")
+    with pytest.raises(PartialabError, match="damaged"):
+        Tagger.load(folder)
+    (folder / "model.json").write_text(json.dumps({"format": 99}))
+    with pytest.raises(PartialabError, match="newer release"):
+        Tagger.load(folder)

@@ -1,0 +1,97 @@
+import csv
+import json
+import shutil
+
+import pytest
+
+from partialab import simulate
+from partialab.model.settings import Settings
+from partialab.reports.simulation import answer, cheap_verdict
+from tests.reviews import reviews, write_jsonl
+
+QUICK = Settings(width=16, min_steps=10, epochs=1, self_steps=5)
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory, tiny_encoder):
+    folder = tmp_path_factory.mktemp("grid")
+    records = json.loads(json.dumps(reviews(160)).replace('"negative"', '"<img src=x>"'))
+    files = write_jsonl(folder / "<b>.jsonl", records[:120]), folder / "test.jsonl"
+    write_jsonl(files[1], records[120:])
+
+    def go(output, **options):
+        usual = {"policies": ["coverage"], "costs": ["default", "two-tier"], "seeds": 2, "jobs": 1}
+        terms = {"encoder": tiny_encoder, "settings": QUICK, "budget": "5%", **usual, **options}
+        return simulate(*files, output, **terms)
+
+    return go
+
+
+@pytest.fixture(scope="module")
+def done(run, tmp_path_factory):
+    return run(tmp_path_factory.mktemp("done"))
+
+
+def test_the_table_summary_and_page_agree(done):
+    with (done.folder / "results.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    assert len(rows) == 2 * 2 * 2 * 4
+    summary = json.loads((done.folder / "summary.json").read_text())
+    assert summary["saving"] == done.saving
+    assert done.saving["two-tier"]["random"] == 1
+    last = [r for r in rows if (r["costs"], r["policy"], r["round"]) == ("default", "coverage", "4")]
+    f1 = summary["results"]["default"]["policies"]["coverage"]["f1"][-1]
+    assert sum(float(row["f1"]) for row in last) / 2 == pytest.approx(f1, abs=1e-5)
+    page = done.report.read_text()
+    assert f"{f1:.3f}" in page
+    assert "&lt;img src=x&gt;" in page
+    assert not any(text in page for text in ("<img", "<b>", "<script", "://"))
+
+
+def test_parallel_runs_repeat_serial_ones_exactly(run, done, tmp_path):
+    assert run(tmp_path, jobs=2).summary == done.summary
+
+
+def test_a_rerun_does_only_the_missing_runs(run, done, tmp_path):
+    folder = shutil.copytree(done.folder, tmp_path / "copy")
+    lost, torn, *kept = sorted((folder / "runs").iterdir())
+    assert len(kept) == 4  # random costs the same under both presets, so they share its runs
+    lost.unlink()
+    torn.write_text('[{"cost"')
+    times = [path.stat().st_mtime_ns for path in kept]
+    assert run(folder).summary == done.summary
+    assert [path.stat().st_mtime_ns for path in kept] == times
+    run(folder, noise=0.5, policies=[], seeds=1)
+    assert len(list((folder / "runs").iterdir())) == 7
+
+
+def result(mixed, full, interval):
+    def policy(saving, kind):
+        level = {"f1": 0.6, "baseline": 7200, "budget": 7200 / saving, "how": "interpolated"}
+        return {"saving": saving, "saving_interval": interval, "levels": [level], "spent": [{kind: 1}]}
+
+    policies = {"coverage": policy(mixed, "focus"), "mnlp": policy(full, "full")}
+    return {"policies": {**policies, "random": policy(1, "full")}, "costs": {"hourly_rate": 30}}
+
+
+def test_the_words_follow_the_figures():
+    good, poor = result(2, 1.2, (1.5, 2.6)), result(1.1, 1.5, (0.8, 2.6))
+    assert "Use coverage. It reached F1 0.60 in 1.0 h (30.00 at 30 an hour)" in answer(good, 3)
+    assert cheap_verdict(good).startswith("Cheap questions pay")
+    assert "Use mnlp" in answer(poor, 3)
+    assert "includes no saving" in answer(poor, 3)
+    assert cheap_verdict(poor).startswith("Cheap questions do not pay")
+    assert answer(result(0.9, 1.0, None), 1).startswith("No policy clearly beat")
+
+
+def test_the_command_takes_own_costs_and_needs_no_database(cli, corpus, tiny_encoder, tmp_path):
+    (tmp_path / "project").mkdir()
+    (tmp_path / "project" / "partialab.toml").write_text("hourly_rate = 25\n[costs.ours]\nopen = 9")
+    words = ["simulate", corpus["gold"], "--test", corpus["test"], "-o", tmp_path / "out"]
+    options = ["--encoder", tiny_encoder, "--seeds", 1, "--jobs", 1, "--budget", "30s", "--json"]
+    found = cli(*words, *options, "--policies", "random", "--costs", "ours")
+    assert found["saving"] == {"ours": {"random": 1}}
+    assert "at 25 an hour" in (tmp_path / "out" / "report.html").read_text()
+    assert "no policy" in cli(*words, "--policies", "best", status=2)
+    words[1] = corpus["text"]
+    assert "no fully labelled sentence" in cli(*words, status=1)
