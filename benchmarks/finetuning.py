@@ -65,6 +65,9 @@ def fine_tune(corpus: Corpus, name: str, *, epochs: int) -> tuple[float, float]:
             tokens, (scores,) = item.sentence.tokens, word_scores([item.sentence])
             path = legal.decode(scores[None], torch.tensor([len(tokens)]))[0].tolist()
             predicted.append(
-                [Span(tokens[a][0], tokens[b - 1][1], tags.labels[k]) for a, b, k in tags.chunks(path)]
+                [
+                    Span(tokens[a][0], tokens[b - 1][1], tags.labels[k])
+                    for a, b, k in tags.chunks(path)
+                ]
             )
     return seconds, score_against(gold, predicted, corpus.schema.names).f1

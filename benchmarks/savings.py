@@ -76,7 +76,9 @@ def backtest(results: dict[str, Any]) -> Iterator[tuple[float, float]]:
         for scores in found["f1_by_seed"]:
             for now, score in list(zip(budgets, scores, strict=True))[2:]:
                 if now + _HOUR <= budgets[-1]:
-                    costs = [now * part for part in (0.125, 0.25, 0.5, 1) if now * part >= budgets[0]]
+                    costs = [
+                        now * part for part in (0.125, 0.25, 0.5, 1) if now * part >= budgets[0]
+                    ]
                     law = forecast(costs, np.interp(costs, budgets, scores).tolist())
                     yield law.gain(_HOUR), float(np.interp(now + _HOUR, budgets, scores)) - score
 

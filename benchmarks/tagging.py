@@ -68,7 +68,11 @@ def full(data: Path) -> None:
 
 def partial(data: Path) -> None:
     corpus = corpora.load("semeval", data)
-    rests: dict[str, Kind | None] = {"unlabelled": None, "segmentation": "segmentation", "type": "type"}
+    rests: dict[str, Kind | None] = {
+        "unlabelled": None,
+        "segmentation": "segmentation",
+        "type": "type",
+    }
     scores: dict[str, list[float]] = {name: [] for name in ("absent", *rests)}
     for seed in SEEDS:
         records = random.Random(seed).sample(corpus.train, len(corpus.train))
@@ -97,7 +101,9 @@ def speed(data: Path) -> None:
         ours = time.perf_counter() - began
     theirs, f1 = fine_tune(corpus, DEFAULT_ENCODER, epochs=5)
     print(f"Retraining and scoring: {ours:.1f} s on {torch.get_num_threads()} threads")
-    print(f"Fine-tuning for five epochs: {theirs:.0f} s, F1 {100 * f1:.1f}; ratio {theirs / ours:.1f}")
+    print(
+        f"Fine-tuning for five epochs: {theirs:.0f} s, F1 {100 * f1:.1f}; ratio {theirs / ours:.1f}"
+    )
 
 
 def architectures(data: Path) -> None:
@@ -114,8 +120,8 @@ def architectures(data: Path) -> None:
                 features = features_of(sentences, encoder, cache=corpora.CACHE)
                 settings = Settings(architecture=architecture, seed=seed, self_training=False)
                 cpu = torch.device("cpu")
-                network = fit(corpus.schema, sentences, features, settings=settings, device=cpu)
-                found = Tagger(encoder, network).tag([g.sentence for g in gold], cache=corpora.CACHE)
+                fitted = fit(corpus.schema, sentences, features, settings=settings, device=cpu)
+                found = Tagger(encoder, fitted).tag([g.sentence for g in gold], cache=corpora.CACHE)
                 scores.append(score_against(gold, (p.spans for p in found), corpus.schema.names).f1)
             cells.append(f"{size} sentences: {mean_and_margin(scores)}")
         print(f"{architecture}: {'; '.join(cells)}", flush=True)

@@ -31,7 +31,9 @@ for words in (["--help"], ["train", "--help"], ["import", "a.txt"], ["status"], 
         main(words)
 print("loaded:", [name for name in {HEAVY} if name in sys.modules])
 """
-    run = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
+    run = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True
+    )
     assert "1 distinct sentence" in run.stdout, run.stderr
     assert run.stdout.endswith("loaded: []\n")
 

@@ -48,11 +48,10 @@ class Context(nn.Module):
         self.dropout = settings.dropout
         self.ahead = nn.LSTM(settings.width, settings.width // 2, batch_first=True)
         self.behind = nn.LSTM(settings.width, settings.width // 2, batch_first=True)
-        with torch.no_grad():
-            for lstm in (self.ahead, self.behind):
-                gates = lstm.bias_ih_l0.view(4, -1)
-                gates[[1, 3]] += settings.lstm_bias
-                lstm.weight_ih_l0 *= settings.lstm_gain
+        # With the forget and output gates ajar, context counts within the few steps of a small run.
+        for lstm in (self.ahead, self.behind):
+            lstm.get_parameter("bias_ih_l0").detach().view(4, -1)[1::2].add_(1.5)
+            lstm.get_parameter("weight_ih_l0").detach().mul_(2)
 
     def forward(self, shared: Tensor, lengths: Tensor) -> Tensor:
         position = torch.arange(shared.shape[1], device=shared.device)
@@ -133,7 +132,7 @@ class Network(nn.Module):
         settings = self.settings
         # Word shapes are never dropped: unlike the encoder's states, no other channel repeats them.
         scale, shapes = self.scale.expand(len(features), 1, -1).tensor_split([-SHAPE_SIZE], dim=2)
-        scale = torch.cat([_drop_channels(scale, settings.input_dropout, self.training), shapes], 2)
+        scale = torch.cat([_drop_channels(scale, 1.5 * settings.dropout, self.training), shapes], 2)
         shared = self.projection((features.float() - self.mean).mul_(scale))
         if settings.token_dropout and self.training:
             shared = shared * (torch.rand_like(shared[:, :, :1]) >= settings.token_dropout)

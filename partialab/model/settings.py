@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from partialab.errors import UsageError
 
@@ -10,40 +10,37 @@ DEFAULT_ENCODER = "intfloat/e5-small-v2"
 ARCHITECTURES = ("crf", "t", "ti", "tig")
 LOSSES = ("lattice", "masked")
 
+_MANY_TOKENS = 20_000
+
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """The defaults serve from 20 labelled sentences to 20,000. See docs/models.md."""
+    """The defaults serve from 20 labelled sentences to 20,000. docs/models.md gives the reasons."""
 
     architecture: str = "crf"
     loss: str = "lattice"
     by_parts: bool = True
     """Add to each tag's score those of its segmentation tag and its types."""
 
-    width: int = 128
-    input_dropout: float = 0.15
-    dropout: float = 0.1
-    learning_rate: float = 2e-3
+    width: int = 0
+    """Of the projection and of each BiLSTM. With 0, the amount of labels decides."""
+
+    dropout: float = 0.0
+    """Of the hidden channels. With 0, the width decides."""
+
+    token_dropout: float = 0.1
+    learning_rate: float = 3e-3
     weight_decay: float = 3.0
+    """At ``min_steps``. It falls with the square root of the steps, as the labels outweigh it."""
+
     batch_size: int = 16
-    epochs: int = 8
+    epochs: int = 6
     min_steps: int = 200
     max_steps: int = 6000
     self_training: bool = True
-    """Go on to train on unlabelled text with its unlikely tags ruled out."""
+    """Go on to train on the unlabelled text, with its unlikely tags ruled out."""
 
     self_steps: int = 150
-    self_threshold: float = 0.3
-    self_weight: float = 1.0
-    lstm_bias: float = 1.5
-    lstm_gain: float = 2.0
-    t_in: float = 0.1
-    t_out: float = 0.3
-    self_rate: float = 1.0
-    wd_pow: float = 0.0
-    self_rounds: int = 1
-    partial_weight: float = 1.0
-    token_dropout: float = 0.1
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -52,3 +49,8 @@ class Settings:
                 raise UsageError(
                     f"{getattr(self, name)!r} is no {name}. Choose from {', '.join(choices)}."
                 )
+
+    def sized(self, labelled_tokens: int) -> Settings:
+        """With the width and dropout decided. On few labels a narrow network is as good."""
+        width = self.width or (128 if labelled_tokens > _MANY_TOKENS else 64)
+        return replace(self, width=width, dropout=self.dropout or (0.2 if width > 64 else 0.1))

@@ -10,6 +10,7 @@ from typing import Any
 
 import safetensors.torch
 from safetensors import SafetensorError
+from torch.nn import ModuleDict
 
 from partialab.atomic import new_folder
 from partialab.errors import PartialabError
@@ -22,6 +23,7 @@ from partialab.model.features import RECIPE, features_of
 from partialab.model.inference import infer
 from partialab.model.network import Network
 from partialab.model.settings import Settings
+from partialab.model.training import Fitted
 from partialab.progress import SILENT, Progress
 
 FORMAT = 1
@@ -46,10 +48,11 @@ class Tagger:
     """Finds and types spans. ``facts`` says what it was trained on, as JSON values."""
 
     def __init__(
-        self, encoder: Encoder, network: Network, facts: Mapping[str, Any] | None = None
+        self, encoder: Encoder, fitted: Fitted, facts: Mapping[str, Any] | None = None
     ) -> None:
         self.encoder = encoder
-        self.network = network
+        self.network = fitted.network
+        self.teacher = fitted.teacher
         self.facts = dict(facts or {})
 
     @property
@@ -105,7 +108,8 @@ class Tagger:
         target = Path(folder)
         if target.exists() and any(target.iterdir()) and not (target / _DESCRIPTION).is_file():
             raise PartialabError(f"{target} holds other files. Save the model to a new folder.")
-        weights = {key: value.cpu().clone() for key, value in self.network.state_dict().items()}
+        both = ModuleDict({"network": self.network, "teacher": self.teacher})
+        weights = {key: value.cpu().clone() for key, value in both.state_dict().items()}
         with new_folder(target) as draft:
             (draft / _WEIGHTS).write_bytes(safetensors.torch.save(weights))
             text = json.dumps(description, indent=2, ensure_ascii=False)
@@ -131,8 +135,11 @@ class Tagger:
             known = {field.name for field in fields(Settings)}
             settings = Settings(**{k: v for k, v in description["settings"].items() if k in known})
             schema = Schema.of(description["facets"])
-            network = Network(schema, description["feature_size"], settings)
-            network.load_state_dict(safetensors.torch.load((folder / _WEIGHTS).read_bytes()))
+            network, teacher = (
+                Network(schema, description["feature_size"], settings) for _ in "12"
+            )
+            both = ModuleDict({"network": network, "teacher": teacher})
+            both.load_state_dict(safetensors.torch.load((folder / _WEIGHTS).read_bytes()))
             name, revision = (description["encoder"][key] for key in ("name", "revision"))
         except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
             raise PartialabError(
@@ -140,4 +147,5 @@ class Tagger:
                 "Copy it again, or run `partialab train`."
             ) from error
         source = Encoder(encoder or name, revision=None if encoder else revision, device=where)
-        return cls(source, network.to(where).eval(), description.get("facts"))
+        both.to(where).eval()
+        return cls(source, Fitted(network, teacher), description.get("facts"))

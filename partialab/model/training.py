@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -19,16 +20,29 @@ from partialab.model.encoder import Features
 from partialab.model.inference import infer
 from partialab.model.losses import sentence_losses
 from partialab.model.network import Network
+from partialab.model.selftraining import likely_tags
 from partialab.model.settings import Settings
 from partialab.progress import SILENT, Progress
+from partialab.units import counted
 
 _STANDARDISED_ON = 300
+_GUESSES_PER_LABEL = 2
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """The network that tags, and its ``teacher``: the same one before it was self-trained.
+
+    Self-training makes a network sure of the very text that the sampler chooses from, so the
+    sampler asks the teacher what is in doubt.
+    """
+
+    network: Network
+    teacher: Network
 
 
 @dataclass(frozen=True, eq=False)
-class Example:
-    """A sentence's features and the tag sequences that its labels allow."""
-
+class _Example:
     features: Features
     lattice: Lattice
 
@@ -41,8 +55,7 @@ def fit(
     settings: Settings,
     device: torch.device,
     progress: Progress = SILENT,
-    hook=None,
-) -> Network:
+) -> Fitted:
     """Train a new network on the labelled sentences, then self-train it with the others.
 
     A sentence whose labels contradict each other is named in a warning and left out. On a CPU,
@@ -50,30 +63,33 @@ def fit(
     """
     labelled = _examples(sentences, features, TagSet(schema), progress)
     unlabelled = [rows for s, rows in zip(sentences, features, strict=True) if not s.annotations]
+    # A token is labelled if it is known to be in a span, or known not to be.
+    masks = np.concatenate([each.lattice.allowed for each in labelled])
+    settings = settings.sized(int((masks[:, 0] != masks[:, 1:].any(axis=1)).sum()))
+    steps = settings.epochs * math.ceil(len(labelled) / settings.batch_size)
+    steps = min(max(steps, settings.min_steps), settings.max_steps)
+    decay = settings.weight_decay * math.sqrt(settings.min_steps / steps)
     rng = np.random.default_rng(settings.seed)
     with torch.random.fork_rng([device] if device.type == "cuda" else []):
         torch.manual_seed(settings.seed)
-        network = Network(schema, features[0].shape[1], settings)
+        teacher = network = Network(schema, features[0].shape[1], settings)
         sample = [features[index] for index in rng.permutation(len(features))[:_STANDARDISED_ON]]
         network.standardise(torch.from_numpy(np.concatenate(sample)).float())
-        network.to(device)
-        steps = settings.epochs * math.ceil(len(labelled) / settings.batch_size)
-        steps = min(max(steps, settings.min_steps), settings.max_steps)
-        _descend(network, labelled, steps, rng, progress, "Training")
-        if hook:
-            hook(network)
-        for _ in range(settings.self_rounds * settings.self_training):
-            guessed = _guesses(network, labelled, unlabelled)
-            if not guessed: break
-            copies = math.ceil(settings.self_weight * len(guessed) / len(labelled))
+        _descend(network.to(device), labelled, steps, decay, rng, progress, "Training")
+        guessed = _guesses(network, labelled, unlabelled) if settings.self_training else []
+        if guessed:
+            teacher = copy.deepcopy(network)
+            copies = math.ceil(len(guessed) / len(labelled) / _GUESSES_PER_LABEL)
+            # With many labels, a short second run would forget more than it learns.
+            steps = max(settings.self_steps, steps // 2)
             mixed = [*labelled * copies, *guessed]
-            _descend(network, mixed, settings.self_steps, rng, progress, "Self-training")
-    return network.eval()
+            _descend(network, mixed, steps, decay, rng, progress, "Self-training")
+    return Fitted(network.eval(), teacher.eval())
 
 
 def _examples(
     sentences: Sequence[Sentence], features: Sequence[Features], tags: TagSet, progress: Progress
-) -> list[Example]:
+) -> list[_Example]:
     examples, conflicts = [], []
     for sentence, rows in zip(sentences, features, strict=True):
         if sentence.annotations:
@@ -81,9 +97,9 @@ def _examples(
             if lattice.conflict:
                 conflicts.append(quoted(sentence.text))
             else:
-                examples.append(Example(rows, lattice))
+                examples.append(_Example(rows, lattice))
     named = ", ".join(conflicts[:3]) + (", ..." if len(conflicts) > 3 else "")
-    problem = f"No tag sequence agrees with all the labels of {len(conflicts)} sentences: {named}."
+    problem = f"The labels of {counted(len(conflicts), 'sentence')} contradict each other: {named}."
     if not examples:
         raise PartialabError(f"{problem if conflicts else 'No sentence has a label.'} Add labels.")
     if conflicts:
@@ -92,38 +108,28 @@ def _examples(
 
 
 def _guesses(
-    network: Network, labelled: Sequence[Example], unlabelled: Sequence[Features]
-) -> list[Example]:
-    """The text that labels leave undecided, with the tags that the network doubts ruled out."""
-    size = network.tags.size
-    undecided = [
-        *(each for each in labelled if each.lattice.allowed.sum() > len(each.features)),
-        *(Example(rows, Lattice(np.ones((len(rows), size), dtype=bool))) for rows in unlabelled),
+    network: Network, labelled: Sequence[_Example], unlabelled: Sequence[Features]
+) -> list[_Example]:
+    """The sentences that labels leave undecided, narrowed to what the network finds likely."""
+    tags = network.tags
+    partial = [each for each in labelled if each.lattice.allowed.sum() > len(each.features)]
+    # A few spans with two labels are not worth a second run.
+    if len(partial) + len(unlabelled) < len(labelled) / 10:
+        return []
+    features = [*(each.features for each in partial), *unlabelled]
+    lattices = [
+        *(each.lattice for each in partial),
+        *(Lattice(np.ones((len(rows), tags.size), dtype=bool)) for rows in unlabelled),
     ]
-    beliefs = infer(network, [e.features for e in undecided], [e.lattice for e in undecided])
-    every_part = frozenset(range(len(network.tags.parts)))
-    guessed = []
-    tables = [network.tags.membership(p).astype(np.float32) for p in range(len(network.tags.parts))]
-    for example, belief in zip(undecided, beliefs, strict=True):
-        allowed = belief.marginals >= network.settings.self_threshold
-        if network.settings.t_in:
-            m = belief.marginals
-            inside = 1 - m[:, :1]
-            allowed = np.repeat(inside >= network.settings.t_in, size, 1)
-            for part, values in enumerate(network.tags.parts):
-                t = (m @ tables[part]); t[:, 0] = 0
-                allowed &= (t >= network.settings.self_threshold * t.max(1, keepdims=True))[:, values]
-            allowed &= m > 0
-            allowed[:, 0] = m[:, 0] >= network.settings.t_out
-        allowed[np.arange(len(allowed)), belief.path] = True
-        guessed.append(replace(example, lattice=Lattice(allowed, parts=every_part)))
-    return guessed
+    beliefs = infer(network, features, lattices)
+    return [_Example(f, likely_tags(b, tags)) for f, b in zip(features, beliefs, strict=True)]
 
 
 def _descend(
     network: Network,
-    examples: Sequence[Example],
+    examples: Sequence[_Example],
     steps: int,
+    decay: float,
     rng: np.random.Generator,
     progress: Progress,
     description: str,
@@ -131,24 +137,22 @@ def _descend(
     """AdamW at a rate that rises briefly and then falls to zero, so no early stop is needed."""
     settings, device = network.settings, network.mean.device
     parameters = list(network.parameters())
-    optimiser = torch.optim.AdamW(parameters, weight_decay=settings.weight_decay * min(1, 200 / steps) ** settings.wd_pow, fused=True)
+    optimiser = torch.optim.AdamW(parameters, weight_decay=decay, fused=True)
     batches = shuffled_batches([len(each.features) for each in examples], settings.batch_size, rng)
     network.train()
     with progress.task(description, steps) as advance:
         for step in range(steps):
             rate = min((step + 1) / (0.1 * steps), (1 - step / steps) / 0.9)
-            optimiser.param_groups[0]["lr"] = settings.learning_rate * rate * (1 if description == "Training" else settings.self_rate)
+            optimiser.param_groups[0]["lr"] = settings.learning_rate * min(rate, 1)
             batch = [examples[index] for index in next(batches)]
             lengths = torch.tensor([len(each.features) for each in batch], device=device)
             scores = network(padded([each.features for each in batch], device), lengths)
-            loss = sentence_losses(
-                network, scores, [each.lattice for each in batch], lengths
-            )
-            w = torch.tensor([settings.partial_weight if description == "Training" and e.lattice.allowed.sum() > 2 * len(e.features) else 1.0 for e in batch])
-            loss = (loss * w).mean()
-            if loss.requires_grad:  # under the masked loss, a batch may hold nothing for any module
+            losses = sentence_losses(network, scores, [each.lattice for each in batch], lengths)
+            # Under the masked loss, a batch may hold nothing for any module.
+            if losses.requires_grad:
                 optimiser.zero_grad()
-                torch.autograd.backward(loss)
-                torch.nn.utils.clip_grad_norm_(parameters, 5.0, foreach=True)
+                torch.autograd.backward(losses.mean())
+                torch.nn.utils.clip_grad_norm_(parameters, 5.0)
                 optimiser.step()
             advance(1)
+    optimiser.zero_grad()

@@ -110,7 +110,7 @@ def learn(space: Workspace, material: Material, options: TrainOptions, device: s
     encoder = Encoder(encoder_name(space, options), device=where)
     sentences = [*material.labelled, *(material.unlabelled if settings.self_training else ())]
     features = features_of(sentences, encoder, cache=space.cache, progress=space.progress)
-    network = fit(
+    fitted = fit(
         material.schema,
         sentences,
         features,
@@ -123,7 +123,7 @@ def learn(space: Workspace, material: Material, options: TrainOptions, device: s
         "kinds": dict(Counter(annotation.kind for annotation in labels)),
         "labelled_facets": sorted({facet for label in labels for facet, _ in label.pairs()}),
     }
-    return Tagger(encoder, network, facts)
+    return Tagger(encoder, fitted, facts)
 
 
 def encoder_name(space: Workspace, options: TrainOptions) -> str:

@@ -177,7 +177,7 @@ def _candidates(
     texts = [candidate.sentence for candidate in found.values()]
     features = features_of(texts, encoder, cache=space.cache, progress=space.progress)
     lattices = [candidate.lattice for candidate in found.values()]
-    beliefs = infer(tagger.network, features, lattices) if tagger else [None] * len(found)
+    beliefs = infer(tagger.teacher, features, lattices) if tagger else [None] * len(found)
     return {
         key: replace(found[key], vectors=vectors, belief=belief)
         for key, vectors, belief in zip(found, token_vectors(features), beliefs, strict=True)

@@ -109,7 +109,9 @@ def coverage(pool: Pool) -> Iterator[Question]:
             continue
         used.add(index)
         reason = _reason(gains(offer, take=True), parts, pool, candidates[index])
-        yield pool.question(candidates[index], offer.kind, offer.highlight, value=value, reason=reason)
+        yield pool.question(
+            candidates[index], offer.kind, offer.highlight, value=value, reason=reason
+        )
 
 
 def coverage_full(pool: Pool) -> Iterator[Question]:

@@ -68,7 +68,10 @@ class Doubt:
             return cls(starts, vectors, ones, (ones * (allowed.sum(axis=1) > 1))[None], ones)
 
         states = np.concatenate([belief.states for belief in beliefs])
-        halves = ((1 - _NETWORK_SHARE, vectors), (_NETWORK_SHARE, unit(states - states.mean(axis=0))))
+        halves = (
+            (1 - _NETWORK_SHARE, vectors),
+            (_NETWORK_SHARE, unit(states - states.mean(axis=0))),
+        )
         vectors = np.hstack([share**0.5 * half for share, half in halves])
         marginals = np.concatenate([belief.marginals for belief in beliefs])
         nats, rarity = [], ones

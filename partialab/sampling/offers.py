@@ -82,7 +82,9 @@ class Prospect:
         if highlight is None:
             shares = (1.0, *[float(kind == "full")] * facets)
             whole = (self.start, self.end)
-            return Offer(kind, None, whole, self._sentence_shares() if kind == "sentence" else shares)
+            return Offer(
+                kind, None, whole, self._sentence_shares() if kind == "sentence" else shares
+            )
         first, last = highlight
         inside = self.doubt.inside[self.start + first]
         if kind == "type":

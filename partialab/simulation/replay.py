@@ -17,8 +17,7 @@ from partialab.labels.questions import Question
 from partialab.labels.tags import TagSet
 from partialab.model.encoder import Features
 from partialab.model.inference import infer
-from partialab.model.network import Network
-from partialab.model.training import fit
+from partialab.model.training import Fitted, fit
 from partialab.sampling.planning import POLICIES, policy_kinds
 from partialab.sampling.pool import Candidate, Pool, token_vectors
 from partialab.simulation.annotator import GoldAnnotator
@@ -50,7 +49,7 @@ class Replay:
             Candidate(sentence, lattice_of(sentence, self._tags), vectors)
             for sentence, vectors in zip(task.pool, encoded.vectors, strict=True)
         ]
-        self.network: Network | None = None
+        self.fitted: Fitted | None = None
         self._cost = self._seconds = 0.0
         self.asked: list[Question] = []
         self.interrupted: list[Question] = []
@@ -80,8 +79,11 @@ class Replay:
     def _ask(self, number: int, budget: float) -> dict[str, float]:
         """Answer the policy's questions in order until time is up. Gives the cost by kind."""
         run, candidates = self._run, self._candidates
-        if self.network is not None:
-            beliefs = infer(self.network, self._encoded.pool, [c.lattice for c in candidates])
+        # Random selection reads no belief, and suggestions do not change a simulated answer.
+        if self.fitted is not None and run.policy != "random":
+            beliefs = infer(
+                self.fitted.teacher, self._encoded.pool, [c.lattice for c in candidates]
+            )
             candidates = [replace(c, belief=b) for c, b in zip(candidates, beliefs, strict=True)]
         kinds = policy_kinds(run.policy, run.questions)
         rng = np.random.default_rng([run.seed, number])
@@ -113,7 +115,7 @@ class Replay:
         sentences = [candidate.sentence for candidate in self._candidates]
         if any(label.spans or label.labels for s in sentences for label in s.annotations):
             settings = replace(self._run.settings, seed=1000 * self._run.seed + number)
-            self.network = fit(
+            self.fitted = fit(
                 self._task.schema,
                 sentences,
                 self._encoded.pool,
@@ -122,9 +124,9 @@ class Replay:
             )
 
     def _predictions(self) -> list[tuple[Span, ...]]:
-        if self.network is None:
+        if self.fitted is None:
             return [()] * len(self._task.test)
-        beliefs = infer(self.network, self._encoded.test)
+        beliefs = infer(self.fitted.network, self._encoded.test)
         return [
             belief.spans(item.sentence.tokens, self._tags)
             for item, belief in zip(self._task.test, beliefs, strict=True)

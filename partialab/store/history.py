@@ -23,7 +23,9 @@ class Training:
 
 def labels_digest(connection: Connection) -> str:
     """A name for the trainable labels. Labels are append-only, so a change moves their count."""
-    query = select(func.count(), func.max(annotation_rows.c.id)).join_from(annotation_rows, sentences)
+    query = select(func.count(), func.max(annotation_rows.c.id)).join_from(
+        annotation_rows, sentences
+    )
     return digest(list(connection.execute(query.where(TRAINABLE)).one()))
 
 

@@ -122,7 +122,9 @@ class Intake:
         # For an occurrence that is already there, whatever its sentence has is not news.
         stored: dict[int, set[Annotation]] = defaultdict(set)
         if len(new_occurrences) < len(records):
-            query = select(annotation_rows).where(LIVE, annotation_rows.c.sentence_id.in_(sentence_ids))
+            query = select(annotation_rows).where(
+                LIVE, annotation_rows.c.sentence_id.in_(sentence_ids)
+            )
             for row in self._connection.execute(query):
                 stored[row.sentence_id].add(annotation_from(row))
         rows = []

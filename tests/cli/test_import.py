@@ -141,7 +141,9 @@ def test_init_again_adds_types_and_keeps_comments(cli, tmp_path):
     cli("init", "--facet", "polarity=positive")
     config = tmp_path / "project" / "partialab.toml"
     config.write_text("# mine\n" + config.read_text())
-    assert cli("init", "--types", 'a "b"', "--json")["facets"] == {"polarity": ["positive", 'a "b"']}
+    assert cli("init", "--types", 'a "b"', "--json")["facets"] == {
+        "polarity": ["positive", 'a "b"']
+    }
     assert config.read_text().startswith("# mine")
 
 

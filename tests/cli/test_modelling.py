@@ -56,7 +56,9 @@ def test_predict_gives_a_record_for_each_record(cli, project, tmp_path):
 def test_a_failed_prediction_keeps_the_old_output(cli, project, tmp_path):
     (tmp_path / "bad.jsonl").write_text('{"text": "tea"}\n{"text": 3}\n')
     (tmp_path / "out.jsonl").write_text("old")
-    assert "bad.jsonl:2" in cli("predict", tmp_path / "bad.jsonl", "-o", tmp_path / "out.jsonl", status=1)
+    assert "bad.jsonl:2" in cli(
+        "predict", tmp_path / "bad.jsonl", "-o", tmp_path / "out.jsonl", status=1
+    )
     assert (tmp_path / "out.jsonl").read_text() == "old"
 
 

@@ -55,7 +55,9 @@ def test_a_damaged_cache_is_worked_around(tiny_encoder, tmp_path, caplog):
     texts = [Sentence.of("the soup")]
     expected = features_of(texts, Encoder(tiny_encoder), cache=tmp_path)
     next(tmp_path.glob("*.sqlite")).write_bytes(b"junk" * 500)
-    np.testing.assert_array_equal(features_of(texts, Encoder(tiny_encoder), cache=tmp_path), expected)
+    np.testing.assert_array_equal(
+        features_of(texts, Encoder(tiny_encoder), cache=tmp_path), expected
+    )
     assert "without the feature cache" in caplog.text
 
 

@@ -1,14 +1,19 @@
 import json
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 
 from partialab import PartialabError, Tagger
 from partialab.labels.annotation import Annotation, weakened
+from partialab.labels.belief import Belief
 from partialab.labels.metrics import Comparison, score
+from partialab.labels.schema import Schema
+from partialab.labels.tags import TagSet
 from partialab.model.encoder import Encoder
 from partialab.model.features import features_of
+from partialab.model.selftraining import likely_tags
 from partialab.model.settings import ARCHITECTURES, LOSSES, Settings
 from partialab.model.training import fit
 from tests.reviews import SCHEMA, reviews, sentences
@@ -22,10 +27,10 @@ def train(tiny_encoder):
     encoder = Encoder(tiny_encoder)
 
     def run(labelled, device="cpu", **changes):
-        settings = Settings(width=32, **{"self_training": False, "min_steps": 150, **changes})
+        settings = Settings(**{"self_training": False, **changes})
         features = features_of(labelled, encoder)
-        network = fit(SCHEMA, labelled, features, settings=settings, device=torch.device(device))
-        return Tagger(encoder, network)
+        fitted = fit(SCHEMA, labelled, features, settings=settings, device=torch.device(device))
+        return Tagger(encoder, fitted)
 
     return run
 
@@ -123,3 +128,21 @@ def test_damaged_newer_and_missing_models_are_explained(train, tmp_path):
     (folder / "model.json").write_text(json.dumps({"format": 99}))
     with pytest.raises(PartialabError, match="newer release"):
         Tagger.load(folder)
+
+
+def test_self_training_rules_out_the_unlikely_and_keeps_a_span_of_unknown_type():
+    tags = TagSet(Schema.of({"label": list("abcdefghij")}))
+    marginals = np.zeros((3, tags.size), np.float32)
+    marginals[:, 0] = [0.99, 0.5, 0.02]
+    marginals[:, 4::4] = [[0.001] * 10, [0.05] * 10, [0.89] + [0.01] * 9]
+    allowed = likely_tags(Belief([0, 0, 4], 0, 0, marginals, marginals), tags).allowed
+    assert [np.flatnonzero(row).tolist() for row in allowed] == [[0], [0, *range(4, 41, 4)], [4]]
+
+
+def test_the_teacher_is_the_network_before_self_training_and_is_saved_too(train, tmp_path):
+    mixed = TRAIN[:10] + [replace(sentence, annotations=()) for sentence in TRAIN[10:40]]
+    plain = train(mixed, min_steps=5, epochs=1)
+    train(mixed, min_steps=5, epochs=1, self_training=True, self_steps=5).save(tmp_path / "model")
+    loaded = Tagger.load(tmp_path / "model")
+    assert torch.equal(loaded.teacher.projection.weight, plain.network.projection.weight)
+    assert not torch.equal(loaded.network.projection.weight, plain.network.projection.weight)

@@ -26,7 +26,9 @@ class Team:
 
     def tasks(self, projects):
         """Each open question with the id of its task."""
-        ids = {k: t for project in projects.values() for k, t in self.studio.task_keys(project).items()}
+        ids = {
+            k: t for project in projects.values() for k, t in self.studio.task_keys(project).items()
+        }
         with Project.open(self.folder)._space.database.transaction() as connection:
             return [(ids[q.key], q.question) for q in asking.questions_in(connection, ["open"])]
 
@@ -88,12 +90,19 @@ def test_a_skip_is_no_label_and_an_empty_answer_is_one(cli, team):
     (skipped, dodged), (emptied, empty), (spoiled, _), *_ = team.tasks(
         cli("annotate", "--budget", "1m", "--json")["projects"]
     )
-    answer_task(team.server, skipped, result_of(Annotation("full", GOLD[dodged.text]), dodged, SCHEMA), skip=True)
+    answer_task(
+        team.server,
+        skipped,
+        result_of(Annotation("full", GOLD[dodged.text]), dodged, SCHEMA),
+        skip=True,
+    )
     answer_task(team.server, emptied, [])
     answer_task(team.server, spoiled, [{"from_name": "odd", "type": "labels", "value": {}}])
     assert cli("pull", "--json") == {"pulled": 1, "skipped": 1, "rejected": 1, "deleted": 0}
     assert [(r["text"], r["kind"], r["spans"]) for r in labelled(cli)] == [(empty.text, "full", [])]
-    asked = {question["text"] for question in cli("select", "--budget", "9h", "--json")["questions"]}
+    asked = {
+        question["text"] for question in cli("select", "--budget", "9h", "--json")["questions"]
+    }
     assert len(asked) > 100
     assert not asked & {dodged.text, empty.text}
 
@@ -133,7 +142,9 @@ def test_a_push_whose_reply_was_lost_is_not_sent_twice(cli, team, monkeypatch):
     assert team.studio.task_count(project) == cli("status", "--json")["open_questions"] > 2
 
 
-def test_without_a_test_set_the_held_out_answers_give_the_score(cli, corpus, tiny_encoder, private_server, studio_server, monkeypatch, tmp_path):
+def test_without_a_test_set_the_held_out_answers_give_the_score(
+    cli, corpus, tiny_encoder, private_server, studio_server, monkeypatch, tmp_path
+):
     # With no address given, the private server is used.
     monkeypatch.setenv("PARTIALAB_STUDIO_HOME", str(private_server.home))
     cli("init", "--types", "positive,negative", "--encoder", tiny_encoder)

@@ -16,7 +16,9 @@ DOCUMENT = {record["text"]: record["document"] for record in RECORDS}
 
 @pytest.fixture
 def project(tmp_path, tiny_encoder):
-    project = Project.create(tmp_path / "project", types=["positive", "negative"], encoder=tiny_encoder)
+    project = Project.create(
+        tmp_path / "project", types=["positive", "negative"], encoder=tiny_encoder
+    )
     project.import_files(write_jsonl(tmp_path / "pool.jsonl", RECORDS), kind="none")
     return project
 
@@ -42,7 +44,9 @@ def test_dev_and_test_text_is_never_asked(project, tmp_path):
     assert sorted(asked) == sorted(record["text"] for record in RECORDS[280:])
 
 
-def test_the_held_out_sample_is_whole_documents_within_the_budget_and_unsuggested(project, tmp_path):
+def test_the_held_out_sample_is_whole_documents_within_the_budget_and_unsuggested(
+    project, tmp_path
+):
     project.import_files(write_jsonl(tmp_path / "some.jsonl", RECORDS[:30]))
     selection = project.select("15m")
     held = held_out(selection)

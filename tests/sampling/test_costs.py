@@ -26,7 +26,9 @@ DEFAULT = PRESETS["default"]
 def test_the_presets_price_ten_tokens_with_two_spans_and_two_facets(preset, kind, seconds, rate):
     spans = (Span(0, 1, (("a", "x"), ("b", "y"))), Span(2, 3, (("a", "x"), ("b", "z"))))
     price = PRESETS[preset].prices[kind]
-    assert price.seconds(Work.done(kind, 10, 2, Annotation("full", spans))) == pytest.approx(seconds)
+    assert price.seconds(Work.done(kind, 10, 2, Annotation("full", spans))) == pytest.approx(
+        seconds
+    )
     assert price.rate == rate
 
 

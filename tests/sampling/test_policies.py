@@ -118,7 +118,9 @@ def test_a_kind_that_is_much_cheaper_gets_bought(kind):
 
 def test_a_sentence_with_known_boundaries_is_completed_by_a_type_question():
     labels = (Annotation("segmentation", (Span(0, 1),)),)
-    marked = replace(candidate("marked", 1, (UNTYPED,), labels=labels), asked={("segmentation", None)})
+    marked = replace(
+        candidate("marked", 1, (UNTYPED,), labels=labels), asked={("segmentation", None)}
+    )
     (question,) = first(5, [marked])
     assert (question.kind, question.highlight) == ("type", (0, 1))
 
@@ -136,7 +138,9 @@ def test_untimed_kinds_get_a_small_trial():
     candidates = [candidate(f"n{i}", i) for i in range(400)]
     request = Request.of("30m", "coverage", None)
     usual, trying = (
-        Counter(question.kind for question in plan(pool_of(candidates, costs), request, untimed=kinds))
+        Counter(
+            question.kind for question in plan(pool_of(candidates, costs), request, untimed=kinds)
+        )
         for kinds in ([], ["segmentation"])
     )
     assert usual["segmentation"] == 0 < trying["segmentation"] <= 5
@@ -155,7 +159,9 @@ def test_the_fixed_mix_is_about_a_third_of_each_kind():
     assert min(counts.values()) > 75
 
 
-@pytest.mark.parametrize(("policy", "kinds"), [("best", None), ("mnlp", ["type"]), ("random", ["x"])])
+@pytest.mark.parametrize(
+    ("policy", "kinds"), [("best", None), ("mnlp", ["type"]), ("random", ["x"])]
+)
 def test_impossible_requests_are_misuse(policy, kinds):
     with pytest.raises(UsageError):
         Request.of("1m", policy, kinds)

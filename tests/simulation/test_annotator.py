@@ -16,7 +16,11 @@ CURRY, TEA, CAKE = Span(0, 11, GOOD), Span(12, 15, GOOD), Span(20, 24, BAD)
     ("kind", "highlight", "expected"),
     [
         ("full", None, Annotation("full", (CURRY, TEA, CAKE))),
-        ("segmentation", None, Annotation("segmentation", (Span(0, 11), Span(12, 15), Span(20, 24)))),
+        (
+            "segmentation",
+            None,
+            Annotation("segmentation", (Span(0, 11), Span(12, 15), Span(20, 24))),
+        ),
         ("sentence", None, Annotation("sentence", labels=(BAD, GOOD))),
         ("focus", (6, 11), Annotation("spans", (CURRY,))),
         ("focus", (16, 19), Annotation("spans", outside=((16, 19),))),
@@ -27,7 +31,9 @@ CURRY, TEA, CAKE = Span(0, 11, GOOD), Span(12, 15, GOOD), Span(20, 24, BAD)
 )
 def test_an_answer_holds_only_what_its_question_reveals(kind, highlight, expected):
     gold = {TEXT: (CURRY, Span(0, 11, BAD), TEA, Span(21, 23, BAD))}
-    assert GoldAnnotator(gold, SCHEMA).answer(Question(kind, Sentence.of(TEXT), highlight)) == expected
+    assert (
+        GoldAnnotator(gold, SCHEMA).answer(Question(kind, Sentence.of(TEXT), highlight)) == expected
+    )
 
 
 def test_noise_spoils_about_its_share_of_spans_the_same_way_each_time():

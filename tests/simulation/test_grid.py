@@ -39,7 +39,9 @@ def test_the_table_summary_and_page_agree(done):
     summary = json.loads((done.folder / "summary.json").read_text())
     assert summary["saving"] == done.saving
     assert done.saving["two-tier"]["random"] == 1
-    last = [r for r in rows if (r["costs"], r["policy"], r["round"]) == ("default", "coverage", "4")]
+    last = [
+        r for r in rows if (r["costs"], r["policy"], r["round"]) == ("default", "coverage", "4")
+    ]
     f1 = summary["results"]["default"]["policies"]["coverage"]["f1"][-1]
     assert sum(float(row["f1"]) for row in last) / 2 == pytest.approx(f1, abs=1e-5)
     page = done.report.read_text()
@@ -68,7 +70,12 @@ def test_a_rerun_does_only_the_missing_runs(run, done, tmp_path):
 def result(mixed, full, interval):
     def policy(saving, kind):
         level = {"f1": 0.6, "baseline": 7200, "budget": 7200 / saving, "how": "interpolated"}
-        return {"saving": saving, "saving_interval": interval, "levels": [level], "spent": [{kind: 1}]}
+        return {
+            "saving": saving,
+            "saving_interval": interval,
+            "levels": [level],
+            "spent": [{kind: 1}],
+        }
 
     policies = {"coverage": policy(mixed, "focus"), "mnlp": policy(full, "full")}
     return {"policies": {**policies, "random": policy(1, "full")}, "costs": {"hourly_rate": 30}}

@@ -55,7 +55,7 @@ def test_the_test_set_steers_neither_training_nor_selection(replay):
     _, state = replay("coverage")
     _, other = replay("coverage", test=[Record("something else", FORGED)])
     assert other.asked == state.asked
-    weights = (each.network.projection.weight for each in (state, other))
+    weights = (each.fitted.network.projection.weight for each in (state, other))
     assert torch.equal(*weights)
 
 

@@ -1,0 +1,32 @@
+"""A network's confident guesses, as partial labels for the text that has none."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from partialab.labels.belief import Belief
+from partialab.labels.lattice import Lattice
+from partialab.labels.tags import TagSet
+
+# O is ruled out sooner than a span is, because with few labels the commoner error is a miss.
+_LEAST_INSIDE = 0.1
+_LEAST_OUTSIDE = 0.3
+_LEAST_BESIDE_BEST = 0.3
+
+
+def likely_tags(belief: Belief, tags: TagSet) -> Lattice:
+    """Rule out what the belief finds unlikely, and leave the rest open.
+
+    Each part of a tag is judged by itself. One bound on whole tags would rule out a likely span
+    just because its probability is spread over many types.
+    """
+    marginals = belief.marginals
+    allowed = (marginals > 0) & (1 - marginals[:, :1] >= _LEAST_INSIDE)
+    for part, values in enumerate(tags.parts):
+        # [tokens, values]
+        chances = marginals[:, 1:] @ tags.membership(part)[1:].astype(np.float32)
+        allowed &= (chances >= _LEAST_BESIDE_BEST * chances.max(axis=1, keepdims=True))[:, values]
+    allowed[:, 0] = marginals[:, 0] >= _LEAST_OUTSIDE
+    # The best path keeps the set from being empty.
+    allowed[np.arange(len(allowed)), belief.path] = True
+    return Lattice(allowed, parts=frozenset(range(len(tags.parts))))
