@@ -105,8 +105,9 @@ def main() -> None:
         print(f"Geometric mean saving of {policy}: {mean:.2f}")
     expected, real = 100 * np.array([p for each in everything.values() for p in backtest(each)]).T
     print(
-        f"Forecast of the next hour, {len(real)} cases: mean gain {real.mean():.1f} points, mean "
-        f"absolute error {np.abs(expected - real).mean():.1f}, bias {(expected - real).mean():+.1f}, "
+        f"Forecast of the next hour, {len(real)} cases: mean gain {real.mean():.1f} points, "
+        f"mean absolute error {np.abs(expected - real).mean():.1f}, "
+        f"bias {(expected - real).mean():+.1f}, "
         f"90% within {np.quantile(np.abs(expected - real), 0.9):.1f}; "
         f"forecasting no gain errs by {np.abs(real).mean():.1f}"
     )

@@ -11,10 +11,9 @@ from partialab.labels.questions import QuestionKind
 from partialab.labels.tags import BEGIN, SINGLE, TagSet
 from partialab.sampling.doubt import Doubt, Floats, binary_entropy
 
-# A lone label teaches less than its entropy promises: a whole sentence also shows the mistakes that
-# the model was sure about, and the easy words beside the hard one. Measured on development data.
-_WORD_DISCOUNT = 0.7
-_SENTENCE_DISCOUNT = 0.2
+# A partial answer teaches less than its entropy promises: a full one also shows the mistakes that
+# the model was sure of, and the easy words beside the hard one. Chosen on development data.
+_DISCOUNTS = {"full": 1.0, "segmentation": 0.95, "focus": 0.75, "type": 0.6, "sentence": 0.4}
 # A type answer says whether a word is in a span, but not where the span ends.
 _TYPE_ON_BOUNDARIES = 0.7
 
@@ -38,10 +37,8 @@ class Offer:
 
     @property
     def discount(self) -> float:
-        """What its coverage is worth, beside that of a question about every word."""
-        if self.kind == "sentence":
-            return _SENTENCE_DISCOUNT
-        return 1.0 if self.highlight is None else _WORD_DISCOUNT
+        """What its coverage is worth, beside that of a full question."""
+        return _DISCOUNTS[self.kind]
 
 
 @dataclass(frozen=True)
