@@ -95,6 +95,8 @@ def import_files(
         f"and {counted(result.spans, 'span')}; {counted(result.duplicates, 'duplicate')}, "
         f"{result.skipped} skipped."
     )
+    if result.corrected:
+        say(f"  labels that replace an earlier version from the same file: {result.corrected:,}")
     for what, count in result.notes.items():
         say(f"  {what}: {count:,}")
 
@@ -108,6 +110,8 @@ def status(context: typer.Context) -> None:
     say(f"Text:     {counted(state.sentences, 'distinct sentence')} ({tally(state.splits)})")
     if state.left_out:
         say(f"          {state.left_out:,} in the pool are also in dev or test, and not trained on")
+    if state.held_out:
+        say(f"          {state.held_out:,} are held out at random, to score the model")
     say(f"Labels:   {counted(state.spans, 'span')}; sentences by kind: {tally(state.kinds)}")
     _say_facets(state.facets)
     waiting = f" ({tally(state.open_by_kind)}), about {duration(state.open_seconds)}"
@@ -119,7 +123,7 @@ def status(context: typer.Context) -> None:
     if model := state.model:
         scores = model["scores"]
         score = f"; F1 {scores['f1']:.3f} on the {model['scored_on']} set" if scores else ""
-        stale = "; there are newer labels" * model["stale"]
+        stale = "; out of date" * model["stale"]
         say(f"Model:    trained on {counted(model['sentences'], 'sentence')}{score}{stale}")
     say(f"Next:     {state.next}")
 

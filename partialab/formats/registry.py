@@ -51,14 +51,16 @@ def read(
     format: str | None = None,
     on_bad: Callable[[DataError], None] | None = None,
     notes: Counter[str] | None = None,
+    keep_blank: bool = False,
 ) -> Iterator[Record]:
     """The valid records of a file, or of standard input for ``-``, one at a time.
 
     A bad record raises :class:`DataError`, or goes to ``on_bad`` and is skipped. A fault of the
     whole file always raises. ``notes`` counts what was repaired or left out, by a plain phrase.
+    A record whose text is blank is a bad one, unless ``keep_blank``.
     """
     name = None if format is None else _known(format, READERS, "--format")
-    return _records(path, name, on_bad, Counter() if notes is None else notes)
+    return _records(path, name, on_bad, Counter() if notes is None else notes, keep_blank)
 
 
 def write(
@@ -99,13 +101,14 @@ def _records(
     name: str | None,
     on_bad: Callable[[DataError], None] | None,
     notes: Counter[str],
+    keep_blank: bool,
 ) -> Iterator[Record]:
     with opened(path, notes) as source:
         if not source.head:
             return
         for item in READERS[name or _detect(source)].read(source, notes):
             if isinstance(item, Record):
-                fault = _fault(item)
+                fault = _fault(item, keep_blank)
                 if fault is None:
                     yield _trimmed(item, notes)
                     continue
@@ -115,8 +118,8 @@ def _records(
             on_bad(item)
 
 
-def _fault(record: Record) -> str | None:
-    if not record.text.strip():
+def _fault(record: Record, keep_blank: bool) -> str | None:
+    if not keep_blank and not record.text.strip():
         return "the text is blank; fill it in or remove the record"
     if "\0" in record.text:
         return "the text holds a NUL character; remove it"

@@ -119,7 +119,9 @@ def weakened(annotation: Annotation, kind: Kind) -> Annotation | None:
         return None
     if kind == "type":
         return replace(annotation, kind=kind)
-    complete = annotation.complete and len(typed) == len(annotation.spans)
+    # A span that lacks a facet could have any type of it, so then none is known to be absent.
+    facets = {tuple(facet for facet, _ in span.label) for span in annotation.spans}
+    complete = annotation.complete and len(facets) <= 1
     if not complete and not typed:
         return None
     labels = tuple(dict.fromkeys(span.label for span in first_labels(typed)))

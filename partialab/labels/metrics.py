@@ -60,6 +60,9 @@ class Scores:
     segmentation: Counts
     per_type: dict[str, Counts]
     sentences: int
+    untyped: int = 0
+    """Those of the sentences that count for segmentation only."""
+
     groups: tuple[Counts, ...] = field(default=(), repr=False)
 
     @property
@@ -106,7 +109,7 @@ def score(comparisons: Iterable[Comparison]) -> Scores:
     by_type: dict[str, Counter[str]] = {}
     by_group: dict[object, Counter[str]] = {}
     boundaries: Counter[str] = Counter()
-    sentences = 0
+    sentences = untyped = 0
     for sentences, item in enumerate(comparisons, start=1):
         gold, predicted = set(first_labels(item.gold)), set(item.predicted)
         places = [{(span.start, span.end) for span in spans} for spans in (gold, predicted)]
@@ -114,6 +117,7 @@ def score(comparisons: Iterable[Comparison]) -> Scores:
             correct=len(places[0] & places[1]), gold=len(gold), predicted=len(predicted)
         )
         if not item.typed:
+            untyped += 1
             continue
         group = by_group.setdefault((sentences,) if item.group is None else item.group, Counter())
         for role, spans in ("gold", gold), ("predicted", predicted), ("correct", gold & predicted):
@@ -125,5 +129,6 @@ def score(comparisons: Iterable[Comparison]) -> Scores:
         segmentation=Counts(**boundaries),
         per_type={name: Counts(**by_type[name]) for name in sorted(by_type)},
         sentences=sentences,
+        untyped=untyped,
         groups=tuple(Counts(**counts) for counts in by_group.values()),
     )

@@ -47,15 +47,14 @@ class Relabelling:
         pairs = [(facet, self.renames.get(name, name)) for facet, name in label]
         pairs = [(self._facet(facet, name), name) for facet, name in pairs if name]
         pairs = [pair for pair in pairs if self.facets is None or pair[0] in self.facets]
-        if len(pairs) == 1 and self._same_as_only_facet(*pairs[0]):
-            return ((self.schema.names[0], pairs[0][1]),)
-        return tuple(sorted(pairs))
-
-    def _same_as_only_facet(self, facet: str, name: str) -> bool:
-        """Whether a named facet is the task's one nameless facet: asked for, or by its type."""
         if self.schema.names != (UNNAMED,):
-            return False
-        return list(self.facets or ()) == [facet] or name in self.schema.facets[0].types
+            return tuple(sorted(pairs))
+        if len(pairs) > 1:
+            raise UnplacedLabelError(
+                f"the label has the facets {', '.join(facet for facet, _ in pairs)}, and the task "
+                "has one; say which to keep with --facets NAME"
+            )
+        return tuple((UNNAMED, name) for _, name in pairs)
 
     def _facet(self, facet: str, name: str) -> str:
         if facet != UNNAMED:

@@ -15,8 +15,9 @@ from partialab.labels.annotation import KINDS, Annotation, Kind, first_labels, w
 from partialab.labels.relabelling import Relabelling, UnplacedLabelError
 from partialab.labels.schema import Schema
 from partialab.labels.sentence import SPLITS, Record, Split
+from partialab.labels.tags import TagSet
 from partialab.project.workspace import Workspace
-from partialab.store import corpus
+from partialab.store import asking, corpus
 from partialab.store.intake import Intake
 
 
@@ -50,6 +51,9 @@ class Imported:
 
     occurrences: int
     annotations: int
+    corrected: int
+    """Labels that replace a contradicting one from an earlier import of the same file."""
+
     spans: int
     skipped: int
     faults: list[str]
@@ -75,8 +79,9 @@ def import_files(space: Workspace, files: Sequence[str | Path], options: ImportO
     ):
         before = space.schema(connection)
         labels = _Labels(before, space.config.declared, options, notes)
-        intake = Intake(connection, [str(file) for file in files], asdict(options))
-        for file in files:
+        paths = [str(file if file == "-" else Path(file).resolve()) for file in files]
+        intake = Intake(connection, paths, asdict(options))
+        for file, path in zip(files, paths, strict=True):
             records = read_relabelled(
                 file,
                 labels.change,
@@ -84,10 +89,14 @@ def import_files(space: Workspace, files: Sequence[str | Path], options: ImportO
                 on_bad=faults.append if options.skip_bad else None,
                 notes=notes,
             )
-            if not intake.add_file(labels.accept(records, advance)):
+            if not intake.add_file(path, labels.accept(records, advance)):
                 space.progress.warn(f"{file} holds no sentences.")
+            labels.relabelling.schema = before.extended(labels.used)
         labels.relabelling.check_facets()
         after = labels.relabelling.schema
+        TagSet(after)  # refuses more labels than a model can have, while that can still be undone
+        if labels.brought_gold:
+            asking.clear_reserve(connection)
         corpus.add_types(connection, Schema().extended(labels.used))
         added = intake.finish()
         shared = corpus.shared_with_scoring(connection)
@@ -118,6 +127,7 @@ class _Labels:
     ) -> None:
         self.relabelling = Relabelling(schema, options.facets, options.map or {})
         self.used: dict[tuple[str, str], None] = {}
+        self.brought_gold = False
         self._known = set(schema.pairs())
         self._closed = bool(declared.facets)
         self._options = options
@@ -149,9 +159,9 @@ class _Labels:
         split = cast(Split | None, self._options.split)
         for record in records:
             for annotation in record.annotations:
-                if new := [pair for pair in annotation.pairs() if pair not in self.used]:
-                    self.used.update(dict.fromkeys(new))
-                    self.relabelling.schema = self.relabelling.schema.extended(new)
+                self.used.update(dict.fromkeys(annotation.pairs()))
+                scored = (split or record.split) in ("dev", "test")
+                self.brought_gold |= scored and annotation.kind == "full"
                 spans = sorted(first_labels(annotation.spans), key=lambda span: span.start)
                 if any(a.end > b.start for a, b in pairwise(spans)):
                     self._notes["labels with overlapping spans (training uses the longer)"] += 1

@@ -151,6 +151,7 @@ def train(space: Workspace, options: TrainOptions, device: str) -> tuple[Trained
         scores,
     )
     summary = {**trained.as_dict(), "options": asdict(options), "facets": material.schema.as_dict()}
+    summary["encoder"] = tagger.encoder.name
     del summary["model"]
     folder = space.latest_model.relative_to(space.folder).as_posix()
     with space.database.transaction(write=True) as connection:
@@ -159,13 +160,15 @@ def train(space: Workspace, options: TrainOptions, device: str) -> tuple[Trained
 
 
 def last_training(space: Workspace) -> tuple[history.Training | None, bool]:
-    """The newest training, and whether its model is there and knows today's labels and types."""
+    """The newest training, and whether its model has today's labels, types and encoder."""
     with space.database.transaction() as connection:
         last = history.last_training(connection)
         fresh = (
             last is not None
             and last.digest == history.labels_digest(connection)
             and Schema.of(last.summary["facets"]) == space.schema(connection)
+            and last.summary["encoder"]
+            == encoder_name(space, TrainOptions(**last.summary["options"]))
         )
     return last, fresh and space.latest_model.is_dir()
 

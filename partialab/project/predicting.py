@@ -47,7 +47,7 @@ def predict_file(
                     yield replace(record, annotations=(annotation,))
                 advance(len(chunk))
 
-    records = tagged(formats.read(file, format=format))
+    records = tagged(formats.read(file, format=format, keep_blank=True))
     if output_format == "jsonl":
         for record in records:
             line = json.dumps(formats.prediction_json(record, tagger.schema), ensure_ascii=False)

@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 from partialab import formats
 from partialab.atomic import new_file
-from partialab.errors import PartialabError
+from partialab.errors import PartialabError, UsageError
 from partialab.labels.metrics import Scores
 from partialab.labels.schema import UNNAMED, Schema
 from partialab.labels.sentence import Record
+from partialab.labels.tags import TagSet
 from partialab.progress import SILENT, Progress
 from partialab.project import importing, learning, scoring, selecting
 from partialab.project.config import FILE_NAME, write_config
@@ -89,6 +90,9 @@ class Project:
         known = project.schema.names
         only = known[0] if len(known) == 1 else UNNAMED
         declared = {**({only: types} if types else {}), **(facets or {})}
+        if any(isinstance(names, str) for names in declared.values()):
+            raise UsageError('Give types as a list of names, such as ["positive", "negative"].')
+        TagSet(project.schema.extended(Schema.of(declared).pairs()))  # refuses too many labels
         write_config(project.folder, declared, encoder=_located(encoder), language=language)
         return project
 
@@ -241,6 +245,12 @@ class Project:
         from partialab.model.tagger import Tagger
 
         tagger = Tagger.load(model or self._space.latest_model, device=device)
+        last, fresh = learning.last_training(self._space)
+        if model is None and last and not fresh:
+            self._space.progress.warn(
+                "The project has changed since this model was trained, so it may have seen text "
+                "that is now scored, or lack labels. Run `partialab train` first."
+            )
         return scoring.evaluate(self._space, tagger, file, facets, format)
 
     def export(

@@ -28,7 +28,13 @@ def stored_gold(space: Workspace) -> tuple[str | None, list[Gold]]:
             ("dev", corpus.records(connection, schema, "dev")),
             ("holdout", corpus.holdout_records(connection, schema)),
         ):
-            if gold := gold_of(records, schema):
+            labelled = [record for record in records if record.annotations]
+            if gold := gold_of(labelled, schema):
+                if len(gold) < len(labelled):
+                    space.progress.warn(
+                        f"{len(labelled) - len(gold)} {name} sentences are not scored: their "
+                        "labels are partial, or contradict each other."
+                    )
                 return name, gold
     return None, []
 
@@ -70,7 +76,12 @@ def evaluate(
             space.progress.warn(f"{len(records) - len(gold)} sentences lack full labels to score.")
     if any(item.annotation.kind == "type" for item in gold):
         space.progress.warn("Type-only labels have no boundaries, so the scores are approximate.")
-    return score_gold(space, tagger, gold, None if names == (UNNAMED,) else facets)
+    scores = score_gold(space, tagger, gold, None if names == (UNNAMED,) else facets)
+    if scores.untyped:
+        space.progress.warn(
+            f"{scores.untyped} sentences lack types, and count for boundaries only."
+        )
+    return scores
 
 
 def score_gold(
@@ -81,11 +92,13 @@ def score_gold(
         held = {facet for item in gold for facet, _ in item.annotation.pairs()}
         learned = tagger.labelled_facets or tagger.schema.names
         facets = [name for name in learned if name in held]
-        if held and not facets and learned:
-            raise PartialabError(
+        if held and learned and not facets:
+            space.progress.warn(
                 f"The gold labels have the facets {', '.join(sorted(held))}, and the model "
-                f"{', '.join(learned)}. Say which to score with --facets."
+                f"{', '.join(learned)}. With none in common, only the boundaries can be scored."
             )
+        # Spans without types must not pass for spans with the right ones.
+        facets = facets or learned
     cache = space.cache if space.cache.is_dir() else None
     predictions = tagger.tag([item.sentence for item in gold], cache=cache, progress=space.progress)
     return score_against(gold, (prediction.spans for prediction in predictions), facets)

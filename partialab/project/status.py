@@ -24,6 +24,9 @@ class Status:
     left_out: int
     """Pool sentences that are not trained on because dev or test has the same text."""
 
+    held_out: int
+    """Pool sentences that are not trained on because they score the model."""
+
     open_questions: int
     open_by_kind: dict[str, int]
     open_seconds: float
@@ -46,6 +49,7 @@ def status(space: Workspace) -> Status:
         census = corpus.census(connection)
         schema = space.schema(connection)
         left_out = corpus.shared_with_scoring(connection)
+        held_out = corpus.count_held_out(connection)
         waiting = [asked.question for asked in asking.questions_in(connection, asking.WAITING)]
         labelled = bool(corpus.trainable_ids(connection, labelled=True))
     prices = pricing(space)
@@ -66,6 +70,7 @@ def status(space: Workspace) -> Status:
         **asdict(census),
         facets=schema.as_dict(),
         left_out=left_out,
+        held_out=held_out,
         open_questions=len(waiting),
         open_by_kind=dict(Counter(question.kind for question in waiting)),
         open_seconds=sum(question.seconds for question in waiting),

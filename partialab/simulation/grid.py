@@ -18,7 +18,7 @@ from partialab.model.settings import DEFAULT_ENCODER, Settings
 from partialab.progress import SILENT, Progress
 from partialab.sampling.costs import Costs, costs_named, parse_budget
 from partialab.sampling.planning import policy_kinds
-from partialab.simulation.runs import Run, load_points, round_budgets
+from partialab.simulation.runs import Run, load_points, round_budgets, source_digest
 from partialab.simulation.summary import summarise, write_table
 from partialab.simulation.task import Task
 
@@ -92,7 +92,7 @@ def simulate_task(
     """Do the runs that ``output`` does not hold yet, then write the table, summary and report.
 
     ``random`` always runs, since savings are measured against it. ``questions`` limits the kinds
-    that the other policies may ask. ``noise`` is the share of spans that the annotator gets wrong.
+    that a mixing policy may ask. ``noise`` is the share of spans that the annotator gets wrong.
     """
     if seeds < 1 or (jobs is not None and jobs < 1) or not 0 <= noise <= 1 or not costs:
         raise UsageError("Give at least one seed, job and cost preset, and noise from 0 to 1.")
@@ -102,7 +102,7 @@ def simulate_task(
     for key, model in models.items():
         budgets = round_budgets(parse_budget(budget, whole=wholes[key]), wholes[key])
         for policy in dict.fromkeys([*policies, "random"]):
-            kinds = policy_kinds(policy, None if policy == "random" else questions)
+            kinds = policy_kinds(policy, questions if len(policy_kinds(policy)) > 1 else None)
             runs += [
                 Run(policy, model, seed, budgets, settings or Settings(), noise, kinds)
                 for seed in range(seeds)
@@ -113,7 +113,7 @@ def simulate_task(
     from partialab.simulation.execution import Bench, execute
 
     folder = Path(output).absolute()
-    inputs = f"{task.digest} {encoder} {Encoder(encoder).revision}"
+    inputs = f"{source_digest()} {task.digest} {encoder} {Encoder(encoder).revision}"
     paths = [folder / "runs" / f"{run.key(inputs)}.json" for run in runs]
     missing = {p: run for p, run in zip(paths, runs, strict=True) if load_points(p) is None}
     if len(missing) < len(set(paths)):

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from partialab import __version__
 from partialab.atomic import new_file
 from partialab.model.settings import Settings
 from partialab.sampling.costs import Costs
@@ -25,6 +24,14 @@ def round_budgets(budget: float, whole: float) -> tuple[float, ...]:
     return (*(ends if len(ends) >= 3 else [budget / 4, budget / 2, 3 * budget / 4]), budget)
 
 
+def source_digest() -> str:
+    """Changes with the code that a run depends on, so that an older one is never resumed."""
+    package = Path(__file__).parent.parent
+    parts = ("crf", "labels", "model", "sampling", "simulation")
+    files = sorted(file for part in parts for file in (package / part).glob("*.py"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+
+
 @dataclass(frozen=True)
 class Run:
     """One policy under one cost model with one seed."""
@@ -38,13 +45,13 @@ class Run:
     questions: tuple[str, ...] | None = None
 
     def key(self, inputs: str) -> str:
-        """A name for all that decides the result, given a digest of the data and the encoder.
+        """A name for all that decides the result, given a digest of the code, data and encoder.
 
         Cost models that agree on the kinds that a policy asks give it the same run.
         """
         kinds = policy_kinds(self.policy, self.questions)
         prices = [(kind, self.costs.prices[kind]) for kind in kinds]
-        facts = (__version__, inputs, prices, self.budgets, self.settings, self.noise)
+        facts = (inputs, prices, self.budgets, self.settings, self.noise)
         return f"{self.policy}-{self.seed}-{hashlib.sha256(repr(facts).encode()).hexdigest()[:12]}"
 
 

@@ -93,7 +93,9 @@ def _record(row: Any, labels: list[tuple[int | None, Annotation]], schema: Schem
     tokens = stretches_from(row.tokens)
     own = [annotation for occurrence, annotation in labels if occurrence == row.id]
     shown = tuple(dict.fromkeys([*own, *(annotation for _, annotation in labels)]))
-    if own and in_conflict(row.text, shown, schema, tokens):
+    if row.split != "pool" and any(each.kind == "full" and each.complete for each in own):
+        shown = tuple(own)  # gold labels are not for a copy in the pool to change
+    elif own and in_conflict(row.text, shown, schema, tokens):
         shown = tuple(dict.fromkeys([*own, *(a for source, a in labels if source is None)]))
     return Record(
         row.text,
@@ -134,6 +136,11 @@ def shared_with_scoring(connection: Connection) -> int:
         occurrences.c.split == "pool", occurrences.c.sentence_id.in_(_SCORED)
     )
     return connection.execute(query).scalar_one()
+
+
+def count_held_out(connection: Connection) -> int:
+    """How many sentences were drawn at random to score the model."""
+    return connection.execute(select(func.count()).select_from(_HOLDOUT.subquery())).scalar_one()
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import Connection, func, insert, select
 
-from partialab.store.corpus import TRAINABLE
+from partialab.store.corpus import TRAINABLE, shared_with_scoring
 from partialab.store.rows import digest
 from partialab.store.tables import annotation_rows, sentences, trainings
 
@@ -26,7 +26,10 @@ def labels_digest(connection: Connection) -> str:
     query = select(func.count(), func.max(annotation_rows.c.id)).join_from(
         annotation_rows, sentences
     )
-    return digest(list(connection.execute(query.where(TRAINABLE)).one()))
+    # Text that has since become dev or test may have been self-trained on.
+    return digest(
+        [*connection.execute(query.where(TRAINABLE)).one(), shared_with_scoring(connection)]
+    )
 
 
 def add_training(connection: Connection, training: Training) -> None:

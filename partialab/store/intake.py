@@ -11,7 +11,9 @@ from typing import Any
 from sqlalchemy import Connection, Table, bindparam, delete, insert, select, update
 
 from partialab.labels.annotation import Annotation, first_labels
+from partialab.labels.schema import Schema
 from partialab.labels.sentence import Record
+from partialab.labels.settle import in_conflict
 from partialab.store.rows import LIVE, annotation_from, annotation_values, chunks, digest
 from partialab.store.tables import annotation_rows, imports, occurrences, sentences
 
@@ -24,6 +26,7 @@ class Added:
     duplicates: int = 0
     occurrences: int = 0
     annotations: int = 0
+    corrected: int = 0
     spans: int = 0
 
 
@@ -31,7 +34,7 @@ class Intake:
     """One import, inside the caller's transaction.
 
     An occurrence is known by its text, split, id, document, offset, meta and other keys, and by
-    how many records just like it came before it in its file. So a renamed or grown file adds
+    how many records just like it came before it in the import. So a grown file adds
     only what is new, and a labelled copy of a text file labels the occurrences that are there.
     """
 
@@ -40,12 +43,16 @@ class Intake:
     ) -> None:
         self.added = Added()
         self._connection = connection
+        self._repeats: Counter[str] = Counter()
+        self._earlier = connection.execute(select(imports.c.id, imports.c.files)).all()
+        self._same_file: set[int] = set()
         statement = insert(imports).values(files=list(files), options=dict(options))
         self._id = connection.execute(statement.returning(imports.c.id)).scalar_one()
 
-    def add_file(self, records: Iterable[Record]) -> int:
+    def add_file(self, path: str, records: Iterable[Record]) -> int:
         """Store the records of one file, and count them. One with no split goes to the pool."""
-        repeats: Counter[str] = Counter()
+        self._same_file = {row.id for row in self._earlier if path != "-" and path in row.files}
+        repeats, before = self._repeats, self._repeats.total()
         for chunk in chunks(records):
             sentence_ids = self._sentences(chunk)
             rows = []
@@ -71,7 +78,7 @@ class Intake:
             occurrence_ids, new = self._ensure(occurrences, rows)
             self.added.occurrences += len(new)
             self._annotations(chunk, sentence_ids, occurrence_ids, new)
-        return repeats.total()
+        return repeats.total() - before
 
     def finish(self) -> Added:
         """The totals. An import that brought nothing leaves no trace."""
@@ -119,24 +126,39 @@ class Intake:
     ) -> None:
         if not any(record.annotations for record in records):
             return
-        # For an occurrence that is already there, whatever its sentence has is not news.
-        stored: dict[int, set[Annotation]] = defaultdict(set)
+        stored: dict[int, list[Any]] = defaultdict(list)
         if len(new_occurrences) < len(records):
-            query = select(annotation_rows).where(
-                LIVE, annotation_rows.c.sentence_id.in_(sentence_ids)
-            )
-            for row in self._connection.execute(query):
-                stored[row.sentence_id].add(annotation_from(row))
+            wanted = annotation_rows.c.sentence_id.in_(sentence_ids)
+            for row in self._connection.execute(select(annotation_rows).where(LIVE, wanted)):
+                stored[row.sentence_id].append(row)
         rows = []
         for record, sentence, occurrence in zip(records, sentence_ids, occurrence_ids, strict=True):
-            known = set() if occurrence in new_occurrences else stored[sentence]
+            # For an occurrence that is already there, whatever its sentence has is not news.
+            old = [] if occurrence in new_occurrences else stored[sentence]
+            known = {annotation_from(row) for row in old}
+            own = [row for row in old if row.occurrence_id == occurrence]
             for annotation in dict.fromkeys(record.annotations):
                 if annotation not in known:
+                    replaced = self._corrected(record, annotation, own)
                     source = {"occurrence_id": occurrence, "import_id": self._id}
-                    rows.append(
-                        {"sentence_id": sentence, **source, **annotation_values(annotation)}
-                    )
+                    links = {"sentence_id": sentence, "supersedes_id": replaced, **source}
+                    rows.append({**links, **annotation_values(annotation)})
                     self.added.spans += len(first_labels(annotation.spans))
+                    self.added.corrected += replaced is not None
         if rows:
             self._connection.execute(insert(annotation_rows), rows)
             self.added.annotations += len(rows)
+
+    def _corrected(self, record: Record, new: Annotation, own: list[Any]) -> int | None:
+        """The row that ``new`` corrects: one that this file once held, and now contradicts."""
+        for row in own:
+            old = annotation_from(row)
+            schema = Schema().extended([*old.pairs(), *new.pairs()])
+            if (
+                row.import_id in self._same_file
+                and old not in record.annotations
+                and old.annotator == new.annotator
+                and in_conflict(record.text, [old, new], schema, record.tokens)
+            ):
+                return int(row.id)
+        return None

@@ -185,3 +185,40 @@ def test_faults_exit_1_and_misuse_exits_2(cli, words, status, message):
     error = cli(*words, status=status)
     assert message in error
     assert "Traceback" not in error
+
+
+def test_a_corrected_file_replaces_its_label_but_another_file_conflicts(cli, file):
+    negative = {**SOUP, "label": "negative"}
+    cli("import", file({"text": TEXT, "spans": [POSITIVE]}))
+    assert cli("import", file({"text": TEXT, "spans": [negative]}), "--json")["corrected"] == 1
+    assert read_jsonl(cli("export")) == [{"text": TEXT, "kind": "full", "spans": [negative]}]
+    cli("import", file({"text": TEXT, "spans": []}, name="other.jsonl"))
+    (record,) = read_jsonl(cli("export"))
+    assert (record["kind"], len(record["annotations"])) == ("none", 2)
+
+
+def test_a_line_that_two_files_share_is_two_occurrences(cli, file):
+    files = file({"text": TEXT}, name="a.jsonl"), file({"text": TEXT}, name="b.jsonl")
+    assert [cli("import", *files, "--json")["occurrences"] for _ in range(2)] == [2, 0]
+
+
+def test_a_file_with_one_named_facet_joins_a_nameless_one_whole(cli, file, xml):
+    cli("import", file({"text": TEXT, "spans": [POSITIVE]}))
+    labels = [{"polarity": name} for name in ("neutral", "positive")]
+    cli("import", file(*({"text": f"Tea {i}", "labels": [each]} for i, each in enumerate(labels))))
+    assert "--facets NAME" in cli("import", xml, "--split", "test", status=1)
+    assert cli("status", "--json")["facets"] == {"label": ["positive", "neutral"]}
+
+
+def test_a_copy_in_the_pool_does_not_change_gold_labels(cli, file):
+    either = [POSITIVE, {**SOUP, "label": "negative"}]
+    cli("import", file({"text": TEXT, "spans": either}), "--split", "test")
+    cli("import", file({"text": TEXT, "spans": either[1:]}, name="pool.jsonl"))
+    assert [record["spans"] for record in read_jsonl(cli("export"))] == [either, either[1:]]
+
+
+def test_more_labels_than_a_model_can_have_are_refused_before_they_are_stored(cli, file):
+    labels = [{"a": f"a{n}", "b": f"b{n}"} for n in range(30)]
+    cli("init")
+    assert "900 labels" in cli("import", file({"text": TEXT, "labels": labels}), status=1)
+    assert cli("status", "--json")["facets"] == {}

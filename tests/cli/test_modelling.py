@@ -41,7 +41,7 @@ def test_a_file_is_scored_as_it_is_with_its_repeats(cli, project, tmp_path):
 
 
 def test_predict_gives_a_record_for_each_record(cli, project, tmp_path):
-    records = [{"text": "the soup was awful.", "id": 1, "meta": {"k": 2}}, {"text": "it rained."}]
+    records = [{"text": "the soup was awful.", "id": 1, "meta": {"k": 2}}, {"text": ""}]
     file = write_jsonl(tmp_path / "new.jsonl", records * 2)
     first, second, *again = read_jsonl(cli("predict", file))
     (span,) = first["spans"]
@@ -119,3 +119,23 @@ def test_a_report_without_labels_says_what_is_missing(cli, corpus):
 @pytest.mark.parametrize("option", ["--architecture", "--loss", "--preset", "--device"])
 def test_a_wrong_choice_is_misuse(cli, project, option):
     assert "'odd' is no" in cli("train", option, "odd", status=2)
+
+
+def test_a_type_that_the_model_lacks_counts_against_it_under_any_facet_name(cli, project, tmp_path):
+    records = [
+        {"text": "the soup was great.", "spans": [{"start": 4, "end": 8, "label": {"mood": name}}]}
+        for name in ("positive", "neutral")
+    ]
+    assert cli("evaluate", write_jsonl(tmp_path / "named.jsonl", records), "--json")["f1"] == 0.5
+
+
+def test_a_model_is_out_of_date_once_its_text_is_scored_or_the_encoder_changes(project, tmp_path):
+    opened = Project.open(project)
+    Project.create(project, encoder="another/encoder")
+    assert opened.status().model["stale"]
+    Project.create(project, encoder=opened.status().model["encoder"])
+    (tmp_path / "new.txt").write_text("tea!")
+    opened.import_files(tmp_path / "new.txt")
+    assert not opened.status().model["stale"]
+    opened.import_files(tmp_path / "new.txt", split="test")
+    assert opened.status().model["stale"]

@@ -138,3 +138,10 @@ def test_a_facet_left_out_is_unknown():
 @pytest.mark.parametrize(("kind", "to"), [("segmentation", "type"), ("type", "segmentation")])
 def test_weakening_invents_nothing(kind, to):
     assert weakened(weakened(Annotation("full", (Span(0, 3, A),)), kind), to) is None
+
+
+def test_a_sentence_label_denies_no_type_of_a_facet_that_a_span_lacks():
+    both, one = make_label({"category": "food", "polarity": "+"}), make_label({"category": "staff"})
+    assert not weakened(
+        Annotation("full", (Span(0, 1, both), Span(2, 3, one))), "sentence"
+    ).complete

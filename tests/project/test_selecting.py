@@ -90,3 +90,11 @@ def test_a_large_pool_is_seen_through_a_window_that_moves(project, monkeypatch):
     selecting.store_selection(project._space, project.select("40s"))
     assert len(before) == len(window()) == 100
     assert 50 < len(before & window()) < 100
+
+
+def test_a_test_set_releases_the_sentences_that_were_only_reserved(project, tmp_path):
+    selection = project.select("5m")
+    selecting.store_selection(project._space, selection)
+    assert project.status().held_out == 30
+    project.import_files(write_jsonl(tmp_path / "test.jsonl", reviews(310)[300:]), split="test")
+    assert project.status().held_out == len(held_out(selection))
