@@ -11,6 +11,8 @@ ARCHITECTURES = ("crf", "t", "ti", "tig")
 LOSSES = ("lattice", "masked")
 
 _MANY_TOKENS = 20_000
+_FOR_FEW = {"width": 64, "dropout": 0.1, "token_dropout": 0.1, "epochs": 6}
+_FOR_MANY = {"width": 128, "dropout": 0.3, "token_dropout": 0.2, "epochs": 12}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,18 +25,16 @@ class Settings:
     """Add to each tag's score those of its segmentation tag and its types."""
 
     width: int = 0
-    """Of the projection and of each BiLSTM. With 0, the amount of labels decides."""
+    """Of the projection and each BiLSTM. For it and the next three, 0 lets the labels decide."""
 
     dropout: float = 0.0
-    """Of the hidden channels. With 0, the width decides."""
-
-    token_dropout: float = 0.1
+    token_dropout: float = 0.0
+    epochs: int = 0
     learning_rate: float = 3e-3
     weight_decay: float = 3.0
     """At ``min_steps``. It falls with the square root of the steps, as the labels outweigh it."""
 
     batch_size: int = 16
-    epochs: int = 6
     min_steps: int = 200
     max_steps: int = 6000
     self_training: bool = True
@@ -51,6 +51,6 @@ class Settings:
                 )
 
     def sized(self, labelled_tokens: int) -> Settings:
-        """With the width and dropout decided. On few labels a narrow network is as good."""
-        width = self.width or (128 if labelled_tokens > _MANY_TOKENS else 64)
-        return replace(self, width=width, dropout=self.dropout or (0.2 if width > 64 else 0.1))
+        """With every 0 decided. On few labels, a narrow network and a short run are as good."""
+        usual = _FOR_MANY if labelled_tokens > _MANY_TOKENS else _FOR_FEW
+        return replace(self, **{key: getattr(self, key) or value for key, value in usual.items()})
