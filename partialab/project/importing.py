@@ -19,6 +19,7 @@ from partialab.labels.tags import TagSet
 from partialab.project.workspace import Workspace
 from partialab.store import asking, corpus
 from partialab.store.intake import Intake
+from partialab.units import counted
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,9 @@ def import_files(space: Workspace, files: Sequence[str | Path], options: ImportO
             "import with --map NEW=OLD; if a whole facet is unwanted, with --facets."
         )
     if shared and added.occurrences:
-        space.progress.warn(f"{shared} pool sentences are also in dev or test, and not trained on.")
+        space.progress.warn(
+            f"Also in dev or test, so not trained on: {counted(shared, 'pool sentence')}."
+        )
     return Imported(
         **asdict(added),
         skipped=len(faults),
