@@ -12,7 +12,7 @@ LOSSES = ("lattice", "masked")
 
 _MANY_TOKENS = 20_000
 _FOR_FEW = {"width": 64, "dropout": 0.1, "token_dropout": 0.1, "epochs": 6}
-_FOR_MANY = {"width": 128, "dropout": 0.3, "token_dropout": 0.2, "epochs": 12}
+_FOR_MANY = {"width": 128, "dropout": 0.3, "token_dropout": 0.2, "epochs": 18}
 
 
 @dataclass(frozen=True, kw_only=True)
