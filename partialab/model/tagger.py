@@ -147,5 +147,10 @@ class Tagger:
                 "Copy it again, or run `partialab train`."
             ) from error
         source = Encoder(encoder or name, revision=None if encoder else revision, device=where)
+        if not encoder and Path(name).is_dir() and source.revision != revision:
+            raise PartialabError(
+                f"The encoder in {name} has changed since the model in {folder} was trained. "
+                "Put the old one back, or run `partialab train`."
+            )
         both.to(where).eval()
         return cls(source, Fitted(network, teacher), description.get("facts"))

@@ -188,8 +188,7 @@ class Exchange:
         with self._space.database.transaction(write=True) as connection:
             for asked in asking.questions_in(connection, ["open"]):
                 if asked.board_id == board.id and asked.key not in keep:
-                    state = "reserved" if asked.purpose == "holdout" else "withdrawn"
-                    asking.update_question(connection, asked.id, state=state, board_id=None)
+                    asking.update_question(connection, asked.id, state="withdrawn", board_id=None)
 
     def _reply(self, raw: RawAnswer, asked: Asked) -> Reply:
         answer = read_answer(raw, asked.question, self._schema)

@@ -122,6 +122,11 @@ def test_damaged_newer_and_missing_models_are_explained(train, tmp_path):
     with pytest.raises(PartialabError, match="no model"):
         Tagger.load(folder)
     train(TRAIN[:5], min_steps=2).save(folder)
+    description = json.loads((folder / "model.json").read_text())
+    description["encoder"]["revision"] = "other weights"
+    (folder / "model.json").write_text(json.dumps(description))
+    with pytest.raises(PartialabError, match="has changed"):
+        Tagger.load(folder)
     (folder / "model.safetensors").write_bytes(b"junk")
     with pytest.raises(PartialabError, match="damaged"):
         Tagger.load(folder)
