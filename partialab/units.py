@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 
 def duration(seconds: float) -> str:
     """Such as ``40 s``, ``12 min`` or ``2.5 h``."""
@@ -15,3 +17,8 @@ def duration(seconds: float) -> str:
 def counted(count: int, noun: str) -> str:
     """Such as ``1 span`` or ``1,200 spans``."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def tally(counts: Mapping[str, int]) -> str:
+    """Such as ``3 full, 1 type``, leaving out what there is none of."""
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count) or "none"

@@ -15,7 +15,7 @@ from typing import Annotated
 import typer
 
 from partialab import __version__
-from partialab.cli import asking, data, modelling, simulating, studio
+from partialab.cli import asking, creating, data, modelling, simulating, status, studio
 from partialab.cli.invocation import Invocation
 from partialab.cli.terminal import warn
 from partialab.errors import PartialabError, UsageError
@@ -55,19 +55,9 @@ def _options(
     context.obj = Invocation(folder, db, as_json)
 
 
-app.command("demo")(simulating.demo)
-app.command("init")(data.init)
-app.command("import")(data.import_files)
-app.command("status")(data.status)
-app.command("train")(modelling.train)
-app.command("select")(asking.select)
-app.command("annotate")(asking.annotate)
-app.command("pull")(asking.pull)
-app.command("evaluate")(modelling.evaluate)
-app.command("predict")(modelling.predict)
-app.command("export")(data.export)
-app.command("simulate")(simulating.simulate)
-app.command("report")(simulating.report)
+for _module in (creating, data, status, asking, modelling, simulating):
+    for _name, _command in _module.COMMANDS.items():
+        app.command(_name)(_command)
 app.add_typer(studio.app, name="studio")
 
 

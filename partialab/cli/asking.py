@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from partialab.cli.data import tally
-from partialab.cli.invocation import Device, Questions, Seed, invocation, names, option
+from partialab.cli.invocation import Commands, Device, Questions, Seed, invocation, names, option
 from partialab.cli.modelling import say_trained
 from partialab.cli.terminal import say, table
-from partialab.units import counted, duration
+from partialab.units import counted, duration, tally
 
 if TYPE_CHECKING:
     from partialab.labels.questions import Question
@@ -107,3 +106,6 @@ def pull(context: typer.Context, url: Url = None) -> None:
         rest = {"skipped": pulled.skipped, "set aside": pulled.rejected, "deleted": pulled.deleted}
         also = f" ({tally(rest)})" if any(rest.values()) else ""
         say(f"Pulled {counted(pulled.pulled, 'answer')}{also}.")
+
+
+COMMANDS: Commands = {"select": select, "annotate": annotate, "pull": pull}

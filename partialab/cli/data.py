@@ -1,15 +1,14 @@
-"""init, import, status and export."""
+"""import and export."""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Mapping, Sequence
 from typing import Annotated
 
 import typer
 
 from partialab.cli.invocation import (
-    Encoder,
+    Commands,
     Facets,
     Format,
     Output,
@@ -20,37 +19,7 @@ from partialab.cli.invocation import (
     pairs,
 )
 from partialab.cli.terminal import say, warn
-from partialab.units import counted, duration
-
-
-def init(
-    context: typer.Context,
-    types: Annotated[str | None, option("a,b", "The types that a span can have.")] = None,
-    facet: Annotated[
-        list[str] | None, option("NAME=a,b", "A named facet and its types. Repeat for several.")
-    ] = None,
-    encoder: Encoder = None,
-    language: Annotated[str | None, option("CODE", "The text's language, such as en.")] = None,
-) -> None:
-    """Create a project, or add types to one."""
-    from partialab.project.project import Project
-
-    call = invocation(context)
-    facets = {key: names(value) or [] for key, value in pairs(facet, "--facet NAME=a,b").items()}
-    project = Project.create(
-        call.folder,
-        types=names(types) or (),
-        facets=facets,
-        encoder=encoder,
-        language=language,
-        db=call.db,
-        progress=call.progress,
-    )
-    state = project.status()
-    if not call.printed_json({"project": str(project.folder), "facets": state.facets}):
-        say(f"The project is in {project.folder}.")
-        _say_facets(state.facets)
-        say(f"Next: {state.next}")
+from partialab.units import counted
 
 
 def import_files(
@@ -101,33 +70,6 @@ def import_files(
         say(f"  {what}: {count:,}")
 
 
-def status(context: typer.Context) -> None:
-    """Show what is stored, asked and spent, the model's score, and what to do next."""
-    call = invocation(context)
-    state = call.project().status()
-    if call.printed_json(state.as_dict()):
-        return
-    say(f"Text:     {counted(state.sentences, 'distinct sentence')} ({tally(state.splits)})")
-    if state.left_out:
-        say(f"          {state.left_out:,} in the pool are also in dev or test, and not trained on")
-    if state.held_out:
-        say(f"          {state.held_out:,} are held out at random, to score the model")
-    say(f"Labels:   {counted(state.spans, 'span')}; sentences by kind: {tally(state.kinds)}")
-    _say_facets(state.facets)
-    waiting = f" ({tally(state.open_by_kind)}), about {duration(state.open_seconds)}"
-    say(
-        f"Open:     {counted(state.open_questions, 'question')}{waiting * bool(state.open_by_kind)}"
-    )
-    money = "" if state.spent_money is None else f", costing {state.spent_money:,.2f}"
-    say(f"Spent:    {duration(state.spent_seconds)} on {counted(state.answers, 'answer')}{money}")
-    if model := state.model:
-        scores = model["scores"]
-        score = f"; F1 {scores['f1']:.3f} on the {model['scored_on']} set" if scores else ""
-        stale = "; out of date" * model["stale"]
-        say(f"Model:    trained on {counted(model['sentences'], 'sentence')}{score}{stale}")
-    say(f"Next:     {state.next}")
-
-
 def export(
     context: typer.Context, output: Output = None, output_format: OutputFormat = None
 ) -> None:
@@ -141,11 +83,4 @@ def export(
         say(f"Wrote {counted(result['records'], 'record')} to {output}.")
 
 
-def tally(counts: Mapping[str, int]) -> str:
-    """Such as ``3 full, 1 type``, leaving out what there is none of."""
-    return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count) or "none"
-
-
-def _say_facets(facets: Mapping[str, Sequence[str]]) -> None:
-    for name, types in facets.items():
-        say(f"Types:    {f'{name}: ' * (len(facets) > 1)}{', '.join(types)}")
+COMMANDS: Commands = {"import": import_files, "export": export}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -15,6 +15,9 @@ from partialab.errors import UsageError
 
 if TYPE_CHECKING:
     from partialab.project.project import Project
+
+Commands = dict[str, Callable[..., None]]
+"""What a module of commands offers, by name."""
 
 
 def option(metavar: str, help: str, *names: str) -> Any:

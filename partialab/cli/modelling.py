@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from partialab.cli.data import tally
 from partialab.cli.invocation import (
+    Commands,
     Device,
     Encoder,
     Facets,
@@ -23,7 +23,7 @@ from partialab.cli.invocation import (
     option,
 )
 from partialab.cli.terminal import say, table
-from partialab.units import counted, duration
+from partialab.units import counted, duration, tally
 
 if TYPE_CHECKING:
     from partialab.project.learning import Trained
@@ -122,3 +122,6 @@ def predict(
     if not call.printed_json({**counts, "output": str(output)}) and output:
         found, read = counted(counts["spans"], "span"), counted(counts["sentences"], "sentence")
         say(f"Wrote {found} in {read} to {output}.")
+
+
+COMMANDS: Commands = {"train": train, "evaluate": evaluate, "predict": predict}

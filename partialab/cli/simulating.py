@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from partialab.cli.invocation import (
+    Commands,
     Device,
     Encoder,
     Facets,
@@ -115,3 +116,6 @@ def demo(
     if not call.printed_json(result.as_dict()):
         say(f"The project and its tagger are in {result.project}")
         _say_simulated(result.simulated)
+
+
+COMMANDS: Commands = {"simulate": simulate, "report": report, "demo": demo}

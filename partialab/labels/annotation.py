@@ -49,6 +49,8 @@ class Annotation:
     complete: bool = True
     annotator: str | None = None
     seconds: float | None = None
+    unasked: tuple[tuple[str, str], ...] = ()
+    """The ``(facet, type)`` pairs that came after this label, and of which it says nothing."""
 
     def __post_init__(self) -> None:
         if self.kind == "spans":

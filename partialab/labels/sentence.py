@@ -9,8 +9,10 @@ from typing import Any, Literal, get_args
 from partialab.labels.annotation import Annotation
 from partialab.labels.tokens import Tokens, split_at, tokenize
 
-Split = Literal["pool", "dev", "test"]
+Split = Literal["pool", "dev", "test", "transfer"]
 SPLITS: tuple[Split, ...] = get_args(Split)
+"""``transfer`` is text of another task: never asked about or scored, and it trains only the
+modules of the facets that it has labels of."""
 
 
 @dataclass(frozen=True)

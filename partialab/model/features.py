@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -48,8 +48,28 @@ def features_of(
     return [found[key] for key in keys]
 
 
+def erase(cache: Path, texts: Iterable[str]) -> int:
+    """Overwrite and remove the features of ``texts`` under every encoder. Gives their number."""
+    ranges = [(_digest(text), _digest(text) + b"\xff" * 12) for text in texts]
+    erased = 0
+    for path in cache.glob("features-*.sqlite"):
+        try:
+            with closing(_connect(path)) as connection, connection:
+                connection.execute("PRAGMA secure_delete = ON")
+                connection.executemany("DELETE FROM features WHERE key BETWEEN ? AND ?", ranges)
+                erased += connection.total_changes
+        except sqlite3.DatabaseError:  # a damaged cache may still hold them
+            path.unlink()
+    return erased
+
+
 def _key(sentence: Sentence) -> bytes:
-    return hashlib.sha256(f"{sentence.tokens}{sentence.text}".encode()).digest()[:16]
+    """Begins with the text's own digest, so that a text can be erased however it was split."""
+    return _digest(sentence.text) + _digest(str(sentence.tokens))
+
+
+def _digest(text: str) -> bytes:
+    return hashlib.sha256(text.encode()).digest()[:12]
 
 
 def _connect(path: Path) -> sqlite3.Connection:

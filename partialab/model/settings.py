@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 from partialab.errors import UsageError
 
@@ -11,7 +12,7 @@ ARCHITECTURES = ("crf", "t", "ti", "tig")
 LOSSES = ("lattice", "masked")
 
 _MANY_TOKENS = 20_000
-_FOR_FEW = {"width": 64, "dropout": 0.1, "token_dropout": 0.1, "epochs": 6}
+_FOR_FEW: dict[str, Any] = {"width": 64, "dropout": 0.1, "token_dropout": 0.1, "epochs": 6}
 _FOR_MANY = {"width": 128, "dropout": 0.3, "token_dropout": 0.2, "epochs": 18}
 
 

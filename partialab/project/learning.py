@@ -126,6 +126,11 @@ def learn(space: Workspace, material: Material, options: TrainOptions, device: s
     return Tagger(encoder, fitted, facts)
 
 
+def located(encoder: str | None) -> str | None:
+    """An encoder's name, made absolute if it is a folder seen from the current one."""
+    return str(Path(encoder).resolve()) if encoder and Path(encoder).is_dir() else encoder
+
+
 def encoder_name(space: Workspace, options: TrainOptions) -> str:
     """The encoder to use. A folder is named in full, so that the model finds it from anywhere."""
     name = options.encoder or space.config.encoder

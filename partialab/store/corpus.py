@@ -16,12 +16,14 @@ from partialab.labels.schema import Schema
 from partialab.labels.sentence import SPLITS, Record, Sentence, Split
 from partialab.labels.settle import in_conflict
 from partialab.store.rows import CHUNK, LIVE, annotation_from, chunks, stretches_from
-from partialab.store.tables import annotation_rows, occurrences, questions, sentences, types
+from partialab.store.tables import annotation_rows, questions, types
+from partialab.store.text_tables import occurrences, sentences
 
 _HOLDOUT = select(questions.c.sentence_id).where(questions.c.purpose == "holdout")
 _SCORED = select(occurrences.c.sentence_id).where(occurrences.c.split.in_(["dev", "test"]))
-TRAINABLE = sentences.c.id.not_in(union(_SCORED, _HOLDOUT))
-"""Sentences that may be trained on and asked about: those that no score depends on."""
+_TRANSFER = select(occurrences.c.sentence_id).where(occurrences.c.split == "transfer")
+TRAINABLE = sentences.c.id.not_in(union(_SCORED, _HOLDOUT, _TRANSFER))
+"""Sentences that may be trained on and asked about: of this task, and in no score."""
 
 _LABELLED = sentences.c.id.in_(select(annotation_rows.c.sentence_id).where(LIVE))
 
@@ -48,6 +50,13 @@ def trainable_ids(connection: Connection, *, labelled: bool) -> list[int]:
     else:
         query = select(sentences.c.id).where(TRAINABLE, ~_LABELLED).order_by(sentences.c.id)
     return list(connection.scalars(query))
+
+
+def transfer_ids(connection: Connection) -> list[int]:
+    """The labelled sentences of other tasks, but for any that a score depends on."""
+    unscored = sentences.c.id.not_in(union(_SCORED, _HOLDOUT))
+    query = select(sentences.c.id).where(sentences.c.id.in_(_TRANSFER), unscored, _LABELLED)
+    return list(connection.scalars(query.order_by(sentences.c.id)))
 
 
 def load_sentences(connection: Connection, ids: Iterable[int]) -> dict[int, Sentence]:
@@ -174,5 +183,5 @@ def census(connection: Connection) -> Census:
         total,
         spans,
         {**{kind: kinds[kind] for kind in KINDS}, "none": total - kinds.total()},
-        {split: splits.get(split, 0) for split in SPLITS},
+        {split: splits.get(split, 0) for split in SPLITS if split in splits or split != "transfer"},
     )

@@ -12,7 +12,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 from partialab.bundled import bundled
 from partialab.errors import PartialabError
 
-REVISION = "0001"
+REVISION = "0003"
 """The newest revision in migrations/. Knowing it spares most commands the import of Alembic."""
 
 

@@ -9,7 +9,8 @@ from sqlalchemy import Connection, func, insert, select
 
 from partialab.store.corpus import TRAINABLE, shared_with_scoring
 from partialab.store.rows import digest
-from partialab.store.tables import annotation_rows, sentences, trainings
+from partialab.store.tables import annotation_rows, trainings
+from partialab.store.text_tables import sentences
 
 
 @dataclass(frozen=True)

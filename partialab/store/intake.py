@@ -15,7 +15,8 @@ from partialab.labels.schema import Schema
 from partialab.labels.sentence import Record
 from partialab.labels.settle import in_conflict
 from partialab.store.rows import LIVE, annotation_from, annotation_values, chunks, digest
-from partialab.store.tables import annotation_rows, imports, occurrences, sentences
+from partialab.store.tables import annotation_rows
+from partialab.store.text_tables import imports, occurrences, sentences
 
 
 @dataclass

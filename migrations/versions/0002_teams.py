@@ -1,0 +1,8 @@
+"""What a team of annotators needs."""
+
+revision = "0002"
+down_revision = "0001"
+
+
+def upgrade() -> None:
+    pass

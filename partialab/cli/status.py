@@ -1,0 +1,49 @@
+"""status."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+import typer
+
+from partialab.cli.invocation import (
+    Commands,
+    invocation,
+)
+from partialab.cli.terminal import say
+from partialab.units import counted, duration, tally
+
+
+def status(context: typer.Context) -> None:
+    """Show what is stored, asked and spent, the model's score, and what to do next."""
+    call = invocation(context)
+    state = call.project().status()
+    if call.printed_json(state.as_dict()):
+        return
+    say(f"Text:     {counted(state.sentences, 'distinct sentence')} ({tally(state.splits)})")
+    if state.left_out:
+        say(f"          {state.left_out:,} in the pool are also in dev or test, and not trained on")
+    if state.held_out:
+        say(f"          {state.held_out:,} are held out at random, to score the model")
+    say(f"Labels:   {counted(state.spans, 'span')}; sentences by kind: {tally(state.kinds)}")
+    say_facets(state.facets)
+    waiting = f" ({tally(state.open_by_kind)}), about {duration(state.open_seconds)}"
+    say(
+        f"Open:     {counted(state.open_questions, 'question')}{waiting * bool(state.open_by_kind)}"
+    )
+    money = "" if state.spent_money is None else f", costing {state.spent_money:,.2f}"
+    say(f"Spent:    {duration(state.spent_seconds)} on {counted(state.answers, 'answer')}{money}")
+    if model := state.model:
+        scores = model["scores"]
+        score = f"; F1 {scores['f1']:.3f} on the {model['scored_on']} set" if scores else ""
+        stale = "; out of date" * model["stale"]
+        say(f"Model:    trained on {counted(model['sentences'], 'sentence')}{score}{stale}")
+    say(f"Next:     {state.next}")
+
+
+def say_facets(facets: Mapping[str, Sequence[str]]) -> None:
+    for name, types in facets.items():
+        say(f"Types:    {f'{name}: ' * (len(facets) > 1)}{', '.join(types)}")
+
+
+COMMANDS: Commands = {"status": status}

@@ -1,0 +1,65 @@
+"""The methods of a project that train and score."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from partialab.labels.metrics import Scores
+from partialab.project import learning, scoring
+from partialab.project.workspace import Workspace
+
+if TYPE_CHECKING:
+    from partialab.project.reporting import Report
+
+
+class ModelMethods:
+    """Part of :class:`Project`."""
+
+    _space: Workspace
+
+    def train(
+        self,
+        *,
+        preset: str = "fast",
+        architecture: str | None = None,
+        loss: str | None = None,
+        encoder: str | None = None,
+        device: str = "auto",
+        seed: int = 0,
+        self_training: bool = True,
+    ) -> learning.Trained:
+        """Train on every label of every kind, and save the tagger as ``models/latest``."""
+        options = learning.TrainOptions(
+            preset, architecture, loss, learning.located(encoder), seed, self_training
+        )
+        with self._space.exclusive():
+            return learning.train(self._space, options, device)[0]
+
+    def evaluate(
+        self,
+        file: str | Path | None = None,
+        *,
+        facets: Sequence[str] | None = None,
+        format: str | None = None,
+        model: str | Path | None = None,
+        device: str = "auto",
+    ) -> Scores:
+        """Exact-span scores on ``file``, else on the test, dev or held-out set."""
+        from partialab.model.tagger import Tagger
+
+        tagger = Tagger.load(model or self._space.latest_model, device=device)
+        last, fresh = learning.last_training(self._space)
+        if model is None and last and not fresh:
+            self._space.progress.warn(
+                "The project has changed since this model was trained, so it may have seen text "
+                "that is now scored, or lack labels. Run `partialab train` first."
+            )
+        return scoring.evaluate(self._space, tagger, file, facets, format)
+
+    def report(self, output: str | Path | None = None, *, device: str = "auto") -> Report:
+        """Write one HTML page: time spent, measured costs, the score and what more time buys."""
+        from partialab.project.reporting import report
+
+        return report(self._space, Path(output or self._space.folder / "report.html"), device)
