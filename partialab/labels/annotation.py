@@ -50,7 +50,10 @@ class Annotation:
     annotator: str | None = None
     seconds: float | None = None
     unasked: tuple[tuple[str, str], ...] = ()
-    """The ``(facet, type)`` pairs that came after this label, and of which it says nothing."""
+    """The ``(facet, type)`` pairs that came after this label, and of which it says nothing.
+
+    Whatever it left unmarked may hold a span of one of them. Its own spans stay as they are.
+    """
 
     def __post_init__(self) -> None:
         if self.kind == "spans":
@@ -73,7 +76,13 @@ class Annotation:
             self,
             spans=tuple(replace(span, label=change(span.label)) for span in self.spans),
             labels=tuple(dict.fromkeys(change(label) for label in self.labels)),
+            unasked=tuple(dict.fromkeys(new for old in self.unasked for new in change((old,)))),
         )
+
+    def denying(self, pairs: Collection[tuple[str, str]]) -> Annotation:
+        """The same statement, as if ``pairs`` had been on offer when it was made."""
+        unasked = tuple(pair for pair in self.unasked if pair not in pairs)
+        return self if unasked == self.unasked else replace(self, unasked=unasked)
 
     def with_facets(self, facets: Collection[str]) -> Annotation:
         """The same statement about ``facets`` only. The others become unknown."""

@@ -41,8 +41,16 @@ def score_against(
     comparisons = []
     for item, spans in zip(gold, predicted, strict=True):
         right = item.annotation.with_facets(facets).spans
-        guessed = Annotation("full", tuple(spans)).with_facets(facets).spans
+        judged = tuple(span for span in spans if not _unjudged(span, item.annotation))
+        guessed = Annotation("full", judged).with_facets(facets).spans
         typed = not facets or item.annotation.kind != "segmentation"
         typed &= all(len(span.label) == len(facets) for span in right)
         comparisons.append(Comparison(right, guessed, typed, item.document))
     return score(comparisons)
+
+
+def _unjudged(span: Span, gold: Annotation) -> bool:
+    """Whether a span has a type that came after the gold label, where that label has no span."""
+    return any(pair in gold.unasked for pair in span.label) and not any(
+        span.start < other.end and other.start < span.end for other in gold.spans
+    )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -53,7 +53,27 @@ def lattice_of(sentence: Sentence, tags: TagSet) -> Lattice:
             allowed[:] = False
         elif without.any():  # otherwise every path has the type already
             required.append(mask)
+    if _reconciled_by_new_types(sentence, tags):
+        allowed[:] = False
     return Lattice(allowed, tuple(required), frozenset(parts))
+
+
+def _reconciled_by_new_types(sentence: Sentence, tags: TagSet) -> bool:
+    """Whether the annotations could agree only on a type that none of their makers knew."""
+    if len(sentence.annotations) < 2:
+        return False
+    unknown = set.intersection(*(set(each.unasked) for each in sentence.annotations))
+    denied = tuple(each.denying(unknown) for each in sentence.annotations)
+    return bool(unknown) and lattice_of(replace(sentence, annotations=denied), tags).conflict
+
+
+def unasked_labels(annotation: Annotation, tags: TagSet) -> Mask:
+    """``[labels]``: the labels with a type of which ``annotation`` says nothing."""
+    labels = np.zeros(len(tags.labels), dtype=bool)
+    for pair in annotation.unasked:
+        if pair[0] in tags.schema.names:
+            labels |= tags.matching((pair,))
+    return labels
 
 
 def _present(annotation: Annotation, tags: TagSet) -> Mask:
@@ -64,7 +84,7 @@ def _present(annotation: Annotation, tags: TagSet) -> Mask:
             named = [tags.matching((pair,)) for pair in annotation.pairs() if pair[0] == facet]
             if named:
                 labels &= np.any(named, axis=0)
-    mask = tags.tags_of(labels)
+    mask = tags.tags_of(labels | unasked_labels(annotation, tags))
     mask[0] = True
     return mask
 
@@ -75,6 +95,8 @@ def _token_mask(annotation: Annotation, tokens: Tokens, tags: TagSet) -> Mask:
     outside = np.ones(len(tokens), dtype=bool)
     for start, end in annotation.outside:
         inside[slice(*token_range(tokens, start, end))] = False
+    if annotation.unasked:
+        inside[:, unasked_labels(annotation, tags)] = True
     choices: dict[tuple[int, int], Mask] = {}
     for span in annotation.spans:
         place = token_range(tokens, span.start, span.end)

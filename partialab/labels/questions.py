@@ -11,6 +11,11 @@ from partialab.labels.sentence import Sentence
 QuestionKind = Literal["full", "segmentation", "type", "focus", "sentence"]
 QUESTION_KINDS: tuple[QuestionKind, ...] = get_args(QuestionKind)
 
+BoardKind = Literal["review", QuestionKind]
+"""A queue of questions. That of ``review`` holds full questions about labels that are in doubt."""
+
+BOARD_KINDS: tuple[BoardKind, ...] = get_args(BoardKind)
+
 
 @dataclass(frozen=True)
 class Question:
@@ -45,6 +50,9 @@ class Question:
 
     reason: str = ""
     """Why it was chosen, in words."""
+
+    annotators: int = 1
+    """How many people are to answer it. ``seconds`` and ``cost`` are for one."""
 
     @property
     def text(self) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 from itertools import groupby
 from typing import TypeVar
@@ -10,7 +11,7 @@ from typing import TypeVar
 import numpy as np
 
 from partialab.labels.annotation import Annotation, Span, Stretch
-from partialab.labels.lattice import lattice_of
+from partialab.labels.lattice import lattice_of, unasked_labels
 from partialab.labels.schema import Label, Schema
 from partialab.labels.sentence import Sentence
 from partialab.labels.tags import BEGIN, END, SINGLE, Mask, TagSet
@@ -45,16 +46,30 @@ def settle(
     lattice = lattice_of(sentence, tags)
     if lattice.conflict:
         return None
-    positions = lattice.allowed @ tags.membership(0)
+    # A token that is outside but for the types that a label says nothing of counts as outside,
+    # and the result then says nothing of those types either.
+    unasked = tuple(dict.fromkeys(pair for each in distinct for pair in each.unasked))
+    new = tags.tags_of(unasked_labels(Annotation("spans", unasked=unasked), tags))
+    allowed = lattice.allowed.copy()
+    allowed[allowed[:, 0] & ~allowed[:, ~new][:, 1:].any(axis=1), 1:] = False
+    settled = _stated(allowed, sentence, tags)
+    if settled is None:
+        return next((a for a in distinct if a.kind == "sentence"), None)
+    return settled if (allowed == lattice.allowed).all() else replace(settled, unasked=unasked)
+
+
+def _stated(allowed: Mask, sentence: Sentence, tags: TagSet) -> Annotation | None:
+    """The most that an annotation can say of a ``[tokens, tags]`` mask."""
+    positions = allowed @ tags.membership(0)
     # [tokens]: the segmentation tag where only one is possible (O is -1), else -2
     known = np.where(positions.sum(axis=1) == 1, positions.argmax(axis=1) - 1, -2)
-    labels = [_shared_types(row, tags) for row in lattice.allowed]
+    labels = [_shared_types(row, tags) for row in allowed]
     spans = _known_spans(known.tolist(), labels, sentence.tokens)
     if (known > -2).all():
         untyped = spans and not any(span.label for span in spans)
         return Annotation("segmentation" if untyped else "full", spans)
     outside = tuple(place for place, value in _runs((known == -1).tolist(), sentence) if value)
-    inside = ~lattice.allowed[:, 0]
+    inside = ~allowed[:, 0]
     typed = tuple(
         Span(*place, label)
         for place, (covered, label) in _runs(
@@ -66,9 +81,7 @@ def settle(
         return Annotation("type", typed)
     if spans or (outside and not typed):
         return Annotation("spans", spans, outside)
-    if typed:
-        return Annotation("type", typed, outside, complete=False)
-    return next((a for a in distinct if a.kind == "sentence"), None)
+    return Annotation("type", typed, outside, complete=False) if typed else None
 
 
 def _distinct(annotations: Sequence[Annotation]) -> tuple[Annotation, ...]:

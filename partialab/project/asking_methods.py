@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 from partialab.errors import PartialabError
 from partialab.project import learning, selecting
+from partialab.project.answering import Pulled
+from partialab.project.connecting import connect, has_tasks
+from partialab.project.exchange import Exchange
 from partialab.project.pricing import pricing
 from partialab.project.status import Status, status
 from partialab.project.workspace import Workspace
 from partialab.sampling.planning import Request
-from partialab.store import asking
 
 if TYPE_CHECKING:
-    from partialab.project.exchange import Pulled
     from partialab.studio.server import ServerInfo
 
 
@@ -76,8 +77,6 @@ class AskingMethods:
         seed: int = 0,
     ) -> Round:
         """Pull answers, retrain on any new ones, and top the open questions up to ``budget``."""
-        from partialab.project.exchange import Exchange
-
         space = self._space
         request = Request.of(budget, policy, questions, seed)
         pricing(space, costs)  # a wrong name should not wait for a server to be installed
@@ -90,23 +89,21 @@ class AskingMethods:
                 "To have them typed, run `partialab init --types a,b`."
             )
         with space.exclusive():
-            exchange = Exchange(space, url, api_key)
+            server = connect(space, url, api_key)
+            exchange = Exchange(space, server)
             pulled = exchange.pull()
             tagger, trained = learning.current_tagger(space, device, save=True)
             selection = selecting.select(space, tagger, request, pricing(space, costs), device)
             selecting.store_selection(space, selection)
             asked = exchange.push()
         projects = {str(kind): project for kind, project in exchange.projects.items()}
-        links = {kind: exchange.studio.link(project) for kind, project in projects.items()}
+        links = {kind: server.studio.link(project) for kind, project in projects.items()}
         waiting = self.status().open_by_kind
-        return Round(pulled.pulled, asked, waiting, projects, links, trained, exchange.private)
+        return Round(pulled.pulled, asked, waiting, projects, links, trained, server.private)
 
     def pull(self, *, url: str | None = None, api_key: str | None = None) -> Pulled:
         """Fetch new, edited and deleted answers."""
-        from partialab.project.exchange import Exchange, Pulled
-
         with self._space.exclusive():
-            with self._space.database.transaction() as connection:
-                if not asking.active_boards(connection):
-                    return Pulled()
-            return Exchange(self._space, url, api_key).pull()
+            if not has_tasks(self._space, url):
+                return Pulled()
+            return Exchange(self._space, connect(self._space, url, api_key)).pull()

@@ -16,6 +16,7 @@ from partialab.model.settings import DEFAULT_ENCODER
 
 FILE_NAME = "partialab.toml"
 FORMAT = 1
+_SUGGESTIONS = ("auto", "imported", "model", "none")
 
 _TEMPLATE = f"""\
 # Settings of a partialab project. docs/projects.md describes every key.
@@ -34,6 +35,12 @@ class Config:
     cost_preset: str = "default"
     hourly_rate: float | None = None
     holdout_share: float = 0.15
+    overlap: float = 0.0
+    suggestions: str = "auto"
+    title: str | None = None
+    guidelines: str = ""
+    show_meta: Sequence[str] = ()
+    descriptions: Mapping[str, str] = field(default_factory=dict)
     facets: Mapping[str, Sequence[str]] = field(default_factory=dict)
     costs: Mapping[str, Any] = field(default_factory=dict)
 
@@ -60,6 +67,18 @@ _RULES = {
     "cost_preset": (_is_name, "a preset's name, in quotes"),
     "hourly_rate": (lambda v: type(v) in (int, float) and 0 < v < math.inf, "a positive number"),
     "holdout_share": (lambda v: type(v) in (int, float) and 0 <= v < 1, "from 0 to under 1"),
+    "overlap": (lambda v: type(v) in (int, float) and 0 <= v <= 1, "a share from 0 to 1"),
+    "suggestions": (lambda v: v in _SUGGESTIONS, " or ".join(f'"{v}"' for v in _SUGGESTIONS)),
+    "title": (_is_name, "a name, in quotes"),
+    "guidelines": (lambda v: isinstance(v, str), "text, in quotes or triple quotes"),
+    "show_meta": (
+        lambda v: isinstance(v, list) and all(map(_is_name, v)),
+        'a list of keys of meta, such as ["stars"]',
+    ),
+    "descriptions": (
+        lambda v: isinstance(v, dict) and all(isinstance(text, str) for text in v.values()),
+        'a table of a text for each type, such as positive = "The writer likes it."',
+    ),
     "facets": (_is_facets, 'a table of lists of names, such as label = ["positive", "negative"]'),
     "costs": (lambda v: isinstance(v, dict), "tables named [costs.NAME]"),
 }

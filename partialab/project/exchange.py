@@ -1,196 +1,205 @@
-"""Questions out to Label Studio, and answers back, so that any step can be run again."""
+"""Questions out to Label Studio, and answers back, so that any step can be run again.
+
+Whatever is about to be made on the server is first recorded with a key of its own. After a crash
+or a lost reply, that key tells whether it arrived.
+"""
 
 from __future__ import annotations
 
-import os
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from contextlib import nullcontext
+from dataclasses import astuple, replace
 from typing import Any
 
-from partialab.errors import PartialabError
-from partialab.labels.questions import QUESTION_KINDS, QuestionKind
-from partialab.labels.schema import Schema
-from partialab.labels.sentence import quoted
+from partialab.labels.questions import BOARD_KINDS, BoardKind
+from partialab.project.answering import Pulled, store_answers
+from partialab.project.connecting import Server
+from partialab.project.screens import Screens
 from partialab.project.workspace import Workspace
-from partialab.store import asking, corpus
-from partialab.store.asking import Asked, Board, Reply
+from partialab.store import asking
+from partialab.store.asking import Asked, Board
 from partialab.store.rows import digest
-from partialab.studio.answers import RawAnswer, read_answer
-from partialab.studio.configs import label_config
-from partialab.studio.server import PrivateServer, ServerInfo
-from partialab.studio.tasks import task_of
-
-PRIVATE = "private"
-"""Stands for the private server's address, whose port can change."""
-
-
-@dataclass(frozen=True)
-class Pulled:
-    """New or edited answers (``pulled``), and what else changed on the server."""
-
-    pulled: int = 0
-    skipped: int = 0
-    rejected: int = 0
-    deleted: int = 0
-
-    def as_dict(self) -> dict[str, Any]:
-        """The counts as JSON values."""
-        return dict(vars(self))
+from partialab.studio.client import RemoteProject
 
 
 class Exchange:
-    """A project's dealings with one Label Studio server.
+    """One command's dealings with one server. Hold the project's lock while using it."""
 
-    The server is the one at ``url`` or ``LABEL_STUDIO_URL``. With neither it is the private one,
-    which is set up and started if need be.
-    """
+    def __init__(self, space: Workspace, server: Server) -> None:
+        self._space, self._studio, self._place = space, server.studio, server.place
+        self._transaction = space.database.transaction
+        with self._transaction() as connection:
+            self._screens = Screens(space, connection)
+            self._boards = {board.id: board for board in asking.all_boards(connection)}
+        ids = [board.remote_id for board in self._boards.values()]
+        # This request is made even with no board, so that a wrong address or key fails at once.
+        remote = self._studio.projects(None if None in ids else [0, *filter(None, ids)])
+        self._remote: dict[int, RemoteProject] = {}
+        self.elsewhere: list[Board] = []
+        """The boards that are on other servers."""
 
-    def __init__(self, space: Workspace, url: str | None, api_key: str | None) -> None:
-        from partialab.studio.client import Studio
-
-        self._space = space
-        with space.database.transaction() as connection:
-            self._schema: Schema = space.schema(connection)
-            boards = asking.active_boards(connection)
-        url = url or os.environ.get("LABEL_STUDIO_URL")
-        api_key = api_key or os.environ.get("LABEL_STUDIO_API_KEY")
-        self.private: ServerInfo | None = None
-        if not url and boards and all(board.url != PRIVATE for board in boards):
-            raise PartialabError(
-                f"This project's questions are in the Label Studio at {boards[-1].url}. "
-                "Set LABEL_STUDIO_URL (or --url) and LABEL_STUDIO_API_KEY to reach it."
-            )
-        server = PrivateServer()
-        known = server.status()
-        if not url or (known and known.running and known.url == url.rstrip("/")):
-            self.private = server.start(progress=space.progress)
-            url, api_key = self.private.url, (url and api_key) or self.private.api_key
-        if not api_key:
-            raise PartialabError(
-                "Set LABEL_STUDIO_API_KEY to a token from Account & Settings in your Label Studio."
-            )
-        self.studio = Studio(url, api_key)
-        self._place = PRIVATE if self.private else self.studio.url
-        self.boards: dict[QuestionKind, Board] = {}
-        for board in boards:
-            self._find(board)
+        for board in list(self._boards.values()):
+            self._find(board, next((each for each in remote if each.marked(board.marker)), None))
 
     @property
-    def projects(self) -> dict[QuestionKind, int]:
-        """The Label Studio project of each kind of question that has one."""
-        found = ((kind, self.boards.get(kind)) for kind in QUESTION_KINDS)
-        return {kind: board.remote_id for kind, board in found if board and board.remote_id}
+    def projects(self) -> dict[BoardKind, int]:
+        """The Label Studio project that takes each kind of question, if it has one."""
+        newest = {self._boards[key].kind: project.id for key, project in self._remote.items()}
+        return {kind: newest[kind] for kind in BOARD_KINDS if kind in newest}
+
+    @property
+    def all_projects(self) -> list[int]:
+        """Every project on this server that may hold a task of ours."""
+        return [project.id for project in self._remote.values()]
 
     def pull(self) -> Pulled:
         """Store what has changed since the last pull."""
-        outcomes: Counter[str] = Counter()
-        for kind, project in self.projects.items():
-            board = self.boards[kind]
-            tasks, cursor = self.studio.changed(project, board.cursor)
-            with self._space.database.transaction(write=True) as connection:
-                known = asking.questions_by_key(connection, (task.key for task in tasks))
-                for task in tasks:
-                    asked = known.get(task.key)
-                    # A question that moved to another server is no longer this board's to change.
-                    if asked is None or asked.board_id != board.id:
-                        continue
-                    replies = [self._reply(raw, asked) for raw in task.answers]
-                    for reply in asking.record_replies(connection, asked, replies):
-                        outcomes[reply.outcome] += 1
-                        if reply.outcome == "rejected":
-                            self._space.progress.warn(
-                                f"The answer about {quoted(asked.question.text)} (task "
-                                f"{task.task_id}) is set aside: {reply.reason}. Edit it there."
-                            )
-                asking.update_board(connection, board.id, cursor=cursor)
-                expected = asking.count_on_board(connection, board.id)
-            self.boards[kind] = replace(board, cursor=cursor)
-            if self.studio.task_count(project) != expected:
-                self._withdraw(board, keep=self.studio.task_keys(project))
-        answers = outcomes["label"] + outcomes["unsure"]
-        return Pulled(answers, outcomes["skip"], outcomes["rejected"], outcomes["deleted"])
+        pulled = Pulled()
+        with self._transaction() as connection:
+            left = asking.boards_with_open_questions(connection)
+        for place in dict.fromkeys(board.url for board in self.elsewhere if board.id in left):
+            self._space.progress.warn(
+                f"Some open questions are on another server ({place}). `annotate` asks them "
+                "here too; answers given there come in when you pull from it."
+            )
+        for key, project in self._remote.items():
+            board = self._boards[key]
+            tasks, cursor = self._studio.changed(project.id, board.cursor)
+            if tasks or cursor != board.cursor:
+                with self._transaction(write=True) as connection:
+                    pulled += store_answers(self._space, connection, tasks)
+                    asking.update_board(connection, key, cursor=cursor)
+                self._boards[key] = replace(board, cursor=cursor)
+            with self._transaction() as connection:
+                expected = asking.count_on_board(connection, key) + board.surplus
+            # A deleted task leaves no trace but the count.
+            if project.tasks != expected:
+                self._reconcile(key, project)
+        return pulled
 
     def push(self) -> int:
-        """Send every waiting question that this server lacks. Gives their number."""
-        here = {board.id for board in self.boards.values()}
-        with self._space.database.transaction(write=True) as connection:
-            # An answer must stay readable even if its type is later taken out of partialab.toml.
-            corpus.add_types(connection, self._schema)
+        """Send every waiting question that this server lacks, and count them."""
+        with self._transaction() as connection:
             waiting = asking.questions_in(connection, asking.WAITING)
-        unsent = [q for q in waiting if q.state == "planned" or q.board_id not in here]
-        for kind in QUESTION_KINDS:
-            batch = [asked for asked in unsent if asked.question.kind == kind]
-            if batch or kind in self.projects:
-                self._send(kind, batch)
-        return len(unsent)
+            begun = [q for q in asking.unconfirmed(connection) if q.board_id in self._remote]
+        moved = [asked for asked in waiting if asked.board_id not in self._remote]
+        unsent = [*begun, *moved]
+        here = [board for board in self._boards.values() if board.url == self._place]
+        last = max((board.last_task_id for board in here), default=0)
+        with (
+            self._studio.ids_above(last, marker=f"{here[0].marker}-spacer")
+            if unsent and here
+            else nullcontext()
+        ):
+            for kind in BOARD_KINDS:
+                batch = [asked for asked in unsent if asked.board_kind == kind]
+                if batch or kind in self.projects:
+                    key = self._ready_board(kind)
+                    if batch:
+                        self._send(key, batch)
+        return sum(asked.state in asking.WAITING for asked in unsent)
 
-    def _send(self, kind: QuestionKind, batch: Sequence[Asked]) -> None:
-        board, project = self._ready_board(kind)
-        if not batch:
-            return
-        # A question that already names this board may have arrived before a crash.
-        ids = self.studio.task_keys(project) if any(q.board_id for q in batch) else {}
-        with self._space.database.transaction(write=True) as connection:
-            for asked in batch:
-                asking.update_question(connection, asked.id, board_id=board.id, state="planned")
-        tasks = [task_of(q.key, q.question, self._schema) for q in batch if q.key not in ids]
-        ids |= self.studio.push(project, tasks)
-        with self._space.database.transaction(write=True) as connection:
-            for asked in batch:
-                asking.update_question(connection, asked.id, task_id=ids[asked.key], state="open")
+    def _send(self, key: int, batch: Sequence[Asked]) -> None:
+        project = self._remote[key]
+        # A question that already names a board may have arrived before a crash.
+        ids = self._studio.task_keys(project.id) if any(q.board_id for q in batch) else {}
+        missing = [q for q in batch if q.key not in ids and q.state in asking.WAITING]
+        with self._transaction(write=True) as connection:
+            asking.update_questions(connection, {q.id: _placed(key, None) for q in batch})
+            tasks = self._screens.tasks(connection, missing)
+        ids |= self._studio.push(project.id, tasks)
+        sent = [asked for asked in batch if asked.key in ids]
+        for asked in sent:
+            if asked.question.annotators > 1:
+                self._studio.ask_several(ids[asked.key], asked.question.annotators)
+        if not project.suggesting and any(
+            asked.question.suggestion is not None or asked.question.kind == "focus"
+            for asked in sent
+        ):
+            self._studio.show_suggestions(project.id)
+        self._note_ids(key, ids)
+        # Tasks that came before a crash were counted as strangers, and are ours from now on.
+        if len(sent) > len(missing):
+            self._keep(key, surplus=0)
+        with self._transaction(write=True) as connection:
+            changes = {
+                q.id: {
+                    **_placed(key if q.key in ids else None, ids.get(q.key)),
+                    "state": "open" if q.state == "planned" else q.state,
+                }
+                for q in batch
+            }
+            asking.update_questions(connection, changes)
 
-    def _ready_board(self, kind: QuestionKind) -> tuple[Board, int]:
-        """The board of a kind, and its project, which exists and shows today's types."""
-        if kind not in self.boards:
-            with self._space.database.transaction(write=True) as connection:
-                self.boards[kind] = asking.add_board(connection, kind, self._place)
-        board = self.boards[kind]
-        config = digest(label_config(kind, self._schema))
-        project = board.remote_id
-        if project is None:
-            name = self._space.folder.resolve().name
-            project = self.studio.create_project(name, kind, self._schema, marker=board.marker)
+    def _ready_board(self, kind: BoardKind) -> int:
+        """The id of a kind's board, whose project exists and shows today's screen."""
+        screen = self._screens.screen(kind)
+        config = digest(astuple(screen))
+        usable = [
+            board
+            for board in self._boards.values()
+            if board.kind == kind and board.url == self._place and not board.retired
+        ]
+        if not usable:
+            with self._transaction(write=True) as connection:
+                usable = [asking.add_board(connection, kind, self._place)]
+        board = self._boards[usable[-1].id] = usable[-1]
+        if board.id not in self._remote:
+            made = self._studio.create_project(screen, marker=board.marker)
+            self._remote[board.id] = RemoteProject(made, "", 0, suggesting=False)
         elif board.config != config:
-            self.studio.update_project(project, kind, self._schema)
-        self._keep(board, remote_id=project, config=config)
-        return self.boards[kind], project
+            self._studio.update_project(self._remote[board.id].id, screen)
+        self._keep(board.id, remote_id=self._remote[board.id].id, config=config)
+        return board.id
 
-    def _find(self, board: Board) -> None:
-        """Take up a board if it is on this server, and retire it if it was deleted from it."""
-        if board.remote_id is None:
-            if board.url == self._place:
-                self._keep(board, remote_id=self.studio.find_project(board.marker))
-        elif self.studio.has_project(board.remote_id, board.marker):
-            self._keep(board, url=self._place)
+    def _find(self, board: Board, project: RemoteProject | None) -> None:
+        """Take up a board if it is on this server, and retire it if it has gone from it."""
+        if project is not None:
+            self._remote[board.id] = project
+            self._keep(board.id, remote_id=project.id, url=self._place, retired=False)
+        elif board.retired or board.remote_id is None:
+            return
         elif board.url == self._place:
             self._space.progress.warn(
                 f"The Label Studio project for {board.kind} questions is gone. "
                 "The answers that were pulled from it are kept."
             )
-            self._withdraw(board, keep={})
-            with self._space.database.transaction(write=True) as connection:
-                asking.update_board(connection, board.id, retired=True)
+            with self._transaction(write=True) as connection:
+                asking.match_tasks(connection, board.id, {})
+            self._keep(board.id, retired=True, surplus=0)
         else:
-            self._space.progress.warn(
-                f"Earlier {board.kind} questions are on another server ({board.url}). `annotate` "
-                "asks the open ones here; to get answers given there, first pull from it."
-            )
+            self.elsewhere.append(board)
 
-    def _keep(self, board: Board, **values: Any) -> None:
-        self.boards[board.kind] = changed = replace(board, **values)
-        if changed != board:
-            with self._space.database.transaction(write=True) as connection:
-                asking.update_board(connection, board.id, **values)
+    def _reconcile(self, key: int, project: RemoteProject) -> None:
+        """Learn which tasks were deleted, and delete any spare copy that nobody has answered.
 
-    def _withdraw(self, board: Board, keep: dict[str, int]) -> None:
-        """Stop waiting for the open questions whose tasks were deleted."""
-        with self._space.database.transaction(write=True) as connection:
-            for asked in asking.questions_in(connection, ["open"]):
-                if asked.board_id == board.id and asked.key not in keep:
-                    asking.update_question(connection, asked.id, state="withdrawn", board_id=None)
+        A push that timed out can be stored after its repeat has looked for it.
+        """
+        ids, deleted = {}, 0
+        found = self._studio.our_tasks(project.id)
+        self._note_ids(key, {name: copies[-1]["id"] for name, copies in found.items()})
+        for name, copies in found.items():
+            first, *spare = sorted(copies, key=lambda task: not task["total_annotations"])
+            ids[name] = first["id"]
+            for task in spare:
+                if not task["total_annotations"]:
+                    self._studio.delete_task(task["id"])
+                    deleted += 1
+        with self._transaction(write=True) as connection:
+            asking.match_tasks(connection, key, ids)
+            surplus = project.tasks - deleted - asking.count_on_board(connection, key)
+        self._keep(key, surplus=surplus)
 
-    def _reply(self, raw: RawAnswer, asked: Asked) -> Reply:
-        answer = read_answer(raw, asked.question, self._schema)
-        source = (raw.annotator, raw.seconds, raw.result)
-        return Reply(raw.id, answer.outcome, answer.reason, *source, answer.annotation)
+    def _note_ids(self, key: int, ids: dict[str, int]) -> None:
+        self._keep(key, last_task_id=max([self._boards[key].last_task_id, *ids.values()]))
+
+    def _keep(self, key: int, **values: Any) -> None:
+        changed = replace(self._boards[key], **values)
+        if changed != self._boards[key]:
+            with self._transaction(write=True) as connection:
+                asking.update_board(connection, key, **values)
+            self._boards[key] = changed
+
+
+def _placed(board_id: int | None, task_id: int | None) -> dict[str, int | None]:
+    return {"board_id": board_id, "task_id": task_id}

@@ -9,7 +9,7 @@ from partialab.labels.questions import QUESTION_KINDS, QuestionKind
 from partialab.project.workspace import Workspace
 from partialab.sampling.costs import Costs, Work, costs_named
 from partialab.sampling.timing import Timing, learn_costs
-from partialab.store import asking
+from partialab.store import answers
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def pricing(space: Workspace, name: str | None = None) -> Pricing:
                 Work.done(question.kind, len(question.sentence.tokens), facets, spent.annotation),
                 spent.seconds,
             )
-            for spent in asking.spending(connection)
+            for spent in answers.spending(connection)
             if spent.outcome in ("label", "unsure")
             for question in [spent.asked.question]
         ]

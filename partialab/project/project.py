@@ -67,6 +67,7 @@ class Project(CorpusMethods, AskingMethods, ModelMethods):
             raise UsageError('Give types as a list of names, such as ["positive", "negative"].')
         TagSet(project.schema.extended(Schema.of(declared).pairs()))  # refuses too many labels
         write_config(project.folder, declared, encoder=learning.located(encoder), language=language)
+        project._space.note_new_types()
         return project
 
     @classmethod

@@ -17,6 +17,7 @@ from partialab.project.learning import encoder_name, last_options
 from partialab.project.pricing import Pricing
 from partialab.project.sample import POOL_SAMPLE, unlabelled_sample
 from partialab.project.scoring import stored_gold
+from partialab.project.suggestions import with_suggestions
 from partialab.project.workspace import Workspace
 from partialab.sampling.planning import Request, plan
 from partialab.sampling.pool import Candidate, Pool, token_vectors
@@ -109,8 +110,8 @@ def select(
             replace(request, budget=room - sum(costs[:due])),
             untimed=[kind for kind in prices.untimed if kind not in waiting],
         )
-    questions = [*chosen, *(question for _, question in reserve[:due])]
-    return Selection(questions, [(ids[q.text], q) for q in chosen], reserve, due)
+    keyed = with_suggestions(space, [(ids[question.text], question) for question in chosen])
+    return Selection([question for _, question in [*keyed, *reserve[:due]]], keyed, reserve, due)
 
 
 def store_selection(space: Workspace, selection: Selection) -> None:

@@ -14,7 +14,7 @@ from sqlalchemy import URL, Connection
 from partialab.labels.schema import Schema
 from partialab.progress import Progress
 from partialab.project.config import Config, read_config
-from partialab.store.corpus import stored_schema
+from partialab.store import vocabulary
 from partialab.store.database import Database
 
 DATABASE_NAME = "partialab.db"
@@ -43,7 +43,18 @@ class Workspace:
 
     def schema(self, connection: Connection) -> Schema:
         """The declared types, then those that imports brought."""
-        return self.config.declared.extended(stored_schema(connection).pairs())
+        return self.config.declared.extended(vocabulary.stored_schema(connection).pairs())
+
+    def note_new_types(self) -> None:
+        """Record the types that partialab.toml has gained, before any label can follow them."""
+        declared = self.config.declared
+        if not declared.facets:
+            return
+        with self.database.transaction() as connection:
+            new = vocabulary.unrecorded(connection, declared)
+        if new:
+            with self.database.transaction(write=True) as connection:
+                vocabulary.record_arrivals(connection, declared)
 
     @contextmanager
     def exclusive(self) -> Iterator[None]:
@@ -55,6 +66,7 @@ class Workspace:
             self.progress.note("Waiting for another partialab command on this project to finish.")
             self._lock.acquire()
         try:
+            self.note_new_types()
             yield
         finally:
             self._lock.release()

@@ -1,28 +1,20 @@
-"""Questions, the Label Studio projects that show them, and their answers."""
+"""Questions, and the Label Studio projects that show them."""
 
 from __future__ import annotations
 
 import uuid
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, select, update
 
-from partialab.labels.annotation import Annotation
-from partialab.labels.questions import Question, QuestionKind
+from partialab.labels.questions import BoardKind, Question
 from partialab.store.corpus import load_sentences
-from partialab.store.rows import (
-    annotation_from,
-    annotation_values,
-    chunks,
-    current,
-    spans_from,
-    spans_json,
-)
-from partialab.store.tables import annotation_rows, answers, boards, questions
+from partialab.store.rows import chunks, spans_from, spans_json
+from partialab.store.tables import annotation_rows, answers, boards, questions, suggestions
 
-Purpose = Literal["train", "holdout"]
+Purpose = Literal["train", "holdout", "review"]
 State = Literal["reserved", "planned", "open", "answered", "skipped", "withdrawn"]
 """A question is ``planned`` until the server is known to have it, and ``withdrawn`` if its task
 was deleted unanswered. Held-out questions are ``reserved`` until there is budget for them."""
@@ -36,11 +28,15 @@ class Board:
 
     id: int
     marker: str
-    kind: QuestionKind
+    kind: BoardKind
     url: str
-    remote_id: int | None
-    config: str | None
-    cursor: str | None
+    remote_id: int | None = None
+    config: str | None = None
+    cursor: str | None = None
+    surplus: int = 0
+    last_task_id: int = 0
+    retired: bool = False
+    """Whether its project was missing when it was last looked for."""
 
 
 @dataclass(frozen=True)
@@ -54,34 +50,34 @@ class Asked:
     purpose: Purpose
     state: State
     question: Question
+    task_id: int | None = None
+    before_type: int | None = None
+    neighbours: tuple[int | None, int | None] = (None, None)
+
+    @property
+    def board_kind(self) -> BoardKind:
+        """Which Label Studio project shows it."""
+        return "review" if self.purpose == "review" else self.question.kind
 
 
-@dataclass(frozen=True)
-class Reply:
-    """One answer as the server gave it, and the annotation that it came to, if any."""
-
-    remote_id: int
-    outcome: str
-    reason: str | None = None
-    annotator: str | None = None
-    seconds: float | None = None
-    result: Any = None
-    annotation: Annotation | None = None
-
-
-def active_boards(connection: Connection) -> list[Board]:
-    """The boards that have not been found deleted, oldest first."""
+def all_boards(connection: Connection) -> list[Board]:
+    """Every board, oldest first."""
     columns = (boards.c[name] for name in Board.__dataclass_fields__)
-    query = select(*columns).where(~boards.c.retired).order_by(boards.c.id)
-    return [Board(*row) for row in connection.execute(query)]
+    return [Board(*row) for row in connection.execute(select(*columns).order_by(boards.c.id))]
 
 
-def add_board(connection: Connection, kind: QuestionKind, url: str) -> Board:
+def boards_with_open_questions(connection: Connection) -> set[int]:
+    """The ids of the boards that wait for an answer."""
+    query = select(questions.c.board_id).where(questions.c.state == "open").distinct()
+    return set(connection.scalars(query)) - {None}
+
+
+def add_board(connection: Connection, kind: BoardKind, url: str) -> Board:
     """Record a board before its project is created, so that a crash cannot orphan the project."""
     marker = uuid.uuid4().hex
     statement = insert(boards).values(marker=marker, kind=kind, url=url, retired=False)
     key = connection.execute(statement.returning(boards.c.id)).scalar_one()
-    return Board(key, marker, kind, url, None, None, None)
+    return Board(key, marker, kind, url)
 
 
 def update_board(connection: Connection, board_id: int, **values: Any) -> None:
@@ -106,6 +102,7 @@ def add_questions(
             "cost": question.cost,
             "value": question.value,
             "reason": question.reason,
+            "annotators": question.annotators,
         }
         for sentence_id, question in chosen
     ]
@@ -128,13 +125,8 @@ def count_asked(connection: Connection) -> int:
 def count_on_board(connection: Connection, board_id: int) -> int:
     """How many tasks a board's project should hold."""
     return connection.execute(
-        select(func.count()).where(questions.c.board_id == board_id)
+        select(func.count(questions.c.task_id)).where(questions.c.board_id == board_id)
     ).scalar_one()
-
-
-def update_question(connection: Connection, question_id: int, **values: Any) -> None:
-    """Change columns of a question."""
-    connection.execute(update(questions).where(questions.c.id == question_id).values(**values))
 
 
 def questions_in(connection: Connection, states: Collection[State]) -> list[Asked]:
@@ -171,77 +163,64 @@ def _load(connection: Connection, condition: ColumnElement[bool]) -> list[Asked]
                 row.cost,
                 row.value,
                 row.reason,
+                row.annotators,
             ),
+            row.task_id,
+            row.before_type,
+            (row.previous_id, row.next_id),
         )
         for row in rows
     ]
 
 
-def record_replies(connection: Connection, asked: Asked, replies: Sequence[Reply]) -> list[Reply]:
-    """Bring a question up to date with all that its task now holds. Gives what changed.
+def update_questions(connection: Connection, changes: Mapping[int, Mapping[str, Any]]) -> None:
+    """Change the same columns of many questions, given by their ids."""
+    if changes:
+        rows = [{"target": key, **values} for key, values in changes.items()]
+        connection.execute(update(questions).where(questions.c.id == bindparam("target")), rows)
 
-    Nothing is overwritten: an edit or a deletion adds a row that supersedes the old one.
+
+def match_tasks(connection: Connection, board_id: int, tasks: Mapping[str, int]) -> None:
+    """Bring the questions into line with the keys and ids of the tasks that a board now holds.
+
+    An open question whose task is gone is withdrawn, and opens again if the task turns up.
     """
-    query = (
-        select(answers, annotation_rows.c.id.label("annotation_id"))
-        .outerjoin(annotation_rows, annotation_rows.c.answer_id == answers.c.id)
-        .where(answers.c.question_id == asked.id, current(answers))
-    )
-    stored: Mapping[int, Any] = {row.remote_id: row for row in connection.execute(query)}
-    present = {reply.remote_id for reply in replies}
-    gone = [Reply(remote_id, "deleted") for remote_id in stored if remote_id not in present]
-    changed = []
-    for reply in [*replies, *gone]:
-        values = {key: value for key, value in vars(reply).items() if key != "annotation"}
-        old = stored.get(reply.remote_id)
-        if old is not None and all(getattr(old, key) == value for key, value in values.items()):
-            continue
-        changed.append(reply)
-        statement = insert(answers).values(
-            question_id=asked.id, supersedes_id=old.id if old else None, **values
-        )
-        answer_id = connection.execute(statement.returning(answers.c.id)).scalar_one()
-        superseded = old.annotation_id if old else None
-        if reply.annotation or superseded:
-            links = {"answer_id": answer_id, "supersedes_id": superseded}
-            connection.execute(
-                insert(annotation_rows).values(
-                    sentence_id=asked.sentence_id, **links, **annotation_values(reply.annotation)
-                )
-            )
-    outcomes = {reply.outcome for reply in replies}
-    state = "answered" if outcomes - {"skip"} else "skipped" if outcomes else "open"
-    update_question(connection, asked.id, state=state)
-    return changed
+    rows = select(*(questions.c[name] for name in ("id", "key", "state", "board_id", "task_id")))
+    sent = (questions.c.board_id == board_id) & questions.c.task_id.is_not(None)
+    changes = {}
+    for row in connection.execute(rows.where(sent | questions.c.board_id.is_(None))):
+        task = tasks.get(row.key)
+        if task != row.task_id:
+            after = {"withdrawn": "open"} if task else {"open": "withdrawn"}
+            place = {"board_id": task and board_id, "task_id": task}
+            changes[row.id] = {**place, "state": after.get(row.state, row.state)}
+    update_questions(connection, changes)
 
 
-@dataclass(frozen=True)
-class Spent:
-    """One present answer: what was asked, what came of it and how long it took."""
-
-    asked: Asked
-    outcome: str
-    seconds: float | None
-    annotation: Annotation | None
+def unconfirmed(connection: Connection) -> list[Asked]:
+    """The questions whose push was begun and never known to end."""
+    return _load(connection, questions.c.board_id.is_not(None) & questions.c.task_id.is_(None))
 
 
-def spending(connection: Connection) -> list[Spent]:
-    """Every answer that has not been edited away or deleted, oldest first."""
-    by_id = {asked.id: asked for asked in questions_in(connection, ("answered", "skipped"))}
-    own = (answers.c.question_id, answers.c.outcome, answers.c.seconds.label("taken"))
-    query = (
-        select(*own, annotation_rows)
-        .outerjoin_from(answers, annotation_rows, annotation_rows.c.answer_id == answers.c.id)
-        .where(current(answers), answers.c.outcome != "deleted")
-        .order_by(answers.c.id)
-    )
-    return [
-        Spent(
-            by_id[row.question_id],
-            row.outcome,
-            row.taken,
-            annotation_from(row) if row.outcome == "label" else None,
-        )
-        for row in connection.execute(query)
-        if row.question_id in by_id
-    ]
+def questions_showing(connection: Connection, sentence_ids: Iterable[int]) -> list[Asked]:
+    """The questions about these sentences, and those whose tasks show one as a neighbour."""
+    columns = (questions.c.sentence_id, questions.c.previous_id, questions.c.next_id)
+    found = {
+        asked.id: asked
+        for chunk in chunks(sentence_ids)
+        for column in columns
+        for asked in _load(connection, column.in_(chunk))
+    }
+    return list(found.values())
+
+
+def erase(connection: Connection, sentence_ids: Iterable[int]) -> None:
+    """Delete the labels, answers, questions and suggestions of these sentences, history and all."""
+    for chunk in chunks(sentence_ids):
+        asked = select(questions.c.id).where(questions.c.sentence_id.in_(chunk))
+        connection.execute(delete(annotation_rows).where(annotation_rows.c.sentence_id.in_(chunk)))
+        connection.execute(delete(answers).where(answers.c.question_id.in_(asked)))
+        for table in (questions, suggestions):
+            connection.execute(delete(table).where(table.c.sentence_id.in_(chunk)))
+        for column in (questions.c.previous_id, questions.c.next_id):
+            connection.execute(update(questions).where(column.in_(chunk)).values({column: None}))

@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, func, insert, select, union
+from sqlalchemy import ColumnElement, Connection, Select, func, select, union
 
 from partialab.labels.annotation import KINDS, Annotation
 from partialab.labels.schema import Schema
 from partialab.labels.sentence import SPLITS, Record, Sentence, Split
 from partialab.labels.settle import in_conflict
 from partialab.store.rows import CHUNK, LIVE, annotation_from, chunks, stretches_from
-from partialab.store.tables import annotation_rows, questions, types
+from partialab.store.tables import annotation_rows, answers, questions
 from partialab.store.text_tables import occurrences, sentences
+from partialab.store.vocabulary import LateTypes
+from partialab.store.vocabulary import add_types as add_types
+from partialab.store.vocabulary import stored_schema as stored_schema
 
 _HOLDOUT = select(questions.c.sentence_id).where(questions.c.purpose == "holdout")
 _SCORED = select(occurrences.c.sentence_id).where(occurrences.c.split.in_(["dev", "test"]))
@@ -26,20 +29,6 @@ TRAINABLE = sentences.c.id.not_in(union(_SCORED, _HOLDOUT, _TRANSFER))
 """Sentences that may be trained on and asked about: of this task, and in no score."""
 
 _LABELLED = sentences.c.id.in_(select(annotation_rows.c.sentence_id).where(LIVE))
-
-
-def stored_schema(connection: Connection) -> Schema:
-    """Every type that the project has known, in the order of their arrival."""
-    rows = connection.execute(select(types.c.facet, types.c.name).order_by(types.c.id))
-    return Schema().extended((facet, name) for facet, name in rows)
-
-
-def add_types(connection: Connection, schema: Schema) -> None:
-    """Record the types of ``schema`` that are new."""
-    known = set(stored_schema(connection).pairs())
-    for facet, name in schema.pairs():
-        if (facet, name) not in known:
-            connection.execute(insert(types).values(facet=facet, name=name))
 
 
 def trainable_ids(connection: Connection, *, labelled: bool) -> list[int]:
@@ -60,16 +49,34 @@ def transfer_ids(connection: Connection) -> list[int]:
 
 
 def load_sentences(connection: Connection, ids: Iterable[int]) -> dict[int, Sentence]:
-    """Sentences with all their labels, in the order of ``ids``."""
-    found = {}
+    """Sentences with the labels that stand, to learn from, in the order of ``ids``.
+
+    A new type counts as denied until one of these sentences has it. With no example, nothing
+    would tell it from O, and a model would find it everywhere.
+    """
+    found, late = {}, LateTypes(connection)
     for chunk in chunks(ids):
-        labels = _labels(connection, chunk)
+        labels = _labels(connection, chunk, late)
         query = select(sentences).where(sentences.c.id.in_(chunk))
         rows = {row.id: row for row in connection.execute(query)}
         for key in chunk:
             distinct = tuple(dict.fromkeys(annotation for _, annotation in labels[key]))
             found[key] = Sentence.of(rows[key].text, distinct, stretches_from(rows[key].tokens))
+    stated = [each for sentence in found.values() for each in sentence.annotations]
+    unseen = {pair for each in stated for pair in each.unasked}
+    if unseen := unseen and unseen - {pair for each in stated for pair in each.pairs()}:
+        for key, sentence in found.items():
+            denied = dict.fromkeys(each.denying(unseen) for each in sentence.annotations)
+            found[key] = replace(sentence, annotations=tuple(denied))
     return found
+
+
+def multiply_labelled(connection: Connection) -> list[int]:
+    """The pool sentences that have several labels, and so could be in conflict."""
+    query = select(annotation_rows.c.sentence_id).where(LIVE)
+    query = query.where(annotation_rows.c.sentence_id.not_in(union(_SCORED, _TRANSFER)))
+    query = query.group_by(annotation_rows.c.sentence_id).having(func.count() > 1)
+    return list(connection.scalars(query.order_by(annotation_rows.c.sentence_id)))
 
 
 def records(connection: Connection, schema: Schema, split: Split | None = None) -> Iterator[Record]:
@@ -90,10 +97,10 @@ def _records(
 ) -> Iterator[Record]:
     query = select(occurrences, sentences.c.text).join(sentences).where(*conditions)
     query = query.order_by(occurrences.c.id).limit(CHUNK)
-    last = 0
+    last, late = 0, LateTypes(connection, schema)
     while rows := connection.execute(query.where(occurrences.c.id > last)).all():
         last = rows[-1].id
-        labels = _labels(connection, [row.sentence_id for row in rows])
+        labels = _labels(connection, [row.sentence_id for row in rows], late)
         for row in rows:
             yield _record(row, labels[row.sentence_id], schema)
 
@@ -120,14 +127,45 @@ def _record(row: Any, labels: list[tuple[int | None, Annotation]], schema: Schem
 
 
 def _labels(
-    connection: Connection, ids: list[int]
+    connection: Connection, ids: list[int], late: LateTypes
 ) -> dict[int, list[tuple[int | None, Annotation]]]:
-    """Each sentence's live annotations, oldest first, with the occurrence that brought them."""
-    query = select(annotation_rows).where(LIVE, annotation_rows.c.sentence_id.in_(ids))
-    labels = defaultdict(list)
+    """Each sentence's standing annotations, oldest first, with the occurrence that brought them."""
+    query = _live(annotation_rows).where(annotation_rows.c.sentence_id.in_(ids))
+    rows = defaultdict(list)
     for row in connection.execute(query.order_by(annotation_rows.c.id)):
-        labels[row.sentence_id].append((row.occurrence_id, annotation_from(row)))
+        rows[row.sentence_id].append(row)
+    labels = defaultdict(list)
+    for key, held in rows.items():
+        for row in _standing(held):
+            annotation = late.applied(annotation_from(row), row.before_type)
+            labels[key].append((row.occurrence_id, annotation))
     return labels
+
+
+def _live(*columns: Any) -> Select[Any]:
+    """Live annotations, each with the question that it answers, if any."""
+    joined = annotation_rows.outerjoin(answers, annotation_rows.c.answer_id == answers.c.id)
+    joined = joined.outerjoin(questions, answers.c.question_id == questions.c.id)
+    query = select(*columns, answers.c.question_id, questions.c.purpose)
+    return query.select_from(joined).where(LIVE)
+
+
+def _standing(rows: Sequence[Any]) -> Sequence[Any]:
+    """The live rows of one sentence, less those that a reviewer has overruled.
+
+    A review overrules what was imported before it, and any answer to an earlier question, even
+    one that comes later. Nothing is stored of this, so deleting the review brings them back.
+    """
+    reviews = [row for row in rows if row.purpose == "review"]
+    if not reviews:
+        return rows
+    last = max(reviews, key=lambda row: (row.question_id, row.id))
+    return [
+        row
+        for row in rows
+        if row is last
+        or (row.id > last.id if row.question_id is None else row.question_id > last.question_id)
+    ]
 
 
 def documents(connection: Connection) -> Iterator[list[int]]:
@@ -165,12 +203,12 @@ class Census:
 def census(connection: Connection) -> Census:
     """Count each sentence once, under the first of ``KINDS`` that it has a label of."""
     total = connection.execute(select(func.count()).select_from(sentences)).scalar_one()
-    columns = (annotation_rows.c[name] for name in ("sentence_id", "kind", "complete", "spans"))
-    rows = connection.execute(select(*columns).where(LIVE).order_by(annotation_rows.c.sentence_id))
+    columns = (annotation_rows.c[c] for c in ("id", "sentence_id", "kind", "complete", "spans"))
+    rows = connection.execute(_live(*columns).order_by(annotation_rows.c.sentence_id))
     kinds: Counter[str] = Counter()
     spans = 0
     for _, group in groupby(rows, key=lambda row: row.sentence_id):
-        held = list(group)
+        held = _standing(list(group))
         names = {
             "spans" if not row.complete and row.kind in ("full", "segmentation") else row.kind
             for row in held

@@ -24,13 +24,12 @@ class Training:
 
 def labels_digest(connection: Connection) -> str:
     """A name for the trainable labels. Labels are append-only, so a change moves their count."""
-    query = select(func.count(), func.max(annotation_rows.c.id)).join_from(
-        annotation_rows, sentences
-    )
+    columns = annotation_rows.c
+    # Erased rows leave their ids free, so the newest row's time is counted too.
+    query = select(func.count(), func.max(columns.id), func.max(columns.created_at))
+    totals = connection.execute(query.join_from(annotation_rows, sentences).where(TRAINABLE)).one()
     # Text that has since become dev or test may have been self-trained on.
-    return digest(
-        [*connection.execute(query.where(TRAINABLE)).one(), shared_with_scoring(connection)]
-    )
+    return digest([*map(str, totals), shared_with_scoring(connection)])
 
 
 def add_training(connection: Connection, training: Training) -> None:

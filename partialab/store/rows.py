@@ -68,6 +68,7 @@ def annotation_values(annotation: Annotation | None) -> dict[str, Any]:
         "labels": [dict(label) for label in stated.labels],
         "annotator": stated.annotator,
         "seconds": stated.seconds,
+        "unasked": [list(pair) for pair in stated.unasked] or None,
     }
 
 
@@ -81,4 +82,5 @@ def annotation_from(row: Any) -> Annotation:
         row.complete,
         row.annotator,
         row.seconds,
+        tuple((facet, name) for facet, name in row.unasked or ()),
     )

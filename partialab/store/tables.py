@@ -27,6 +27,30 @@ types = Table(
     UniqueConstraint("facet", "name"),
 )
 
+type_history = Table(
+    "type_history",
+    metadata,
+    id_column(),
+    Column("facet", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    # What Label Studio knows a renamed type by.
+    Column("first_name", Text),
+    # Whether it came in mid-project, so that the labels before it say nothing of it.
+    Column("late", Boolean, nullable=False),
+    created_column(),
+    UniqueConstraint("facet", "name"),
+)
+
+suggestions = Table(
+    "suggestions",
+    metadata,
+    id_column(),
+    link_column("sentence_id", "sentences", required=True),
+    Column("source", Text, nullable=False),
+    Column("spans", JSON_VALUE, nullable=False),
+    created_column(),
+)
+
 boards = Table(
     "boards",
     metadata,
@@ -39,6 +63,9 @@ boards = Table(
     Column("cursor", Text),
     Column("retired", Boolean, nullable=False),
     created_column(),
+    # How many more tasks the project holds than partialab has put there.
+    Column("surplus", Integer, nullable=False, server_default="0"),
+    Column("last_task_id", Integer, nullable=False, server_default="0"),
 )
 
 questions = Table(
@@ -59,6 +86,12 @@ questions = Table(
     Column("value", Float, nullable=False),
     Column("reason", Text, nullable=False),
     created_column(),
+    Column("annotators", Integer, nullable=False, server_default="1"),
+    # The first row of type_history that came after it.
+    Column("before_type", Integer),
+    # The sentences that its task shows around it. No foreign keys: they may be erased first.
+    Column("previous_id", Integer),
+    Column("next_id", Integer),
 )
 
 answers = Table(
@@ -74,6 +107,9 @@ answers = Table(
     Column("seconds", Float),
     Column("result", JSON_VALUE),
     created_column(),
+    # When the server made and last changed the task. The first tells copies of a task apart.
+    Column("task_created", Text),
+    Column("task_updated", Text),
 )
 
 annotation_rows = Table(
@@ -94,6 +130,9 @@ annotation_rows = Table(
     Column("annotator", Text),
     Column("seconds", Float),
     created_column(),
+    Column("unasked", JSON_VALUE),
+    # The first row of type_history that came after it.
+    Column("before_type", Integer),
 )
 
 trainings = Table(

@@ -12,32 +12,10 @@ from partialab.labels.questions import Question
 from partialab.labels.schema import Label, Schema
 from partialab.labels.tokens import snap
 from partialab.studio.names import HIGHLIGHT, NONE, SPAN, UNSURE, control_name, stored_value
+from partialab.studio.remote import RawAnswer
 from partialab.studio.tasks import Json, highlight_of
 
 Outcome = Literal["label", "unsure", "skip", "rejected"]
-
-
-@dataclass(frozen=True)
-class RawAnswer:
-    """One annotation as the server holds it. An edit keeps the ``id``.
-
-    ``annotator`` is an e-mail address. ``seconds`` is clock time, idle time included.
-    """
-
-    id: int
-    annotator: str | None
-    seconds: float | None
-    skipped: bool
-    result: list[Json]
-
-
-@dataclass(frozen=True)
-class RemoteTask:
-    """A task with all of its present answers: one that is missing has been deleted."""
-
-    key: str
-    task_id: int
-    answers: tuple[RawAnswer, ...]
 
 
 @dataclass(frozen=True)

@@ -1,157 +1,169 @@
-"""A Label Studio server, through its SDK. No other module imports the SDK, which loads slowly."""
+"""The projects and tasks of a Label Studio server."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from datetime import UTC, datetime, timedelta
-from email.utils import parsedate_to_datetime
-from functools import partial
-from typing import Any, TypeVar
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any
 
-import httpx
-from label_studio_sdk import LabelStudio
-from label_studio_sdk.core.api_error import ApiError
-
-from partialab.errors import PartialabError
-from partialab.labels.questions import QuestionKind
-from partialab.labels.schema import Schema
-from partialab.studio.answers import RawAnswer, RemoteTask
-from partialab.studio.configs import label_config, project_instructions, project_title
+from partialab.studio.configs import Screen
+from partialab.studio.faults import StudioError
 from partialab.studio.names import KEY, MODEL_VERSION
+from partialab.studio.remote import RemoteTask, key_of, remote_task, server_time
 from partialab.studio.tasks import Json
 
-T = TypeVar("T")
+if TYPE_CHECKING:
+    from label_studio_sdk import LabelStudio
 
-_PAGE = 500
-_TIMEOUT = httpx.Timeout(180, connect=10)
-_TIME_FORMAT = "%Y-%m-%dT%H:%M:%S.%fZ"  # the only one that the server's filters take
+_BATCH = 500
+_PAGE = 10_000
 # An answer is stamped before it is committed, so a cursor stays this far behind the clock.
 _OVERLAP = timedelta(seconds=30)
 # The server applies one list of fields both to a task and to the annotations inside it.
-_ANSWER_FIELDS = "id,data,updated_at,annotations,result,was_cancelled,lead_time,completed_by"
+_ANSWER_FIELDS = (
+    "id,data,created_at,updated_at,annotations,result,was_cancelled,lead_time,completed_by"
+)
+_SPACER = Screen(
+    "partialab: temporary, do not label", '<View><Text name="text" value="$text"/></View>', ""
+)
 
 
-class StudioError(PartialabError):
-    """A request failed. ``status`` is the server's HTTP status, if it gave one."""
+@dataclass(frozen=True)
+class RemoteProject:
+    """A project's id, how many tasks it holds, and whether its stream shows our suggestions."""
 
-    def __init__(self, message: str, status: int | None = None) -> None:
-        super().__init__(message)
-        self.status = status
+    id: int
+    description: str
+    tasks: int
+    suggesting: bool
+
+    def marked(self, marker: str) -> bool:
+        """Whether it was made with ``marker``. Ids get reused, and markers do not."""
+        return _mark(marker) in self.description
 
 
 class Studio:
     """The server at ``url``. ``api_key`` is a legacy token or a personal access token."""
 
-    def __init__(self, url: str, api_key: str) -> None:
-        address = _address(url)
-        self.url = str(address.copy_with(userinfo=b"")).rstrip("/")
-        self._key = api_key.strip()
-        if not (self._key and self._key.isascii() and self._key.isprintable()):
-            raise StudioError("the Label Studio key is empty or garbled; set LABEL_STUDIO_API_KEY")
-        self._clock: datetime | None = None
-        self._emails: dict[int, str | None] = {}
-        self._http = httpx.Client(
-            timeout=_TIMEOUT,
-            follow_redirects=True,
-            # A proxy cannot reach this machine's loopback, and must not see the key.
-            trust_env=address.host not in ("127.0.0.1", "localhost", "::1"),
-            # With no connection left open, there is nothing for a caller to close.
-            limits=httpx.Limits(max_keepalive_connections=0),
-            event_hooks={"response": [self._read_clock]},
-        )
-        # The SDK would repeat a failed import, and the server would store it twice.
-        self._sdk = self._call(
-            "connect",
-            lambda: LabelStudio(  # type: ignore[no-untyped-call]
-                base_url=f"{self.url}/",
-                api_key=self._key,
-                max_retries=0,
-                timeout=_TIMEOUT.read,
-                httpx_client=self._http,
-            ),
-        )
+    def __init__(self, url: str, api_key: str, *, direct: bool = False) -> None:
+        from partialab.studio.session import Session
 
-    def create_project(self, name: str, kind: QuestionKind, schema: Schema, *, marker: str) -> int:
-        """The id of a new project for one kind of question. Ids get reused; ``marker`` does not."""
-        create = partial(
-            self._sdk.projects.create,
-            title=project_title(name, kind),
-            description=f"Questions from partialab, which finds them by this mark: {_mark(marker)}",
-            label_config=label_config(kind, schema),
-            expert_instruction=project_instructions(kind, schema),
-            sampling="Sequential sampling",
-            show_collab_predictions=True,
-            enable_empty_annotation=True,
-        )
-        return self._call("create a project", lambda: int(_plain(create())["id"]))
+        self._session = Session(url, api_key, direct=direct)
+        self._call = self._session.call
+        self._emails: dict[int, str] = {}
+        self.url = self._session.url
 
-    def has_project(self, project_id: int, marker: str) -> bool:
-        """Whether the project with this id exists and is the one that was made with ``marker``."""
-        try:
-            return _mark(marker) in (self._project(project_id).get("description") or "")
-        except StudioError as error:
-            if error.status != 404:
-                raise
-        # A wrong address gives 404 too, and must not pass for a deleted project.
-        self._call("list projects", lambda: self._sdk.projects.list(page_size=1, include="id"))
-        return False
+    def projects(self, ids: Sequence[int] | None = None) -> list[RemoteProject]:
+        """Those of the projects with ``ids`` that exist, or all of them, oldest first."""
+        options: Json = {
+            "ids": None if ids is None else ",".join(map(str, sorted(set(ids)))),
+            "include": "id,description,task_number,model_version",
+            "ordering": "id",
+            "page_size": 100,
+        }
+        found: list[Json] = []
+        more = True
+        while more:
+            options["page"] = options.get("page", 0) + 1
+            body = self._page("list projects", lambda sdk: sdk.projects.list(**options), "results")
+            found += body["results"]
+            more = bool(body.get("next"))
+        return [
+            RemoteProject(
+                each["id"],
+                each["description"] or "",
+                each["task_number"] or 0,
+                each["model_version"] == MODEL_VERSION,
+            )
+            for each in found
+        ]
 
     def find_project(self, marker: str) -> int | None:
         """The id of the oldest project that was made with ``marker``, if there is one."""
-        found: list[int] = []
-        page, more = 1, True
-        while more:
-            fetch = partial(
-                self._sdk.projects.list, page=page, page_size=100, include="id,description"
-            )
-            body = self._call("list projects", partial(_page_body, fetch, "results"))
-            found += [p["id"] for p in body["results"] if _mark(marker) in (p["description"] or "")]
-            page, more = page + 1, bool(body.get("next"))
-        return min(found, default=None)
+        return min((each.id for each in self.projects() if each.marked(marker)), default=None)
 
-    def update_project(self, project_id: int, kind: QuestionKind, schema: Schema) -> None:
-        """Give a project the screen and instructions for ``schema``."""
-        update = partial(
-            self._sdk.projects.update,
-            project_id,
-            label_config=label_config(kind, schema),
-            expert_instruction=project_instructions(kind, schema),
+    def create_project(self, screen: Screen, *, marker: str) -> int:
+        """The id of a new project that serves its tasks in the order of their arrival."""
+        options: Json = {
+            **_shown(screen),
+            "description": f"Made by partialab, which finds it by this mark: {_mark(marker)}",
+            "sampling": "Sequential sampling",
+            "show_collab_predictions": True,
+            "enable_empty_annotation": True,
+        }
+        return self._call(
+            "create a project", lambda sdk: int(_plain(sdk.projects.create(**options))["id"])
         )
-        self._call(f"update project {project_id}", update)
+
+    def update_project(self, project_id: int, screen: Screen) -> None:
+        """Give a project another screen."""
+        self._update(project_id, **_shown(screen))
+
+    def show_suggestions(self, project_id: int) -> None:
+        """Have the labelling stream show our predictions. An import does so only the first time."""
+        self._update(project_id, model_version=MODEL_VERSION, show_collab_predictions=True)
 
     def link(self, project_id: int) -> str:
         """The address of a project's labelling stream."""
         return f"{self.url}/projects/{project_id}/data?labeling=1"
 
     def push(self, project_id: int, tasks: Sequence[Json]) -> dict[str, int]:
-        """Queue tasks behind the open ones, the most valuable first. Gives each key's task id.
+        """Queue tasks behind the open ones, in order. Gives each key's task id.
 
         The server never deduplicates, and may have stored tasks even if this fails. Look at
         :meth:`task_keys` before sending any of them again.
         """
-        ordered = sorted(tasks, key=lambda task: -task.get("meta", {}).get("value", 0.0))
-        ids: dict[str, int] = {}
-        for start in range(0, len(ordered), _PAGE):
-            send = partial(self._import, project_id, ordered[start : start + _PAGE])
-            ids |= self._call(f"add tasks to project {project_id}", send)
-        if any(task.get("predictions") for task in tasks):
-            self._show_suggestions(project_id)
-        return ids
+        ids: list[int] = []
+        for start in range(0, len(tasks), _BATCH):
+            ids += self._import(project_id, tasks[start : start + _BATCH])
+        return dict(zip((task["data"][KEY] for task in tasks), ids, strict=True))
+
+    @contextmanager
+    def ids_above(self, last: int, *, marker: str) -> Iterator[None]:
+        """Within this block, new tasks get ids above ``last``.
+
+        The server hands out the ids of deleted tasks again, and a browser that still shows one
+        would save its answer on the new task. So a temporary project takes those ids meanwhile.
+        """
+        spacer = self.find_project(marker) if last else None
+        if last and not self._has_task(last):
+            spacer = spacer or self.create_project(_SPACER, marker=marker)
+            blank = {"data": {"text": ""}}
+            (reached,) = self._import(spacer, [blank])
+            while reached < last:
+                reached = self._import(spacer, [blank] * min(last - reached, _PAGE))[-1]
+        yield
+        if spacer is not None:
+            self._call(f"delete project {spacer}", lambda sdk: sdk.projects.delete(spacer))
+
+    def ask_several(self, task_id: int, annotators: int) -> None:
+        """Have the labelling stream serve a task until so many people have answered it."""
+        self._edit(task_id, overlap=annotators, is_labeled=False)
+
+    def rewrite_task(self, task_id: int, data: Mapping[str, Any]) -> None:
+        """Replace what a task shows."""
+        self._edit(task_id, data=dict(data))
+
+    def delete_task(self, task_id: int) -> None:
+        """Delete a task with its answers, drafts and predictions."""
+        self._call(f"delete task {task_id}", lambda sdk: sdk.tasks.delete(str(task_id)))
+
+    def our_tasks(self, project_id: int) -> dict[str, list[Json]]:
+        """The ``id``, ``data`` and ``total_annotations`` of each key's tasks, oldest first."""
+        found = defaultdict(list)
+        for page in self._pages(project_id, "id,data,total_annotations"):
+            for task in page:
+                if (key := key_of(task)) is not None:
+                    found[key].append(task)
+        return dict(found)
 
     def task_keys(self, project_id: int) -> dict[str, int]:
         """The task id of every key that is in the project now."""
-        keys: dict[str, int] = {}
-        for page in self._pages(project_id, "id,data"):
-            for task in page:
-                if (key := _key_of(task)) is not None:
-                    keys.setdefault(key, task["id"])
-        return keys
-
-    def task_count(self, project_id: int) -> int:
-        """How many tasks the project holds, answered or not, ours or not."""
-        return int(self._task_page(project_id, "id", [], size=1)["total"])
+        return {key: tasks[0]["id"] for key, tasks in self.our_tasks(project_id).items()}
 
     def changed(self, project_id: int, since: str | None) -> tuple[list[RemoteTask], str | None]:
         """The tasks updated after the cursor ``since`` (None for all), and the next cursor.
@@ -163,36 +175,44 @@ class Studio:
         tasks: list[Json] = []
         began = None
         for page in self._pages(project_id, _ANSWER_FIELDS, filters):
-            began = began or self._clock
+            began = began or self._session.clock
             tasks += page
-        remote = [
-            RemoteTask(key, task["id"], self._answers(task))
-            for task in tasks
-            if (key := _key_of(task)) is not None
-        ]
         if not tasks:
-            return remote, since
-        newest = max(datetime.fromisoformat(str(task["updated_at"])) for task in tasks)
+            return [], since
+        try:
+            remote = [remote_task(task, self._email) for task in tasks if key_of(task) is not None]
+        except ValueError as error:
+            raise StudioError(
+                f"Label Studio at {self.url} sent a task that cannot be read ({error}); "
+                "partialab is made for version 1.23"
+            ) from None
+        newest = max(server_time(str(task["updated_at"])) for task in tasks)
         # Whatever was saved while the pages were read is later than `began`.
-        safe = min(newest, (began or newest) - _OVERLAP)
-        return remote, max(since or "", safe.astimezone(UTC).strftime(_TIME_FORMAT))
+        safe = min(newest, server_time(began - _OVERLAP)) if began else ""
+        return remote, max(since or "", safe) or None
 
-    def _project(self, project_id: int) -> Json:
-        return self._call(
-            f"read project {project_id}", lambda: _plain(self._sdk.projects.get(project_id))
-        )
+    def _update(self, project_id: int, **values: Any) -> None:
+        doing = f"update project {project_id}"
+        self._call(doing, lambda sdk: sdk.projects.update(project_id, **values))
 
-    def _import(self, project_id: int, batch: list[Json]) -> dict[str, int]:
-        request: Any = batch
-        reply = self._sdk.projects.import_tasks(project_id, request=request, return_task_ids=True)
-        ids = _plain(reply).get("task_ids") or []
-        return dict(zip((task["data"][KEY] for task in batch), ids, strict=True))
+    def _edit(self, task_id: int, **values: Any) -> None:
+        self._call(f"update task {task_id}", lambda sdk: sdk.tasks.update(str(task_id), **values))
 
-    def _show_suggestions(self, project_id: int) -> None:
-        # An import sets the version only if the project has none.
-        if self._project(project_id).get("model_version") != MODEL_VERSION:
-            update = partial(self._sdk.projects.update, project_id, model_version=MODEL_VERSION)
-            self._call(f"update project {project_id}", update)
+    def _has_task(self, task_id: int) -> bool:
+        try:
+            self._call(f"read task {task_id}", lambda sdk: sdk.tasks.get(str(task_id)))
+        except StudioError as error:
+            if error.status not in (403, 404):
+                raise
+            return error.status == 403
+        return True
+
+    def _import(self, project_id: int, batch: Any) -> list[int]:
+        def send(sdk: LabelStudio) -> list[int]:
+            reply = sdk.projects.import_tasks(project_id, request=batch, return_task_ids=True)
+            return [key for _, key in zip(batch, _plain(reply)["task_ids"], strict=True)]
+
+        return self._call(f"add tasks to project {project_id}", send)
 
     def _pages(
         self, project_id: int, include: str, filters: Sequence[Json] = ()
@@ -200,113 +220,48 @@ class Studio:
         # Page numbers and totals shift when tasks change meanwhile, and would skip one. So each
         # page starts after the last id, and only an empty page is the end.
         last = 0
-        while True:
-            after = [*filters, _greater("id", "Number", last)]
-            body = self._task_page(project_id, include, after, size=_PAGE)
-            if not body["tasks"]:
-                return
-            yield body["tasks"]
-            last = body["tasks"][-1]["id"]
+        while tasks := self._tasks(project_id, include, [*filters, _greater("id", "Number", last)]):
+            yield tasks
+            last = tasks[-1]["id"]
 
-    def _task_page(self, project_id: int, include: str, filters: list[Json], *, size: int) -> Json:
+    def _tasks(self, project_id: int, include: str, filters: list[Json]) -> list[Json]:
         query = {"ordering": ["tasks:id"], "filters": {"conjunction": "and", "items": filters}}
-        fetch = partial(
-            self._sdk.tasks.list,
-            project=project_id,
-            fields="all" if "annotations" in include else "task_only",
-            include=include,
-            page_size=size,
-            query=json.dumps(query),
-            resolve_uri=False,
-        )
-        return self._call(f"read project {project_id}", partial(_page_body, fetch, "tasks"))
+        options: Json = {
+            "project": project_id,
+            "fields": "all" if "result" in include else "task_only",
+            "include": include,
+            "page_size": _PAGE,
+            "query": json.dumps(query),
+            "resolve_uri": False,
+        }
+        doing = f"read project {project_id}"
+        return list(self._page(doing, lambda sdk: sdk.tasks.list(**options), "tasks")["tasks"])
 
-    def _answers(self, task: Json) -> tuple[RawAnswer, ...]:
-        annotations = task.get("annotations")
-        # A missing field would otherwise read as a deleted answer, or as one that says "no spans".
-        if annotations is None or any({"result", "was_cancelled"} - set(a) for a in annotations):
-            raise StudioError(
-                f"Label Studio at {self.url} sent task {task['id']} without its answers; "
-                "partialab is made for version 1.23"
-            )
-        return tuple(
-            RawAnswer(
-                id=annotation["id"],
-                annotator=self._email(annotation.get("completed_by")),
-                seconds=annotation.get("lead_time"),
-                skipped=bool(annotation["was_cancelled"]),
-                result=annotation["result"] or [],
-            )
-            for annotation in sorted(annotations, key=lambda a: a["id"])
-        )
+    def _page(self, doing: str, fetch: Callable[[LabelStudio], Any], items: str) -> Json:
+        def read(sdk: LabelStudio) -> Json:
+            body = _plain(fetch(sdk).response)
+            return {**body, items: list(body[items])}
 
-    def _email(self, user: int | Json | None) -> str | None:
-        if not isinstance(user, int):
-            return user.get("email") if user else None
+        return self._call(doing, read)
+
+    def _email(self, user: int) -> str:
         if user not in self._emails:
-            users = self._call("list users", lambda: [_plain(u) for u in self._sdk.users.list()])
-            self._emails |= {user: None} | {u["id"]: u.get("email") for u in users}
-        return self._emails[user]
-
-    def _read_clock(self, response: httpx.Response) -> None:
-        with suppress(ValueError):
-            sent = parsedate_to_datetime(response.headers.get("date", "")).replace(tzinfo=UTC)
-            # The header is written last, and the query may have run long before it.
-            response.read()
-            self._clock = sent - response.elapsed
-
-    def _call(self, doing: str, request: Callable[[], T]) -> T:
-        """Run a request, and turn any failure into one line that holds no secret."""
-        status = None
-        try:
-            return request()
-        except ApiError as error:
-            status, cause = error.status_code, _refusal(error)
-        except httpx.TimeoutException:
-            cause = "it did not answer in time; try again"
-        except httpx.HTTPError as error:
-            cause = f"it cannot be reached ({error}); check the address and that it is running"
-        except Exception as error:  # the SDK fails in many ways on a reply of another shape
-            cause = f"its reply is not Label Studio's ({type(error).__name__}); check the address"
-        # Raised out here so as not to chain the SDK's error, whose text holds a session cookie.
-        message = f"could not {doing} on Label Studio at {self.url}: {cause}"
-        raise StudioError(" ".join(message.replace(self._key, "***").split()), status)
+            users = self._call("list users", lambda sdk: [_plain(u) for u in sdk.users.list()])
+            self._emails |= {u["id"]: u["email"] for u in users if u.get("email")}
+        return self._emails.setdefault(user, f"user {user}")
 
 
-def _address(url: str) -> httpx.URL:
-    with suppress(httpx.InvalidURL):
-        address = httpx.URL(url.strip())
-        if address.scheme in ("http", "https") and address.host:
-            return address.copy_with(query=None, fragment=None)
-    raise StudioError("the Label Studio address must look like http://HOST:PORT or https://HOST")
-
-
-def _refusal(error: ApiError) -> str:
-    body = error.body if isinstance(error.body, dict) else {}
-    detail = str(body.get("validation_errors") or body.get("detail") or "")[:300].rstrip(".")
-    if error.status_code == 401:
-        return (
-            f"it refused the key ({detail or 'HTTP 401'}); "
-            "set LABEL_STUDIO_API_KEY to a token from its Account & Settings page"
-        )
-    if not detail:
-        return f"it answered HTTP {error.status_code}; check the address and the server's log"
-    return f"it answered HTTP {error.status_code}: {detail}"
+def _shown(screen: Screen) -> Json:
+    return {
+        "title": screen.title,
+        "label_config": screen.config,
+        "expert_instruction": screen.instructions,
+    }
 
 
 def _plain(model: Any) -> Json:
     """An SDK model as plain data. Its types describe the paid edition, and often do not fit."""
     return dict(model if isinstance(model, dict) else model.model_dump(warnings=False))
-
-
-def _page_body(fetch: Callable[[], Any], items: str) -> Json:
-    body = _plain(fetch().response)
-    return {**body, items: list(body[items])}
-
-
-def _key_of(task: Json) -> str | None:
-    key = (task.get("data") or {}).get(KEY)
-    return key if isinstance(key, str) else None
 
 
 def _greater(column: str, column_type: str, value: object) -> Json:

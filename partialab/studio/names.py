@@ -18,6 +18,9 @@ MODEL_VERSION = "partialab"
 TEXT = "text"
 """The tag that shows the sentence."""
 
+ASIDES = ("about", "before", "after", "note")
+"""The fields of a task's data with its ``meta``, its neighbours and a word to the reviewer."""
+
 SPAN = "span"
 """The control for a span without a type, and its only value."""
 

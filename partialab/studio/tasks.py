@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from typing import Any
 
@@ -11,6 +11,7 @@ from partialab.labels.annotation import Annotation, Span, Stretch, first_labels
 from partialab.labels.questions import Question
 from partialab.labels.schema import Label, Schema
 from partialab.studio.names import (
+    ASIDES,
     HIGHLIGHT,
     KEY,
     MODEL_VERSION,
@@ -25,9 +26,11 @@ from partialab.studio.names import (
 Json = dict[str, Any]
 
 
-def task_of(key: str, question: Question, schema: Schema) -> Json:
-    """The task that asks ``question``. Its ``meta`` holds the value by which a push is ordered."""
-    data = {"text": question.text, KEY: key}
+def task_of(
+    key: str, question: Question, schema: Schema, asides: Mapping[str, str] | None = None
+) -> Json:
+    """The task that asks ``question``. ``asides`` are the lines shown around its sentence."""
+    data = {"text": question.text, **dict.fromkeys(ASIDES, ""), **(asides or {}), KEY: key}
     if question.kind == "type":
         start, end = highlight_of(question)
         before, marked, after = (
@@ -35,7 +38,7 @@ def task_of(key: str, question: Question, schema: Schema) -> Json:
             for part in (slice(start), slice(start, end), slice(end, None))
         )
         data["html"] = f'<p dir="auto">{before}<mark>{marked}</mark>{after}</p>'
-    task: Json = {"data": data, "meta": {"value": float(question.value)}}
+    task: Json = {"data": data}
     if question.suggestion is not None or question.kind == "focus":
         result = _result(question.suggestion or (), (), question, schema)
         task["predictions"] = [{"model_version": MODEL_VERSION, "result": result}]

@@ -8,7 +8,8 @@ from partialab.labels.questions import QUESTION_KINDS
 from partialab.project.pricing import pricing
 from partialab.simulation.annotator import GoldAnnotator
 from partialab.store import asking
-from partialab.studio.client import Studio, StudioError
+from partialab.studio.client import Studio
+from partialab.studio.faults import StudioError
 from partialab.studio.tasks import result_of
 from tests.reviews import SCHEMA, full, read_jsonl, reviews
 from tests.studio_fixtures import answer_task, call_api
@@ -139,7 +140,7 @@ def test_a_push_whose_reply_was_lost_is_not_sent_twice(cli, team, monkeypatch):
         patch.setattr(Studio, "push", stored_but_timed_out)
         cli("annotate", "--budget", "1m", status=1)
     project = cli("annotate", "--budget", "1m", "--json")["projects"]["full"]
-    assert team.studio.task_count(project) == cli("status", "--json")["open_questions"] > 2
+    assert team.studio.projects([project])[0].tasks == cli("status", "--json")["open_questions"] > 2
 
 
 def test_without_a_test_set_the_held_out_answers_give_the_score(

@@ -9,7 +9,8 @@ from partialab.labels.annotation import Annotation, Span
 from partialab.labels.questions import QUESTION_KINDS, Question
 from partialab.labels.schema import Schema, make_label
 from partialab.labels.sentence import Sentence
-from partialab.studio.answers import Answer, RawAnswer, read_answer
+from partialab.studio.answers import Answer, read_answer
+from partialab.studio.remote import RawAnswer
 from partialab.studio.tasks import result_of, task_of
 
 TEXT = "😍 The onion soup was great, our waiter rude."

@@ -14,6 +14,8 @@ from partialab.labels.sentence import Sentence
 from partialab.studio import client
 from partialab.studio.answers import read_answer
 from partialab.studio.client import Studio
+from partialab.studio.configs import screen_of
+from partialab.studio.instructions import Wording
 from partialab.studio.names import KEY
 from partialab.studio.server import free_port
 from partialab.studio.tasks import result_of, task_of
@@ -41,7 +43,7 @@ def studio(studio_server):
 
 @pytest.fixture
 def project(studio):
-    return studio.create_project("tests", "full", ONE, marker=str(uuid4()))
+    return studio.create_project(screen_of("full", ONE), marker=str(uuid4()))
 
 
 def push(studio, project, keys):
@@ -53,10 +55,11 @@ def test_a_project_takes_answers_as_its_schema_grows(studio_server, studio, kind
     schemas = [ONE, ONE.extended(AWKWARD.pairs()[:8]), ONE.extended(AWKWARD.pairs())]
     if kind not in ("type", "sentence"):
         schemas.insert(0, Schema())
-    project = studio.create_project("<grows> " * 9, kind, schemas[0], marker=str(uuid4()))
+    first = screen_of(kind, schemas[0], Wording("<grows> " * 9))
+    project = studio.create_project(first, marker=str(uuid4()))
     given = {}
     for key, schema in zip("abcd", schemas, strict=False):
-        studio.update_project(project, kind, schema)
+        studio.update_project(project, screen_of(kind, schema))
         label = make_label({facet.name: facet.types[0] for facet in schema.facets})
         question = Question(kind, SENTENCE, (16, 20), (Span(16, 20, label),))
         studio.push(project, [task_of(key, question, schema)])
@@ -72,11 +75,10 @@ def test_a_project_takes_answers_as_its_schema_grows(studio_server, studio, kind
         assert (annotation.annotator, annotation.seconds) == (studio_server.email, 2.5)
 
 
-def test_the_most_valuable_question_is_served_first(studio_server, studio, project, monkeypatch):
+def test_tasks_are_served_in_the_order_of_the_push(studio_server, studio, project, monkeypatch):
+    monkeypatch.setattr(client, "_BATCH", 2)
     monkeypatch.setattr(client, "_PAGE", 2)
-    values = {"c": 0.1, "a": 7.0, "d": -1.0, "b": 0.5, "e": -2.0}
-    tasks = [task_of(k, Question("full", SENTENCE, value=v), ONE) for k, v in values.items()]
-    ids = studio.push(project, tasks)
+    ids = push(studio, project, "abcde")
     served = []
     while task := next_task(studio_server, project):
         served.append((task["data"][KEY], task["id"]))
@@ -91,6 +93,8 @@ def test_suggestions_show_in_a_later_round(studio_server, studio, project, earli
     call_api(studio_server, "POST", f"/api/projects/{project}/import", [first])
     answer_task(studio_server, next_task(studio_server, project)["id"], [])
     studio.push(project, [task_of("b", Question("full", SENTENCE, suggestion=(SOUP,)), ONE)])
+    if not studio.projects([project])[0].suggesting:
+        studio.show_suggestions(project)
     assert [p["result"] for p in next_task(studio_server, project)["predictions"]] == [RESULT]
 
 
@@ -129,17 +133,17 @@ def test_nothing_is_missed_when_tasks_change_between_pages(
     monkeypatch.setattr(client, "_PAGE", 2)
     monkeypatch.setattr(client, "_OVERLAP", timedelta(0))
     ids = push(studio, project, "abcde")
-    read_page = studio._task_page
+    read_page = studio._tasks
 
     def read_page_while_someone_works(*arguments, **options):
-        monkeypatch.setattr(studio, "_task_page", read_page)
+        monkeypatch.setattr(studio, "_tasks", read_page)
         page = read_page(*arguments, **options)
         answer_task(studio_server, ids["a"], RESULT)
         answer_task(studio_server, ids["e"], RESULT)
         call_api(studio_server, "DELETE", f"/api/tasks/{ids['b']}/")
         return page
 
-    monkeypatch.setattr(studio, "_task_page", read_page_while_someone_works)
+    monkeypatch.setattr(studio, "_tasks", read_page_while_someone_works)
     tasks, cursor = studio.changed(project, None)
     assert [(task.key, len(task.answers)) for task in tasks] == [(k, k == "e") for k in "abcde"]
     assert "a" in [task.key for task in studio.changed(project, cursor)[0] if task.answers]
@@ -151,26 +155,25 @@ def test_foreign_and_deleted_tasks_have_no_key(studio_server, studio, project):
     call_api(studio_server, "POST", f"/api/projects/{project}/import", [{"text": "not ours"}])
     call_api(studio_server, "DELETE", f"/api/tasks/{ids['a']}/")
     assert studio.task_keys(project) == {"b": ids["b"]}
-    assert studio.task_count(project) == 2
+    assert studio.projects([project])[0].tasks == 2
     assert [task.key for task in studio.changed(project, None)[0]] == ["b"]
 
 
 def test_a_project_is_known_by_its_marker(studio_server, studio):
     marker = str(uuid4())
     assert studio.find_project(marker) is None
-    project = studio.create_project("marked", "full", ONE, marker=marker)
+    project = studio.create_project(screen_of("full", ONE), marker=marker)
     assert studio.find_project(marker) == project
-    assert studio.has_project(project, marker)
-    assert not studio.has_project(project, str(uuid4()))
+    assert [each.marked(str(uuid4())) for each in studio.projects([project])] == [False]
     call_api(studio_server, "DELETE", f"/api/projects/{project}/")
-    assert not studio.has_project(project, marker)
+    assert studio.projects([project]) == []
     with pytest.raises(PartialabError, match="404"):
         studio.changed(project, None)
 
 
 def test_a_personal_access_token_works(studio_server, project):
     token = call_api(studio_server, "POST", "/api/token/")["token"]
-    assert Studio(studio_server.url + "/", token).task_count(project) == 0
+    assert Studio(studio_server.url + "/", token).task_keys(project) == {}
 
 
 @pytest.mark.parametrize(
@@ -187,7 +190,7 @@ def test_a_wrong_address_or_key_gets_one_line_without_secrets(studio_server, url
     known = {"url": studio_server.url, "key": studio_server.api_key, "closed": free_port()}
     url, key = url.format(**known), key.format(**known)
     with pytest.raises(PartialabError, match=cause) as caught:
-        Studio(url, key).has_project(1, "marker")
+        Studio(url, key).projects([1])
     assert "\n" not in str(caught.value)
     assert caught.value.__context__ is None
     shown = "".join(traceback.format_exception(caught.value))

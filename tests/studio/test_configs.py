@@ -8,7 +8,8 @@ import pytest
 from partialab.errors import UsageError
 from partialab.labels.questions import QUESTION_KINDS, QuestionKind
 from partialab.labels.schema import Schema
-from partialab.studio.configs import label_config, project_title
+from partialab.studio.configs import label_config
+from partialab.studio.instructions import project_title
 from partialab.studio.names import NONE, UNSURE, control_name, stored_value
 
 THIRTY = [f"type {number}" for number in range(30)]
@@ -42,7 +43,7 @@ def test_names_stay_text(kind):
     markup = '"/><Image value="x'
     schema = Schema.of({"$facet <i>": [markup, "$price", "a\x00b"], "b": ["c"]})
     config = label_config(kind, schema)
-    assert set(re.findall(r"\$\w+", config)) <= {"$text", "$html"}
+    assert set(re.findall(r"\$\w+", config)) <= {"$text", "$html", "$about", "$before", "$after"}
     assert markup in [option["value"] for option in options(kind, schema)]
     assert fromstring(config).find(".//Image") is None
 

@@ -1,0 +1,126 @@
+"""Answers as the server gave them. Nothing is overwritten: a later row supersedes an earlier."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, insert, select
+
+from partialab.labels.annotation import Annotation
+from partialab.store.asking import Asked, questions_in, update_questions
+from partialab.store.rows import annotation_from, annotation_values, current
+from partialab.store.tables import annotation_rows, answers, questions
+
+
+@dataclass(frozen=True)
+class Reply:
+    """One answer as the server gave it, and the annotation that it came to, if any."""
+
+    remote_id: int
+    outcome: str
+    reason: str | None = None
+    annotator: str | None = None
+    seconds: float | None = None
+    result: Any = None
+    annotation: Annotation | None = None
+
+
+def answered_keys(connection: Connection) -> set[str]:
+    """The keys of the questions that have ever had an answer."""
+    return set(connection.scalars(select(questions.c.key).join(answers)))
+
+
+def record_replies(
+    connection: Connection,
+    asked: Asked,
+    replies: Sequence[Reply],
+    *,
+    created: str,
+    updated: str,
+    exported: bool = False,
+) -> list[Reply]:
+    """Bring a question up to date with all that a task now holds. Gives what changed.
+
+    A question can have several tasks, as when two servers were given the same file, and each has
+    answers of its own. They are told apart by the time that they were ``created``. An
+    ``exported`` task may be an old copy, and counts only if it was ``updated`` since the last.
+    """
+    query = (
+        select(answers, annotation_rows.c.id.label("annotation_id"))
+        .outerjoin(annotation_rows, annotation_rows.c.answer_id == answers.c.id)
+        .where(answers.c.question_id == asked.id, current(answers))
+    )
+    rows = connection.execute(query).all()
+    stored = {row.remote_id: row for row in rows if row.task_created in (None, created)}
+    if exported and updated and any(updated <= (r.task_updated or "") for r in stored.values()):
+        return []
+    present = {reply.remote_id for reply in replies}
+    gone = [Reply(remote_id, "deleted") for remote_id in stored if remote_id not in present]
+    changed = []
+    for reply in [*replies, *gone]:
+        values = {key: value for key, value in vars(reply).items() if key != "annotation"}
+        old = stored.get(reply.remote_id)
+        if old is not None and all(getattr(old, key) == value for key, value in values.items()):
+            continue
+        changed.append(reply)
+        statement = insert(answers).values(
+            question_id=asked.id,
+            supersedes_id=old.id if old else None,
+            task_created=created,
+            task_updated=updated,
+            **values,
+        )
+        answer_id = connection.execute(statement.returning(answers.c.id)).scalar_one()
+        superseded = old.annotation_id if old else None
+        if reply.annotation or superseded:
+            links = {"answer_id": answer_id, "supersedes_id": superseded}
+            # The screen that it was given on may be as old as the question.
+            links |= {"sentence_id": asked.sentence_id, "before_type": asked.before_type}
+            connection.execute(
+                insert(annotation_rows).values(**links, **annotation_values(reply.annotation))
+            )
+    if changed:
+        elsewhere = (row.outcome for row in rows if row.task_created not in (None, created))
+        outcomes = {*elsewhere, *(reply.outcome for reply in replies)} - {"deleted"}
+        state = "answered" if outcomes - {"skip"} else "skipped" if outcomes else "open"
+        update_questions(connection, {asked.id: {"state": state}})
+    return changed
+
+
+@dataclass(frozen=True)
+class Spent:
+    """One present answer: what was asked, who answered, what came of it and how long it took."""
+
+    asked: Asked
+    outcome: str
+    seconds: float | None
+    annotation: Annotation | None
+    annotator: str | None = None
+    reason: str | None = None
+
+
+def spending(connection: Connection) -> list[Spent]:
+    """Every answer that has not been edited away or deleted, oldest first."""
+    by_id = {asked.id: asked for asked in questions_in(connection, ("answered", "skipped"))}
+    own = (answers.c.question_id, answers.c.outcome, answers.c.reason)
+    source = (answers.c.seconds.label("taken"), answers.c.annotator.label("person"))
+    query = (
+        select(*own, *source, annotation_rows)
+        .outerjoin_from(answers, annotation_rows, annotation_rows.c.answer_id == answers.c.id)
+        .where(current(answers), answers.c.outcome != "deleted")
+        .order_by(answers.c.id)
+    )
+    return [
+        Spent(
+            by_id[row.question_id],
+            row.outcome,
+            row.taken,
+            annotation_from(row) if row.outcome == "label" else None,
+            row.person,
+            row.reason,
+        )
+        for row in connection.execute(query)
+        if row.question_id in by_id
+    ]

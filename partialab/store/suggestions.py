@@ -1,0 +1,40 @@
+"""Another model's guesses. They are shown to annotators, and never trained on or exported."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from sqlalchemy import Connection, delete, insert, select
+
+from partialab.labels.annotation import Span
+from partialab.store.rows import chunks, digest, spans_from, spans_json
+from partialab.store.tables import suggestions
+from partialab.store.text_tables import sentences
+
+
+def store_suggestions(
+    connection: Connection, guesses: Mapping[str, Sequence[Span]], source: str
+) -> int:
+    """Give stored sentences, named by their text, a new suggestion. Counts those that changed."""
+    count = 0
+    for chunk in chunks(guesses):
+        query = select(sentences.c.id, sentences.c.text)
+        rows = connection.execute(query.where(sentences.c.digest.in_(map(digest, chunk)))).all()
+        before = suggestions_of(connection, (key for key, _ in rows))
+        new = {key: guesses[text] for key, text in rows if before.get(key) != tuple(guesses[text])}
+        if new:
+            connection.execute(delete(suggestions).where(suggestions.c.sentence_id.in_(new)))
+            values = [{"sentence_id": k, "spans": spans_json(spans)} for k, spans in new.items()]
+            connection.execute(insert(suggestions).values(source=source), values)
+        count += len(new)
+    return count
+
+
+def suggestions_of(connection: Connection, ids: Iterable[int]) -> dict[int, tuple[Span, ...]]:
+    """The suggested spans of those of the sentences that have a suggestion."""
+    query = select(suggestions.c.sentence_id, suggestions.c.spans)
+    return {
+        key: spans_from(spans)
+        for chunk in chunks(ids)
+        for key, spans in connection.execute(query.where(suggestions.c.sentence_id.in_(chunk)))
+    }
