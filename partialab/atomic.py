@@ -48,7 +48,7 @@ def new_folder(path: Path) -> Iterator[Path]:
     draft.mkdir()
     try:
         yield draft
-        for file in draft.iterdir():
+        for file in filter(Path.is_file, draft.rglob("*")):
             with file.open("r+b") as written:
                 os.fsync(written.fileno())
         if path.exists():

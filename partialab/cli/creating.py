@@ -25,7 +25,9 @@ def init(
         list[str] | None, option("NAME=a,b", "A named facet and its types. Repeat for several.")
     ] = None,
     encoder: Encoder = None,
-    language: Annotated[str | None, option("CODE", "The text's language, such as en.")] = None,
+    language: Annotated[
+        str | None, option("CODE", "The text's language, such as es. It picks the encoder.")
+    ] = None,
 ) -> None:
     """Create a project, or add types to one."""
     from partialab.project.project import Project

@@ -31,13 +31,34 @@ if TYPE_CHECKING:
 
 def train(
     context: typer.Context,
-    preset: Annotated[str, option("P", "fast: a frozen encoder with cached features.")] = "fast",
-    architecture: Annotated[str | None, option("A", "crf (the default), t, ti or tig.")] = None,
-    loss: Annotated[str | None, option("L", "lattice (the default) or masked.")] = None,
+    preset: Annotated[
+        str,
+        option("P", "fast freezes the encoder, finetune trains it too, and paper needs none."),
+    ] = "fast",
+    architecture: Annotated[
+        str | None, option("A", "crf, t, ti or tig. Default: by preset.")
+    ] = None,
+    loss: Annotated[str | None, option("L", "lattice or masked. Default: by preset.")] = None,
     encoder: Encoder = None,
     device: Device = "auto",
     seed: Seed = 0,
-    self_training: Annotated[bool, typer.Option(help="Also learn from unlabelled text.")] = True,
+    epochs: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Default: by the number of labels.")
+    ] = None,
+    self_training: Annotated[
+        bool | None, typer.Option(help="Also learn from unlabelled text. Default: under fast.")
+    ] = None,
+    crf: Annotated[bool, typer.Option(help="Without it, each token is tagged by itself.")] = True,
+    attention: Annotated[
+        bool | None,
+        typer.Option(help="Add a sentence classifier. Default: if sentence labels are common."),
+    ] = None,
+    language_models: Annotated[
+        str | None, option("word,character", "Extra objectives for --preset paper.")
+    ] = None,
+    vectors: Annotated[
+        str | None, option("FILE", "GloVe or word2vec text vectors for --preset paper.")
+    ] = None,
 ) -> None:
     """Train a tagger on every label of every kind."""
     call = invocation(context)
@@ -49,6 +70,11 @@ def train(
         device=device,
         seed=seed,
         self_training=self_training,
+        epochs=epochs,
+        crf=crf,
+        attention=attention,
+        language_models=names(language_models),
+        vectors=vectors,
     )
     if not call.printed_json(trained.as_dict()):
         say_trained(trained)
@@ -61,7 +87,9 @@ def say_trained(trained: Trained) -> None:
         f"Trained on {counted(trained.sentences, 'sentence')} (labels: {tally(trained.kinds)}) "
         f"in {duration(trained.seconds)} on {trained.device}."
     )
-    if scores := trained.scores:
+    if (scores := trained.scores) and not scores.sentences:
+        say(f"Sentence F1 {scores.sentence_f1:.3f} on the {trained.scored_on} sentences.")
+    elif scores:
         low, high = scores.interval()
         say(
             f"F1 {scores.f1:.3f} (95% interval {low:.2f} to {high:.2f}) on "
@@ -77,23 +105,27 @@ def evaluate(
     model: Model = None,
     device: Device = "auto",
 ) -> None:
-    """Score the tagger on exact spans."""
+    """Score the tagger on exact spans, and on the types of sentences and tokens."""
     call = invocation(context)
     project = call.project()
     scores = project.evaluate(file, facets=names(facets), format=format, model=model, device=device)
     if call.printed_json(scores.as_dict()):
         return
     rows = [*scores.per_type.items(), ("all", scores.spans), ("boundaries", scores.segmentation)]
+    levels = [("sentence labels", scores.sentence_level), ("token labels", scores.token_level)]
+    rows = rows * bool(scores.sentences) + [row for row in levels if row[1].gold]
     table(
-        ["Type", "F1", "Precision", "Recall", "Spans"],
+        ["Type", "F1", "Precision", "Recall", "Support"],
         (
             [name, f"{c.f1:.3f}", f"{c.precision:.3f}", f"{c.recall:.3f}", c.gold]
             for name, c in rows
         ),
         numbers=range(1, 5),
     )
-    low, high = scores.interval()
-    say(f"{counted(scores.sentences, 'sentence')}; 95% interval for F1: {low:.3f} to {high:.3f}.")
+    if scores.sentences:
+        low, high = scores.interval()
+        count = counted(scores.sentences, "sentence")
+        say(f"{count}; 95% interval for F1: {low:.3f} to {high:.3f}.")
 
 
 def predict(

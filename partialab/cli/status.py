@@ -35,7 +35,10 @@ def status(context: typer.Context) -> None:
     say(f"Spent:    {duration(state.spent_seconds)} on {counted(state.answers, 'answer')}{money}")
     if model := state.model:
         scores = model["scores"]
-        score = f"; F1 {scores['f1']:.3f} on the {model['scored_on']} set" if scores else ""
+        score = ""
+        if scores:
+            name, key = ("F1", "f1") if scores["sentences"] else ("sentence F1", "sentence_f1")
+            score = f"; {name} {scores[key]:.3f} on the {model['scored_on']} set"
         stale = "; out of date" * model["stale"]
         say(f"Model:    trained on {counted(model['sentences'], 'sentence')}{score}{stale}")
     say(f"Next:     {state.next}")

@@ -11,6 +11,8 @@ from partialab.labels.annotation import Span
 from partialab.labels.tags import TagSet
 from partialab.labels.tokens import Tokens
 
+Floats = NDArray[np.float32]
+
 
 @dataclass(frozen=True, eq=False)
 class Belief:
@@ -25,11 +27,14 @@ class Belief:
     entropy: float
     """Of the whole distribution, in nats."""
 
-    marginals: NDArray[np.float32]
+    marginals: Floats
     """``[tokens, tags]``."""
 
-    states: NDArray[np.float32]
+    states: Floats
     """``[tokens, width]``: what the model computed the tags' scores from."""
+
+    attention: tuple[Floats, Floats] | None = None
+    """The sentence classifier's ``[types]`` and ``[tokens, types]`` scores, if there is one."""
 
     def spans(self, tokens: Tokens, tags: TagSet) -> tuple[Span, ...]:
         """The spans of ``path``, each scored by the probability of its least likely tag."""

@@ -64,6 +64,11 @@ class Scores:
     """Those of the sentences that count for segmentation only."""
 
     groups: tuple[Counts, ...] = field(default=(), repr=False)
+    sentence_level: Counts = Counts()
+    """Of the types that occur in each sentence."""
+
+    token_level: Counts = Counts()
+    """Of the types of each token, whatever its span's boundaries."""
 
     @property
     def f1(self) -> float:
@@ -80,6 +85,14 @@ class Scores:
     @property
     def segmentation_f1(self) -> float:
         return self.segmentation.f1
+
+    @property
+    def sentence_f1(self) -> float:
+        return self.sentence_level.f1
+
+    @property
+    def token_f1(self) -> float:
+        return self.token_level.f1
 
     def interval(self, draws: int = 2000) -> tuple[float, float]:
         """A 95% interval for F1, from a seeded bootstrap over the groups."""
@@ -101,6 +114,10 @@ class Scores:
             "segmentation_f1": self.segmentation_f1,
             "per_type": {name: counts.as_dict() for name, counts in self.per_type.items()},
             "sentences": self.sentences,
+            "sentence_f1": self.sentence_f1,
+            "token_f1": self.token_f1,
+            "sentence_level": self.sentence_level.as_dict(),
+            "token_level": self.token_level.as_dict(),
         }
 
 

@@ -10,15 +10,17 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+Features = NDArray[Any]
+"""A sentence as a network takes it, a row for each token: an encoder's states, or ids."""
+
 _SORTED_TOGETHER = 6
-_TOKENS_PER_BATCH = 2048
 
 
 def padded(rows: Sequence[NDArray[Any]], device: torch.device) -> Tensor:
-    """Stack ``[n, width]`` arrays into ``[B, N, width]``, with zeros past each one's end."""
-    stacked = np.zeros((len(rows), max(map(len, rows)), rows[0].shape[1]), dtype=rows[0].dtype)
+    """Stack ``[n, width]`` arrays into ``[B, N, width]``, with zeros past each one's edges."""
+    stacked = np.zeros((len(rows), *np.max([row.shape for row in rows], axis=0)), rows[0].dtype)
     for target, row in zip(stacked, rows, strict=True):
-        target[: len(row)] = row
+        target[: len(row), : row.shape[1]] = row
     return torch.from_numpy(stacked).to(device)
 
 
@@ -35,11 +37,11 @@ def shuffled_batches(
         yield from (batches[index] for index in rng.permutation(len(batches)))
 
 
-def sorted_batches(lengths: Sequence[int]) -> Iterator[list[int]]:
+def sorted_batches(lengths: Sequence[int], tokens: int = 2048) -> Iterator[list[int]]:
     """Every index once, in batches of bounded size with little padding."""
     order = sorted(range(len(lengths)), key=lambda index: -lengths[index])
     start = 0
     while start < len(order):
-        count = max(1, _TOKENS_PER_BATCH // lengths[order[start]])
+        count = max(1, tokens // lengths[order[start]])
         yield order[start : start + count]
         start += count

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from partialab.labels.sentence import Sentence
-from partialab.model.encoder import Encoder, Features
+from partialab.model.encoder import Features, Source
 from partialab.progress import SILENT, Progress
 
 RECIPE = 1
@@ -22,7 +22,7 @@ _CHUNK = 128
 
 def features_of(
     sentences: Sequence[Sentence],
-    encoder: Encoder,
+    encoder: Source,
     *,
     cache: Path | None = None,
     progress: Progress = SILENT,
@@ -35,7 +35,7 @@ def features_of(
     found: dict[bytes, Features] = {}
     keys = [_key(sentence) for sentence in sentences]
     wanted = dict(zip(keys, sentences, strict=True))
-    if cache is not None:
+    if cache is not None and encoder.cached:
         name = hashlib.sha256(f"{encoder.name}@{encoder.revision}#{RECIPE}".encode()).hexdigest()
         path = cache / f"features-{name[:16]}.sqlite"
         try:
@@ -90,7 +90,7 @@ def _read(
 def _encode(
     wanted: dict[bytes, Sentence],
     found: dict[bytes, Features],
-    encoder: Encoder,
+    encoder: Source,
     progress: Progress,
     connection: sqlite3.Connection | None,
 ) -> None:

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 
 from partialab.crf import CRF
-from partialab.labels.belief import Belief
+from partialab.labels.belief import Belief, Floats
 from partialab.labels.lattice import Lattice
-from partialab.model.batches import padded, sorted_batches
-from partialab.model.encoder import Features
+from partialab.labels.tags import BEGIN, END, INSIDE, SINGLE
+from partialab.model.batches import Features, padded, sorted_batches
 from partialab.model.losses import absence
 from partialab.model.network import Network
 
@@ -22,7 +22,7 @@ def infer(
 ) -> list[Belief]:
     """A belief for each sentence, within its lattice if lattices are given."""
     network.eval()
-    device, crf = network.mean.device, network.crf
+    device, crf = network.device, network.crf
     beliefs: dict[int, Belief] = {}
     for batch in sorted_batches([len(rows) for rows in features]):
         sizes = [len(features[index]) for index in batch]
@@ -32,11 +32,17 @@ def infer(
         if lattices is not None:
             emissions = _given(crf, emissions, lengths, [lattices[index] for index in batch])
         paths = crf.decode(emissions, lengths)
+        if not network.settings.crf and lattices is None:
+            paths = _well_formed(emissions.argmax(dim=2), sizes)
         best = torch.nn.functional.one_hot(paths.clamp(min=0), crf.num_tags).bool()
         marginals = crf.marginals(emissions, lengths).cpu().numpy()
         entropies = crf.entropy(emissions, lengths).tolist()
         certainties = crf.log_likelihood(emissions, best, lengths).tolist()
         tags, states = paths.tolist(), scores.states.cpu().numpy()
+        attention: list[tuple[Floats, Floats]] | None = None
+        if scores.attended:
+            levels = scores.attended.sentence.cpu().numpy(), scores.attended.tokens.cpu().numpy()
+            attention = [(s, t[:size]) for s, t, size in zip(*levels, sizes, strict=True)]
         for row, (index, size) in enumerate(zip(batch, sizes, strict=True)):
             beliefs[index] = Belief(
                 path=tags[row][:size],
@@ -44,8 +50,46 @@ def infer(
                 entropy=entropies[row],
                 marginals=marginals[row, :size],
                 states=states[row, :size],
+                attention=attention[row] if attention else None,
             )
     return [beliefs[index] for index in range(len(features))]
+
+
+def with_required(
+    network: Network,
+    features: Sequence[Features],
+    lattices: Sequence[Lattice],
+    beliefs: Sequence[Belief],
+) -> list[Belief]:
+    """The beliefs, with any type that must occur and does not put on its likeliest token."""
+    settled = []
+    for rows, lattice, belief in zip(features, lattices, beliefs, strict=True):
+        allowed = lattice.allowed.copy()
+        for _ in lattice.required:
+            missing = next((mask for mask in lattice.required if not mask[belief.path].any()), None)
+            if missing is None or not (chances := belief.marginals[:, missing].sum(axis=1)).any():
+                break
+            allowed[chances.argmax()] &= missing
+            (belief,) = infer(network, [rows], [Lattice(allowed)])
+        settled.append(belief)
+    return settled
+
+
+def _well_formed(paths: Tensor, sizes: Sequence[int]) -> Tensor:
+    """Paths chosen token by token, with O in place of whatever is not a whole span."""
+    kept = torch.zeros(paths.shape, dtype=paths.dtype)
+    for row, (path, size) in enumerate(zip(paths.tolist(), sizes, strict=True)):
+        first = None
+        for at, tag in enumerate(path[:size]):
+            position = (tag - 1) % 4 if tag else None
+            if position in (BEGIN, SINGLE):
+                first = at
+            elif first is not None and tag - path[first] not in (INSIDE, END):
+                first = None
+            if first is not None and position in (END, SINGLE):
+                kept[row, first : at + 1] = torch.tensor(path[first : at + 1])
+                first = None
+    return kept.to(paths.device)
 
 
 def _given(crf: CRF, emissions: Tensor, lengths: Tensor, lattices: Sequence[Lattice]) -> Tensor:

@@ -2,16 +2,42 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from partialab.labels.belief import Belief
 from partialab.labels.lattice import Lattice
 from partialab.labels.tags import TagSet
+from partialab.model.batches import Features
+from partialab.model.examples import Example
+from partialab.model.inference import infer
+from partialab.model.network import Network
 
 # O is ruled out sooner than a span is, because with few labels the commoner error is a miss.
 _LEAST_INSIDE = 0.1
 _LEAST_OUTSIDE = 0.3
 _LEAST_BESIDE_BEST = 0.3
+
+
+def guesses(
+    network: Network, labelled: Sequence[Example], unlabelled: Sequence[Features]
+) -> list[Example]:
+    """The sentences that labels leave undecided, narrowed to what the network finds likely."""
+    tags = network.tags
+    partial = [each for each in labelled if each.lattice.allowed.sum() > len(each.features)]
+    # A few spans with two labels are not worth a second run, and with sentence labels alone
+    # there is nothing to keep a guess at boundaries honest.
+    marked = any((~each.lattice.allowed[:, 0]).any() for each in labelled)
+    if len(partial) + len(unlabelled) < len(labelled) / 10 or not marked:
+        return []
+    features = [*(each.features for each in partial), *unlabelled]
+    lattices = [
+        *(each.lattice for each in partial),
+        *(Lattice(np.ones((len(rows), tags.size), dtype=bool)) for rows in unlabelled),
+    ]
+    beliefs = infer(network, features, lattices)
+    return [Example(f, likely_tags(b, tags)) for f, b in zip(features, beliefs, strict=True)]
 
 
 def likely_tags(belief: Belief, tags: TagSet) -> Lattice:

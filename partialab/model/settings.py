@@ -2,28 +2,65 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
 from partialab.errors import UsageError
 
 DEFAULT_ENCODER = "intfloat/e5-small-v2"
+MULTILINGUAL_ENCODER = "distilbert/distilbert-base-multilingual-cased"
 ARCHITECTURES = ("crf", "t", "ti", "tig")
 LOSSES = ("lattice", "masked")
+LANGUAGE_MODELS = ("word", "character")
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "fast": {},
+    "finetune": {
+        "width": 128,
+        "dropout": 0.1,
+        "token_dropout": 0.05,
+        "learning_rate": 2e-3,
+        "self_training": False,
+    },
+    "paper": {
+        "architecture": "tig",
+        "loss": "masked",
+        "by_parts": False,
+        "width": 300,
+        "dropout": 0.5,
+        "optimiser": "sgd",
+        "learning_rate": 0.01,
+        "batch_size": 10,
+        "patience": 30,
+        "min_epochs": 120,
+        "adversarial": 0.05,
+        "self_training": False,
+    },
+}
 
 _MANY_TOKENS = 20_000
-_FOR_FEW: dict[str, Any] = {"width": 64, "dropout": 0.1, "token_dropout": 0.1, "epochs": 6}
-_FOR_MANY = {"width": 128, "dropout": 0.3, "token_dropout": 0.2, "epochs": 18}
+_FOR_FEW: dict[str, Any] = {"width": 64, "dropout": 0.1, "token_dropout": 0.1}
+_FOR_MANY: dict[str, Any] = {"width": 128, "dropout": 0.3, "token_dropout": 0.2}
+_EPOCHS_FOR_MANY = 18
+_EPOCHS_TO_FINETUNE = 5
+_MOST_EPOCHS = 300
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     """The defaults serve from 20 labelled sentences to 20,000. docs/models.md gives the reasons."""
 
+    preset: str = "fast"
+    """Decides how tokens are embedded. :meth:`of` also sets the rest to suit it."""
+
     architecture: str = "crf"
     loss: str = "lattice"
     by_parts: bool = True
     """Add to each tag's score those of its segmentation tag and its types."""
+
+    crf: bool = True
+    """Off, every module is a softmax over each token's tags."""
 
     width: int = 0
     """Of the projection and each BiLSTM. For it and the next three, 0 lets the labels decide."""
@@ -31,27 +68,83 @@ class Settings:
     dropout: float = 0.0
     token_dropout: float = 0.0
     epochs: int = 0
+    optimiser: str = "adamw"
     learning_rate: float = 3e-3
     weight_decay: float = 3.0
-    """At ``min_steps``. It falls with the square root of the steps, as the labels outweigh it."""
+    """For a run of 200 steps. It falls with the root of the steps, as labels outweigh it."""
 
     batch_size: int = 16
-    min_steps: int = 200
+    min_steps: int = 150
     max_steps: int = 6000
+    """The bounds of a run whose ``epochs`` are left to the labels."""
+
+    patience: int = 0
+    """Stop after this many epochs without a better development score, but not before the next."""
+
+    min_epochs: int = 0
+    adversarial: float = 0.0
+    """How far each sentence's embeddings are moved for a second loss, as a share of their norm."""
+
     self_training: bool = True
     """Go on to train on the unlabelled text, with its unlikely tags ruled out."""
 
     self_steps: int = 150
+    attention: bool | None = None
+    """Whether to add the sentence classifier. None adds it if sentence labels are common."""
+
+    sentence_weight: float = 1.0
+    token_weight: float = 1.0
+    range_weight: float = 0.01
+    language_models: tuple[str, ...] = ()
     seed: int = 0
 
     def __post_init__(self) -> None:
-        for name, choices in (("architecture", ARCHITECTURES), ("loss", LOSSES)):
-            if getattr(self, name) not in choices:
-                raise UsageError(
-                    f"{getattr(self, name)!r} is no {name}. Choose from {', '.join(choices)}."
-                )
+        object.__setattr__(self, "language_models", tuple(self.language_models))
+        for name, value, choices in (
+            ("preset", self.preset, PRESETS),
+            ("architecture", self.architecture, ARCHITECTURES),
+            ("loss", self.loss, LOSSES),
+            ("optimiser", self.optimiser, ("adamw", "sgd")),
+            *(("language model", each, LANGUAGE_MODELS) for each in self.language_models),
+        ):
+            if value not in choices:
+                raise UsageError(f"{value!r} is no {name}. Choose from {', '.join(choices)}.")
+        if self.epochs < 0:
+            raise UsageError(f"{self.epochs} is no number of epochs. Give 1 or more.")
+        if self.language_models and self.preset != "paper":
+            raise UsageError(
+                "A transformer has already seen the words that a language model would predict. "
+                "Use --language-models with --preset paper."
+            )
+
+    @classmethod
+    def of(cls, preset: str = "fast", **changes: Any) -> Settings:
+        """A preset's settings, with every change that is not None."""
+        given = {key: value for key, value in changes.items() if value is not None}
+        return cls(preset=preset, **{**PRESETS.get(preset, {}), **given})
 
     def sized(self, labelled_tokens: int) -> Settings:
-        """With every 0 decided. On few labels, a narrow network and a short run are as good."""
+        """With the width and dropout decided. On few labels, a narrow network is as good."""
         usual = _FOR_MANY if labelled_tokens > _MANY_TOKENS else _FOR_FEW
         return replace(self, **{key: getattr(self, key) or value for key, value in usual.items()})
+
+    def steps(self, sentences: int, labelled_tokens: int, *, judged: bool = False) -> int:
+        """The length of a run. ``judged`` says that a development score may end it early."""
+        per_epoch = math.ceil(sentences / self.batch_size)
+        if self.epochs:
+            return self.epochs * per_epoch
+        if self.patience:
+            return (_MOST_EPOCHS if judged else self.min_epochs) * per_epoch
+        if self.preset == "finetune":
+            return max(_EPOCHS_TO_FINETUNE * per_epoch, self.min_steps)
+        # Chosen sentences are hard ones, and take more passes to learn than random ones do.
+        steps = round(20 * math.sqrt(sentences))
+        if labelled_tokens > _MANY_TOKENS:
+            steps = max(steps, _EPOCHS_FOR_MANY * per_epoch)
+        return min(max(steps, self.min_steps), self.max_steps)
+
+
+def encoder_for(language: str) -> str:
+    """The default encoder for a language's code or English name."""
+    english = language.lower().replace("_", "-").split("-")[0] in ("en", "eng", "english")
+    return DEFAULT_ENCODER if english else MULTILINGUAL_ENCODER

@@ -3,24 +3,25 @@
 from __future__ import annotations
 
 import time
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from partialab.errors import PartialabError, UsageError
+from partialab.errors import PartialabError
 from partialab.labels.metrics import Scores
 from partialab.labels.schema import Schema
 from partialab.labels.sentence import Sentence
 from partialab.model.settings import Settings
 from partialab.project.sample import unlabelled_sample
-from partialab.project.scoring import score_on_best
+from partialab.project.scoring import dev_gold, score_on_best
 from partialab.project.workspace import Workspace
 from partialab.store import corpus, history
 
 if TYPE_CHECKING:
     from partialab.model.tagger import Tagger
+
+_NOT_SETTINGS = ("encoder", "vectors")
 
 
 class NothingToLearnError(PartialabError):
@@ -36,18 +37,19 @@ class TrainOptions:
     loss: str | None = None
     encoder: str | None = None
     seed: int = 0
-    self_training: bool = True
+    self_training: bool | None = None
+    epochs: int | None = None
+    crf: bool | None = None
+    attention: bool | None = None
+    language_models: Sequence[str] | None = None
+    vectors: str | None = None
 
-    def settings(self) -> Settings:
-        """The preset with these options applied."""
-        if self.preset != "fast":
-            raise UsageError(f"{self.preset!r} is no preset in this release. Use fast.")
-        default = Settings(seed=self.seed, self_training=self.self_training)
-        return replace(
-            default,
-            architecture=self.architecture or default.architecture,
-            loss=self.loss or default.loss,
-        )
+    def settings(self, *, transfer: bool = False) -> Settings:
+        """The preset with these options applied. Text of another task needs a modular network."""
+        changes = {key: value for key, value in vars(self).items() if key not in _NOT_SETTINGS}
+        if transfer and not self.architecture:
+            changes["architecture"] = "tig"
+        return Settings.of(**changes)
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,7 @@ class Material:
     labelled: Sequence[Sentence]
     unlabelled: Sequence[Sentence]
     digest: str
+    transfer: Sequence[Sentence] = ()
 
 
 def load_material(space: Workspace) -> Material:
@@ -85,15 +88,19 @@ def load_material(space: Workspace) -> Material:
             connection, corpus.trainable_ids(connection, labelled=True)
         )
         unlabelled = corpus.load_sentences(connection, unlabelled_sample(connection))
-        digest = history.labels_digest(connection)
+        transfer = corpus.load_sentences(connection, corpus.transfer_ids(connection))
         return Material(
-            space.schema(connection), [*labelled.values()], [*unlabelled.values()], digest
+            space.schema(connection),
+            [*labelled.values()],
+            [*unlabelled.values()],
+            history.labels_digest(connection),
+            [*transfer.values()],
         )
 
 
 def learn(space: Workspace, material: Material, options: TrainOptions, device: str) -> Tagger:
     """Train a tagger without saving it."""
-    settings = options.settings()
+    settings = options.settings(transfer=bool(material.transfer))
     labels = [annotation for sentence in material.labelled for annotation in sentence.annotations]
     if not any(annotation.spans or annotation.labels for annotation in labels):
         raise NothingToLearnError(
@@ -101,29 +108,18 @@ def learn(space: Workspace, material: Material, options: TrainOptions, device: s
             "sentence label. Import labels, or run `partialab annotate` to ask for some."
         )
     from partialab.model.device import resolve_device
-    from partialab.model.encoder import Encoder
-    from partialab.model.features import features_of
-    from partialab.model.tagger import Tagger
-    from partialab.model.training import fit
+    from partialab.model.learner import Lesson, train_tagger
 
-    where = resolve_device(device)
-    encoder = Encoder(encoder_name(space, options), device=where)
-    sentences = [*material.labelled, *(material.unlabelled if settings.self_training else ())]
-    features = features_of(sentences, encoder, cache=space.cache, progress=space.progress)
-    fitted = fit(
-        material.schema,
-        sentences,
-        features,
-        settings=settings,
-        device=where,
+    dev = dev_gold(space) if settings.patience else []
+    return train_tagger(
+        Lesson(material.schema, material.labelled, material.unlabelled, material.transfer, dev),
+        settings,
+        device=resolve_device(device),
+        encoder=encoder_name(space, options),
+        vectors=Path(options.vectors) if options.vectors else None,
+        cache=space.cache,
         progress=space.progress,
     )
-    facts = {
-        "sentences": len(material.labelled),
-        "kinds": dict(Counter(annotation.kind for annotation in labels)),
-        "labelled_facets": sorted({facet for label in labels for facet, _ in label.pairs()}),
-    }
-    return Tagger(encoder, fitted, facts)
 
 
 def located(encoder: str | None) -> str | None:
@@ -146,9 +142,11 @@ def train(space: Workspace, options: TrainOptions, device: str) -> tuple[Trained
     tagger.save(space.latest_model)
     seconds = time.perf_counter() - began
     scored_on, scores = score_on_best(space, tagger)
+    if scored_on == "dev" and tagger.facts["curve"]:
+        space.progress.note("The dev split chose the best epoch, so its score is optimistic.")
     trained = Trained(
         space.latest_model,
-        str(tagger.network.mean.device),
+        str(tagger.network.device),
         round(seconds, 2),
         tagger.facts["sentences"],
         tagger.facts["kinds"],
@@ -156,7 +154,7 @@ def train(space: Workspace, options: TrainOptions, device: str) -> tuple[Trained
         scores,
     )
     summary = {**trained.as_dict(), "options": asdict(options), "facets": material.schema.as_dict()}
-    summary["encoder"] = tagger.encoder.name
+    summary["encoder"] = encoder_name(space, options)
     del summary["model"]
     folder = space.latest_model.relative_to(space.folder).as_posix()
     with space.database.transaction(write=True) as connection:

@@ -28,11 +28,29 @@ class ModelMethods:
         encoder: str | None = None,
         device: str = "auto",
         seed: int = 0,
-        self_training: bool = True,
+        self_training: bool | None = None,
+        epochs: int | None = None,
+        crf: bool | None = None,
+        attention: bool | None = None,
+        language_models: Sequence[str] | None = None,
+        vectors: str | Path | None = None,
     ) -> learning.Trained:
-        """Train on every label of every kind, and save the tagger as ``models/latest``."""
+        """Train on every label of every kind, and save the tagger as ``models/latest``.
+
+        An option that is None is left to the preset.
+        """
         options = learning.TrainOptions(
-            preset, architecture, loss, learning.located(encoder), seed, self_training
+            preset=preset,
+            architecture=architecture,
+            loss=loss,
+            encoder=learning.located(encoder),
+            seed=seed,
+            self_training=self_training,
+            epochs=epochs,
+            crf=crf,
+            attention=attention,
+            language_models=language_models and list(language_models),
+            vectors=str(Path(vectors).absolute()) if vectors else None,
         )
         with self._space.exclusive():
             return learning.train(self._space, options, device)[0]
@@ -46,7 +64,7 @@ class ModelMethods:
         model: str | Path | None = None,
         device: str = "auto",
     ) -> Scores:
-        """Exact-span scores on ``file``, else on the test, dev or held-out set."""
+        """Span, sentence and token scores on ``file``, else on the test, dev or held-out set."""
         from partialab.model.tagger import Tagger
 
         tagger = Tagger.load(model or self._space.latest_model, device=device)

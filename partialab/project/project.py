@@ -6,11 +6,11 @@ import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from partialab.errors import PartialabError, UsageError
 from partialab.labels.schema import UNNAMED, Schema
 from partialab.labels.tags import TagSet
+from partialab.model.settings import DEFAULT_ENCODER, MULTILINGUAL_ENCODER, encoder_for
 from partialab.progress import SILENT, Progress
 from partialab.project import learning
 from partialab.project.asking_methods import AskingMethods
@@ -19,8 +19,7 @@ from partialab.project.corpus_methods import CorpusMethods
 from partialab.project.model_methods import ModelMethods
 from partialab.project.workspace import DATABASE_NAME, Workspace
 
-if TYPE_CHECKING:
-    pass
+_DEFAULT_ENCODERS = (DEFAULT_ENCODER, MULTILINGUAL_ENCODER)
 
 
 class Project(CorpusMethods, AskingMethods, ModelMethods):
@@ -66,6 +65,8 @@ class Project(CorpusMethods, AskingMethods, ModelMethods):
         if any(isinstance(names, str) for names in declared.values()):
             raise UsageError('Give types as a list of names, such as ["positive", "negative"].')
         TagSet(project.schema.extended(Schema.of(declared).pairs()))  # refuses too many labels
+        if language and not encoder and project._space.config.encoder in _DEFAULT_ENCODERS:
+            encoder = encoder_for(language)
         write_config(project.folder, declared, encoder=learning.located(encoder), language=language)
         project._space.note_new_types()
         return project

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from partialab.errors import PartialabError, UsageError
 from partialab.formats.labelled import read_relabelled
-from partialab.labels.gold import Gold, gold_of, score_against
+from partialab.labels.gold import Gold, gold_of
+from partialab.labels.levels import score_predictions
 from partialab.labels.metrics import Scores
 from partialab.labels.relabelling import Relabelling
-from partialab.labels.schema import UNNAMED
+from partialab.labels.schema import UNNAMED, Schema
+from partialab.labels.sentence import Record, Sentence
 from partialab.project.workspace import Workspace
 from partialab.store import corpus
 
@@ -20,7 +22,20 @@ if TYPE_CHECKING:
 
 
 def stored_gold(space: Workspace) -> tuple[str | None, list[Gold]]:
-    """The test split, else the dev split, else the held-out sample, with its name."""
+    """The spans of the test split, else the dev split, else the held-out sample, with its name."""
+    return _stored(space, gold_of)
+
+
+def dev_gold(space: Workspace) -> list[Gold]:
+    """The dev split's spans."""
+    with space.database.transaction() as connection:
+        schema = space.schema(connection)
+        return gold_of(corpus.records(connection, schema, "dev"), schema)
+
+
+def _stored(
+    space: Workspace, usable: Callable[[list[Record], Schema], list[Gold]]
+) -> tuple[str | None, list[Gold]]:
     with space.database.transaction() as connection:
         schema = space.schema(connection)
         for name, records in (
@@ -29,19 +44,31 @@ def stored_gold(space: Workspace) -> tuple[str | None, list[Gold]]:
             ("holdout", corpus.holdout_records(connection, schema)),
         ):
             labelled = [record for record in records if record.annotations]
-            if gold := gold_of(labelled, schema):
-                if len(gold) < len(labelled):
+            if gold := usable(labelled, schema):
+                if left := len(labelled) - len(_scorable(labelled, schema)):
                     space.progress.warn(
-                        f"{len(labelled) - len(gold)} {name} sentences are not scored: their "
-                        "labels are partial, or contradict each other."
+                        f"{left} {name} sentences are not scored: their labels are partial, or "
+                        "contradict each other."
                     )
                 return name, gold
     return None, []
 
 
+def _scorable(records: list[Record], schema: Schema) -> list[Gold]:
+    """The records with all their spans marked, then those with one whole sentence label."""
+    labels = [
+        Gold(Sentence.of(record.text, (), record.tokens), label, record.document)
+        for record in records
+        if len(said := {each.anonymous() for each in record.annotations}) == 1
+        and (label := said.pop()).kind == "sentence"
+        and label.complete
+    ]
+    return [*gold_of(records, schema), *labels]
+
+
 def score_on_best(space: Workspace, tagger: Tagger) -> tuple[str | None, Scores | None]:
-    """Scores on :func:`stored_gold`, with its name. None twice if there is none."""
-    name, gold = stored_gold(space)
+    """Scores on the test, dev or held-out set, with its name. None twice if there is none."""
+    name, gold = _stored(space, _scorable)
     return name, score_gold(space, tagger, gold) if gold else None
 
 
@@ -52,12 +79,12 @@ def evaluate(
     facets: Sequence[str] | None,
     format: str | None,
 ) -> Scores:
-    """Scores on ``file`` as it is, with every repeat counted, or else on :func:`stored_gold`."""
+    """Scores on ``file`` as it is, with every repeat counted, or else on a stored set."""
     names = tagger.schema.names
     if names != (UNNAMED,) and (unknown := [name for name in facets or () if name not in names]):
         raise UsageError(f"The model has no facet {unknown[0]!r}. It has: {', '.join(names)}.")
     if file is None:
-        name, gold = stored_gold(space)
+        name, gold = _stored(space, _scorable)
         if not gold:
             raise PartialabError(
                 "There is nothing to score on. Name a labelled file, import one with --split "
@@ -69,9 +96,11 @@ def evaluate(
         relabelling = Relabelling(tagger.schema, facets)
         records = list(read_relabelled(file, relabelling.apply, format=format))
         relabelling.check_facets()
-        gold = gold_of(records, tagger.schema)
+        gold = _scorable(records, tagger.schema)
         if not gold:
-            raise PartialabError(f"{file} has no sentence with all its spans marked, to score on.")
+            raise PartialabError(
+                f"{file} has no sentence with all its spans or types, to score on."
+            )
         if len(gold) < len(records):
             space.progress.warn(f"{len(records) - len(gold)} sentences lack full labels to score.")
     if any(item.annotation.kind == "type" for item in gold):
@@ -101,4 +130,4 @@ def score_gold(
         facets = facets or learned
     cache = space.cache if space.cache.is_dir() else None
     predictions = tagger.tag([item.sentence for item in gold], cache=cache, progress=space.progress)
-    return score_against(gold, (prediction.spans for prediction in predictions), facets)
+    return score_predictions(gold, predictions, tagger.schema, facets)

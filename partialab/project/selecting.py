@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 
+from partialab.labels.belief import Belief
 from partialab.labels.lattice import lattice_of
 from partialab.labels.questions import Question
 from partialab.labels.tags import TagSet
@@ -142,7 +143,7 @@ def _candidates(
     from partialab.model.device import resolve_device
     from partialab.model.encoder import Encoder
     from partialab.model.features import features_of
-    from partialab.model.inference import infer
+    from partialab.model.language import warn_of_language
 
     history: dict[int, list[Asked]] = defaultdict(list)
     for each in asked:
@@ -173,12 +174,17 @@ def _candidates(
     surplus = set(np.random.default_rng(len(asked)).permutation(partial)[POOL_SAMPLE:].tolist())
     found = {key: found[key] for key in useful if key not in surplus}
 
-    name = encoder_name(space, last_options(space))
-    encoder = tagger.encoder if tagger else Encoder(name, device=resolve_device(device))
     texts = [candidate.sentence for candidate in found.values()]
-    features = features_of(texts, encoder, cache=space.cache, progress=space.progress)
-    lattices = [candidate.lattice for candidate in found.values()]
-    beliefs = infer(tagger.teacher, features, lattices) if tagger else [None] * len(found)
+    beliefs: Sequence[Belief | None] = [None] * len(found)
+    if tagger:
+        lattices = [candidate.lattice for candidate in found.values()]
+        features, beliefs = tagger.survey(
+            texts, lattices, cache=space.cache, progress=space.progress
+        )
+    else:
+        encoder = Encoder(encoder_name(space, last_options(space)), device=resolve_device(device))
+        warn_of_language(texts, encoder, space.progress)
+        features = features_of(texts, encoder, cache=space.cache, progress=space.progress)
     return {
         key: replace(found[key], vectors=vectors, belief=belief)
         for key, vectors, belief in zip(found, token_vectors(features), beliefs, strict=True)

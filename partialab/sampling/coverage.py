@@ -6,11 +6,12 @@ submodular, so a lazy greedy search (Minoux 1978) does well and a second copy is
 
 from __future__ import annotations
 
-import heapq
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from partialab.labels.questions import Question
 from partialab.labels.tokens import token_range
@@ -18,55 +19,72 @@ from partialab.sampling.doubt import Doubt, Floats
 from partialab.sampling.offers import Offer, Prospect
 from partialab.sampling.pool import Candidate, Pool, stretch_of
 
-_TARGETS = 1500
-# The entropy of types understates their errors more than that of boundaries does.
-_TYPE_WEIGHT = 2.0
+Indices = NDArray[np.intp]
+
+_TARGETS = 1000
+# The entropy of types understates their errors: a type that the model is sure of is often wrong.
+_TYPE_WEIGHT = 1.5
+_TYPE_FLOOR = 0.3
 # Tokens with less than this share of a typical target's doubt cover nothing, which saves most work.
 _LEAST_DOUBT = 0.02
 _MOST_ROWS = 60_000
-# A question's own doubt counts this much, to order those that are left when all is covered.
-_OWN_DOUBT = 1e-3
+# What an answer teaches beyond its likeness to the targets, as a share of the doubt it settles.
+_OWN_DOUBT = 0.1
+_WEIGHED_TOGETHER = 128
 
 
 class _Targets:
     """Tokens drawn in proportion to one part's doubt, and how well each is covered so far.
 
-    A token covers a target by their cosine, cut at zero and cubed, times the square root of the
-    token's relative entropy, times the chance that it has this part.
+    A token covers a target by their cosine, cut at zero and cubed, times the fourth root of the
+    token's relative entropy, times the chance that it has this part. An offer covers it by its
+    best token, times the share of this part that it settles.
     """
 
-    def __init__(self, doubt: Doubt, part: int, rng: np.random.Generator) -> None:
+    def __init__(
+        self, doubt: Doubt, part: int, offers: Sequence[Offer], rng: np.random.Generator
+    ) -> None:
         nats, relevance = doubt.nats[part], doubt.relevance[part]
+        nats = (nats + _TYPE_FLOOR) * (nats > 0) if part else nats
         mass = (nats * relevance * doubt.rarity).astype(np.float64) * (_TYPE_WEIGHT if part else 1)
         self.total = float(mass.sum())
-        self._own = np.concatenate([[0], np.cumsum(mass)])
+        self._shares = np.array([offer.shares[part] for offer in offers], np.float32)
+        places = np.array([offer.reach for offer in offers])
+        self._own = self._shares * np.diff(np.concatenate([[0], np.cumsum(mass)])[places])[:, 0]
+        reaches, self._rows = np.unique(places, axis=0, return_inverse=True)
         self._covered = np.zeros(_TARGETS, np.float32)
-        self._rows = [0] * (len(mass) + 1)
+        # [reaches, targets]
+        self._best = np.zeros((len(reaches), _TARGETS), np.float32)
         if not self.total:
             return
         targets = rng.choice(len(mass), _TARGETS, p=mass / self.total)
         kept = np.flatnonzero(mass >= _LEAST_DOUBT * np.quantile(mass[targets], 0.95))
         kept = np.sort(rng.permutation(kept)[:_MOST_ROWS])
-        # For each token, the first row of `_cover` at or after it.
-        self._rows = np.searchsorted(kept, np.arange(len(mass) + 1)).tolist()
-        quality = np.sqrt(np.minimum(nats[kept] / np.quantile(nats[targets], 0.95), 1))
+        quality = np.minimum(nats[kept] / np.quantile(nats[targets], 0.95), 1) ** 0.25
+        # [kept, targets]. Cubing keeps the order, so it can wait until the best are known.
         weights = np.cbrt(quality * relevance[kept]).astype(np.float32)
-        # [kept, targets]
-        self._cover: Floats = (doubt.vectors[kept] * weights[:, None]) @ doubt.vectors[targets].T
-        for block in np.array_split(self._cover, 1 + len(kept) // 64):
-            np.maximum(block, 0, out=block)
-            block *= block * block
+        roots = (doubt.vectors[kept] * weights[:, None]) @ doubt.vectors[targets].T
+        bounds: Any = np.searchsorted(kept, reaches)
+        for row, (first, last) in zip(self._best, bounds.tolist(), strict=True):
+            roots[first:last].max(axis=0, initial=0, out=row)
+            row *= row * row
 
-    def gain(self, reach: tuple[int, int], share: float, *, take: bool = False) -> float:
-        """The nats newly covered by settling ``share`` of some tokens, which ``take`` does."""
-        own = _OWN_DOUBT * share * float(self._own[reach[1]] - self._own[reach[0]])
-        first, last = self._rows[reach[0]], self._rows[reach[1]]
-        if first == last or not share:
-            return own
-        new = np.maximum(share * self._cover[first:last].max(axis=0) - self._covered, 0)
-        if take:
-            self._covered += new
-        return own + self.total * float(new.sum()) / _TARGETS
+    def gains(self, offers: Indices) -> NDArray[np.float64]:
+        """The nats that each of some offers would newly cover."""
+        covered = self.total * self._new(offers).mean(axis=1, dtype=np.float64)
+        gains: NDArray[np.float64] = covered + _OWN_DOUBT * self._own[offers]
+        return gains
+
+    def take(self, offer: int) -> float:
+        """Count an offer as answered, and give what it gained."""
+        (gain,) = self.gains(np.array([offer]))
+        self._covered += self._new(np.array([offer]))[0]
+        return float(gain)
+
+    def _new(self, offers: Indices) -> Floats:
+        cover = self._best[self._rows[offers]] * self._shares[offers, None]
+        new: Floats = np.maximum(cover - self._covered, 0)
+        return new
 
 
 def coverage(pool: Pool) -> Iterator[Question]:
@@ -78,40 +96,54 @@ def coverage(pool: Pool) -> Iterator[Question]:
         # Nothing says yet which words deserve a cheap question.
         pool = replace(pool, kinds=("full",))
     doubt = Doubt.of(candidates, pool.tags)
-    parts = [_Targets(doubt, part, pool.rng) for part in range(len(doubt.nats))]
+    waiting, offers, owners = _offers(pool, candidates, doubt)
+    if not offers:
+        return
+    parts = [_Targets(doubt, at, offers + waiting, pool.rng) for at in range(len(doubt.nats))]
+    for part in parts:
+        for at in range(len(waiting)):
+            part.take(len(offers) + at)
+    worth = np.array([_worth(pool, candidates[i], o) for i, o in zip(owners, offers, strict=True)])
 
-    def gains(offer: Offer, *, take: bool = False) -> list[float]:
-        pairs = zip(parts, offer.shares, strict=True)
-        return [part.gain(offer.reach, share, take=take) for part, share in pairs]
+    # An offer's value only falls, so its last one bounds it. Only the best need weighing again.
+    bounds = np.full(len(offers), np.inf)
+    while True:
+        fresh = bounds <= 0
+        while not fresh[best := int(bounds.argmax())]:
+            stale = np.flatnonzero(~fresh)
+            top = stale[np.argpartition(-bounds[stale], min(_WEIGHED_TOGETHER, len(stale) - 1))]
+            top = top[:_WEIGHED_TOGETHER]
+            bounds[top] = sum(part.gains(top) for part in parts) * worth[top]
+            fresh[top] = True
+        if (value := float(bounds[best])) <= 0:
+            return
+        bounds[owners == owners[best]] = 0
+        offer, candidate = offers[best], candidates[owners[best]]
+        reason = _reason([part.take(best) for part in parts], parts, pool, candidate)
+        yield pool.question(candidate, offer.kind, offer.highlight, value=value, reason=reason)
 
-    offers: list[tuple[int, Offer, float]] = []
+
+def _offers(
+    pool: Pool, candidates: Sequence[Candidate], doubt: Doubt
+) -> tuple[list[Offer], list[Offer], Indices]:
+    """The open questions, those that could be asked, and the candidate of each of the latter."""
+    waiting, offers, owners = [], [], []
     for index, candidate in enumerate(candidates):
         prospect = _prospect(doubt, pool, candidate, index)
         for kind, highlight in candidate.waiting:
             tokens = highlight and token_range(candidate.sentence.tokens, *highlight)
-            gains(prospect.offer(kind, tokens), take=True)
-        for offer in prospect.offers() if candidate.available else ():
+            waiting.append(prospect.offer(kind, tokens))
+        for offer in prospect.offers(pool.kinds) if candidate.available else ():
             if pool.can_ask(candidate, offer.kind, stretch_of(candidate, offer.highlight)):
-                seconds = pool.seconds(candidate, offer.kind, (offer.highlight or (0,))[0])
-                cost = seconds * pool.costs.prices[offer.kind].rate
-                offers.append((index, offer, offer.discount / cost))
+                offers.append(offer)
+                owners.append(index)
+    return waiting, offers, np.array(owners)
 
-    heap = [(-sum(gains(offer)) * worth, at) for at, (_, offer, worth) in enumerate(offers)]
-    heapq.heapify(heap)
-    used: set[int] = set()
-    while heap:
-        _, at = heapq.heappop(heap)
-        index, offer, worth = offers[at]
-        if index in used or not (value := sum(gains(offer)) * worth):
-            continue
-        if heap and value < -heap[0][0]:
-            heapq.heappush(heap, (-value, at))
-            continue
-        used.add(index)
-        reason = _reason(gains(offer, take=True), parts, pool, candidates[index])
-        yield pool.question(
-            candidates[index], offer.kind, offer.highlight, value=value, reason=reason
-        )
+
+def _worth(pool: Pool, candidate: Candidate, offer: Offer) -> float:
+    """What a nat of an offer's coverage is worth for each unit of its cost."""
+    seconds = pool.seconds(candidate, offer.kind, (offer.highlight or (0,))[0])
+    return offer.discount / (seconds * pool.costs.prices[offer.kind].rate)
 
 
 def coverage_full(pool: Pool) -> Iterator[Question]:

@@ -26,7 +26,9 @@ def entropy(chances: Floats) -> Floats:
 
 def binary_entropy(chance: Floats) -> Floats:
     """Of yes-or-no events."""
-    return entropy(np.stack([chance, 1 - chance], axis=-1))
+    yes, no = np.maximum(chance, 1e-12), np.maximum(1 - chance, 1e-12)
+    nats: Floats = np.maximum(-yes * np.log(yes) - no * np.log(no), 0)
+    return nats
 
 
 @dataclass(frozen=True)

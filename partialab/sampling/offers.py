@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -53,10 +53,13 @@ class Prospect:
     chunks: list[tuple[int, int]]
     """The suggested spans, as ranges of the sentence's tokens."""
 
-    def offers(self) -> Iterator[Offer]:
+    def offers(self, kinds: Collection[QuestionKind]) -> Iterator[Offer]:
         """The three whole-sentence questions, and two for each suggested span and doubted word."""
         for kind in ("full", "segmentation", "sentence"):
-            yield self.offer(kind, None)
+            if kind in kinds:
+                yield self.offer(kind, None)
+        if "focus" not in kinds and "type" not in kinds:
+            return
         own = slice(self.start, self.end)
         boundaries, inside = self.doubt.nats[0, own], self.doubt.inside[own]
         for first, last in self.chunks:

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, func, insert, select
 from partialab.store.corpus import TRAINABLE, shared_with_scoring
 from partialab.store.rows import digest
 from partialab.store.tables import annotation_rows, trainings
-from partialab.store.text_tables import sentences
+from partialab.store.text_tables import occurrences, sentences
 
 
 @dataclass(frozen=True)
@@ -25,9 +25,11 @@ class Training:
 def labels_digest(connection: Connection) -> str:
     """A name for the trainable labels. Labels are append-only, so a change moves their count."""
     columns = annotation_rows.c
+    transfer = select(occurrences.c.sentence_id).where(occurrences.c.split == "transfer")
+    learned = TRAINABLE | sentences.c.id.in_(transfer)
     # Erased rows leave their ids free, so the newest row's time is counted too.
     query = select(func.count(), func.max(columns.id), func.max(columns.created_at))
-    totals = connection.execute(query.join_from(annotation_rows, sentences).where(TRAINABLE)).one()
+    totals = connection.execute(query.join_from(annotation_rows, sentences).where(learned)).one()
     # Text that has since become dev or test may have been self-trained on.
     return digest([*map(str, totals), shared_with_scoring(connection)])
 

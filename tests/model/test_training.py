@@ -6,10 +6,11 @@ import pytest
 import torch
 
 from partialab import PartialabError, Tagger
-from partialab.labels.annotation import Annotation, weakened
+from partialab.labels.annotation import Annotation, Span, weakened
 from partialab.labels.belief import Belief
 from partialab.labels.metrics import Comparison, score
-from partialab.labels.schema import Schema
+from partialab.labels.schema import Schema, make_label
+from partialab.labels.sentence import Sentence
 from partialab.labels.tags import TagSet
 from partialab.model.encoder import Encoder
 from partialab.model.features import features_of
@@ -64,7 +65,7 @@ def test_any_mix_of_labels_trains_to_finite_weights(train, architecture, loss):
     kinds = ["full", "segmentation", "type", "spans", "sentence"]
     mixed = [s for at, kind in enumerate(kinds) for s in as_kind(TRAIN[at:30:5], kind)]
     mixed += [replace(sentence, annotations=()) for sentence in TRAIN[30:40]]
-    steps = {"min_steps": 8, "epochs": 1, "self_steps": 8}
+    steps = {"epochs": 4, "self_steps": 8}
     tagger = train(mixed, architecture=architecture, loss=loss, self_training=True, **steps)
     assert all(weights.isfinite().all() for weights in tagger.network.parameters())
 
@@ -72,7 +73,8 @@ def test_any_mix_of_labels_trains_to_finite_weights(train, architecture, loss):
 def test_a_seed_decides_the_weights_and_leaves_the_global_generator_alone(train):
     state = torch.get_rng_state()
     first, again, other = (
-        train(TRAIN[:20], min_steps=5, seed=seed).network.projection.weight for seed in (1, 1, 2)
+        train(TRAIN[:20], max_steps=5, seed=seed).network.embedder.linear.weight
+        for seed in (1, 1, 2)
     )
     assert torch.equal(first, again)
     assert not torch.equal(first, other)
@@ -82,7 +84,7 @@ def test_a_seed_decides_the_weights_and_leaves_the_global_generator_alone(train)
 def test_a_conflict_is_named_and_left_out(train, caplog):
     spoiled = next(sentence for sentence in TRAIN if sentence.annotations[0].spans)
     spoiled = replace(spoiled, annotations=(*spoiled.annotations, Annotation("full")))
-    train([spoiled, *TRAIN[20:25]], min_steps=2)
+    train([spoiled, *TRAIN[20:25]], max_steps=2)
     assert spoiled.text[:30] in caplog.text
     with pytest.raises(PartialabError, match=spoiled.text[:30]):
         train([spoiled])
@@ -94,7 +96,7 @@ def test_training_on_a_gpu_learns(train):
 
 
 def test_a_saved_tagger_is_safetensors_and_json_and_predicts_the_same(train, tmp_path):
-    tagger = train(TRAIN, architecture="tig", min_steps=40, epochs=1)
+    tagger = train(TRAIN, architecture="tig", epochs=5)
     for _ in range(2):
         tagger.save(tmp_path / "model")
     files = sorted(path.relative_to(tmp_path).as_posix() for path in tmp_path.rglob("*"))
@@ -108,7 +110,7 @@ def test_a_saved_tagger_is_safetensors_and_json_and_predicts_the_same(train, tmp
 
 
 def test_a_failed_save_leaves_the_old_model(train, tmp_path):
-    tagger = train(TRAIN[:5], min_steps=2)
+    tagger = train(TRAIN[:5], max_steps=2)
     tagger.save(tmp_path / "model")
     tagger.facts["unwritable"] = object()
     with pytest.raises(TypeError):
@@ -121,7 +123,7 @@ def test_damaged_newer_and_missing_models_are_explained(train, tmp_path):
     folder = tmp_path / "model"
     with pytest.raises(PartialabError, match="no model"):
         Tagger.load(folder)
-    train(TRAIN[:5], min_steps=2).save(folder)
+    train(TRAIN[:5], max_steps=2).save(folder)
     description = json.loads((folder / "model.json").read_text())
     description["encoder"]["revision"] = "other weights"
     (folder / "model.json").write_text(json.dumps(description))
@@ -146,8 +148,26 @@ def test_self_training_rules_out_the_unlikely_and_keeps_a_span_of_unknown_type()
 
 def test_the_teacher_is_the_network_before_self_training_and_is_saved_too(train, tmp_path):
     mixed = TRAIN[:10] + [replace(sentence, annotations=()) for sentence in TRAIN[10:40]]
-    plain = train(mixed, min_steps=5, epochs=1)
-    train(mixed, min_steps=5, epochs=1, self_training=True, self_steps=5).save(tmp_path / "model")
+    plain = train(mixed, epochs=5)
+    train(mixed, epochs=5, self_training=True, self_steps=5).save(tmp_path / "model")
     loaded = Tagger.load(tmp_path / "model")
-    assert torch.equal(loaded.teacher.projection.weight, plain.network.projection.weight)
-    assert not torch.equal(loaded.network.projection.weight, plain.network.projection.weight)
+    assert torch.equal(loaded.teacher.embedder.linear.weight, plain.network.embedder.linear.weight)
+    assert not torch.equal(
+        loaded.network.embedder.linear.weight, plain.network.embedder.linear.weight
+    )
+
+
+def test_completing_agrees_with_every_kind_of_label(train):
+    tagger = train(TRAIN, epochs=12)
+    text = "the soup was great."
+    bad = make_label("negative")
+    labels = [
+        (),
+        (Annotation("segmentation", (Span(0, 8),)),),
+        (Annotation("sentence", labels=(bad,)),),
+        (Annotation("full"), Annotation("segmentation", (Span(0, 8),))),
+    ]
+    free, marked, named, torn = tagger.complete([Sentence.of(text, each) for each in labels])
+    assert free.spans == torn.spans == (Span(4, 8, make_label("positive")),)
+    assert [(span.start, span.end) for span in marked.spans] == [(0, 8)]
+    assert named.labels == (bad,)

@@ -9,7 +9,7 @@ from partialab.model.settings import Settings
 from partialab.reports.simulation import answer, cheap_verdict
 from tests.reviews import reviews, write_jsonl
 
-QUICK = Settings(width=16, min_steps=10, epochs=1, self_steps=5)
+QUICK = Settings(width=16, max_steps=10, self_steps=5)
 
 
 @pytest.fixture(scope="module")

@@ -19,7 +19,7 @@ from partialab.simulation.task import Task
 from tests.reviews import full, reviews
 
 RECORDS = [Record(record["text"], (full(record),)) for record in reviews(140)]
-QUICK = Settings(width=16, min_steps=12, epochs=1, self_steps=6)
+QUICK = Settings(width=16, max_steps=12, self_steps=6)
 # Its ends cut a token, which would show in the tokens if they were split by gold labels.
 FORGED = (Annotation("full", (Span(0, 1, make_label("negative")),)),)
 
@@ -55,7 +55,7 @@ def test_the_test_set_steers_neither_training_nor_selection(replay):
     _, state = replay("coverage")
     _, other = replay("coverage", test=[Record("something else", FORGED)])
     assert other.asked == state.asked
-    weights = (each.fitted.network.projection.weight for each in (state, other))
+    weights = (each.fitted.network.output.weight for each in (state, other))
     assert torch.equal(*weights)
 
 

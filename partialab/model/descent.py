@@ -1,0 +1,144 @@
+"""Gradient descent on a list of examples: the optimisers, their schedules and the early stop."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from partialab.model.batches import padded, shuffled_batches
+from partialab.model.examples import Example
+from partialab.model.finetuning import half_precision
+from partialab.model.layers import within
+from partialab.model.losses import sentence_losses
+from partialab.model.network import Network
+from partialab.model.settings import Settings
+
+Judge = Callable[[Network], float]
+"""Gives a network's development score."""
+
+_CLIP = 5.0
+_MOMENTUM = 0.9
+_SGD_DECAY = 0.05
+
+
+def rate_at(settings: Settings, step: int, steps: int, per_epoch: int) -> float:
+    """The share of the learning rate at a step.
+
+    SGD follows the paper. AdamW rises briefly and then falls to zero, so it needs no early stop.
+    """
+    if settings.optimiser == "sgd":
+        return 1 / (1 + _SGD_DECAY * (step // per_epoch))
+    return min((step + 1) / (0.1 * steps), (1 - step / steps) / 0.9, 1)
+
+
+def descend(
+    network: Network,
+    examples: Sequence[Example],
+    steps: int,
+    decay: float,
+    rng: np.random.Generator,
+    advance: Callable[[int], None],
+    judge: Judge | None = None,
+) -> list[float]:
+    """Train in place, and give the ``judge``'s score after each epoch.
+
+    With a judge and ``patience``, the network ends with the weights of its best epoch.
+    """
+    settings = network.settings
+    optimiser = _optimiser(network, decay)
+    rates = [group["lr"] for group in optimiser.param_groups]
+    half = half_precision(network.device) if settings.preset == "finetune" else None
+    scaler = torch.amp.GradScaler(enabled=half == torch.float16)
+    batches = shuffled_batches([len(each.features) for each in examples], settings.batch_size, rng)
+    per_epoch = math.ceil(len(examples) / settings.batch_size)
+    curve: list[float] = []
+    best = None
+    network.train()
+    for step in range(steps):
+        for group, rate in zip(optimiser.param_groups, rates, strict=True):
+            group["lr"] = rate * rate_at(settings, step, steps, per_epoch)
+        _step(network, [examples[index] for index in next(batches)], optimiser, scaler)
+        advance(1)
+        if judge and (step + 1) % per_epoch == 0:
+            curve.append(judge(network))
+            network.train()
+            # Of equal scores the latest counts, so that a run of zeros does not end untrained.
+            if settings.patience and curve[-1] == max(curve):
+                best = {key: value.clone() for key, value in network.state_dict().items()}
+            if out_of_patience(curve, settings):
+                break
+    optimiser.zero_grad()
+    if best:
+        network.load_state_dict(best)
+    return curve
+
+
+def out_of_patience(curve: Sequence[float], settings: Settings) -> bool:
+    """Whether a run with these scores by epoch is to stop."""
+    waited = len(curve) - 1 - int(np.argmax(curve))
+    return 0 < settings.patience <= waited and len(curve) >= settings.min_epochs
+
+
+def batch_loss(network: Network, batch: Sequence[Example]) -> Tensor:
+    """The mean loss of a batch, plus that on its embeddings moved the way that raises it most."""
+    lengths = torch.tensor([len(each.features) for each in batch], device=network.device)
+    features = padded([each.features for each in batch], network.device)
+    shared = network.embedder(features, lengths)
+    scores = network.above(shared, lengths)
+    loss: Tensor = sentence_losses(network, scores, batch, lengths).mean()
+    if network.settings.adversarial and loss.requires_grad:
+        (slope,) = torch.autograd.grad(loss, shared, retain_graph=True)
+        real = shared.detach() * within(lengths, shared.shape[1])[:, :, None]
+        # each [B, 1, 1]
+        size, steepness = (each.norm(dim=(1, 2), keepdim=True) for each in (real, slope))
+        moved = shared + network.settings.adversarial * size * slope / steepness.clamp(min=1e-12)
+        loss = loss + sentence_losses(network, network.above(moved, lengths), batch, lengths).mean()
+    if network.language_models:
+        loss = (
+            loss + network.language_models(features[:, :, 0], shared, scores.states, lengths).mean()
+        )
+    return loss
+
+
+def _step(
+    network: Network,
+    batch: Sequence[Example],
+    optimiser: torch.optim.Optimizer,
+    scaler: torch.amp.GradScaler,
+) -> None:
+    loss = batch_loss(network, batch)
+    # Under the masked loss, a batch may hold nothing for any module.
+    if not loss.requires_grad:
+        return
+    optimiser.zero_grad()
+    torch.autograd.backward(scaler.scale(loss))
+    scaler.unscale_(optimiser)
+    parameters = [each for group in optimiser.param_groups for each in group["params"]]
+    if network.settings.optimiser == "sgd":
+        torch.nn.utils.clip_grad_value_(parameters, _CLIP)
+    else:
+        torch.nn.utils.clip_grad_norm_(parameters, _CLIP, foreach=network.device.type != "mps")
+    scaler.step(optimiser)
+    scaler.update()
+
+
+def _optimiser(network: Network, decay: float) -> torch.optim.Optimizer:
+    rate = network.settings.learning_rate
+    if network.settings.optimiser == "sgd":
+        return torch.optim.SGD(network.parameters(), rate, momentum=_MOMENTUM)
+    pretrained, gentle = network.embedder.pretrained()
+    # The sentence classifier's scores must be free to reach 0 and 1.
+    free = list(network.attention.parameters()) if network.attention else []
+    apart = {id(each) for each in (*pretrained, *free)}
+    groups: list[dict[str, Any]] = [
+        {"params": [each for each in network.parameters() if id(each) not in apart]},
+        {"params": free, "weight_decay": 0.0},
+        {"params": pretrained, "weight_decay": 0.01, "lr": gentle},
+    ]
+    used = [group for group in groups if group["params"]]
+    return torch.optim.AdamW(used, rate, weight_decay=decay, fused=True)

@@ -1,0 +1,62 @@
+"""The shared front of the network, and its simplest form: a projection of frozen features."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from partialab.model.batches import Features
+from partialab.model.layers import drop_channels
+from partialab.model.settings import Settings
+from partialab.model.shapes import SHAPE_SIZE
+
+
+class Embedder(nn.Module):
+    """Turns padded features and their lengths into ``[B, N, size]`` embeddings."""
+
+    size: int
+
+    def adapt(self, sample: Sequence[Features]) -> None:
+        """Look at some of the text before training."""
+
+    def pretrained(self) -> tuple[list[nn.Parameter], float]:
+        """The parameters that need a gentle learning rate, and that rate."""
+        return [], 0.0
+
+
+class Projection(Embedder):
+    """Standardises an encoder's features and projects them."""
+
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self, feature_size: int, settings: Settings) -> None:
+        super().__init__()
+        self.size = settings.width
+        self.settings = settings
+        self.register_buffer("mean", torch.zeros(feature_size))
+        self.register_buffer("scale", torch.ones(feature_size))
+        self.linear = nn.Linear(feature_size, settings.width)
+
+    def adapt(self, sample: Sequence[Features]) -> None:
+        """Set each feature's mean and scale."""
+        rows = torch.from_numpy(np.concatenate(sample)).float()
+        spread = rows.std(dim=0, correction=0)
+        # Some of an encoder's dimensions hardly vary, and must not be blown up into noise.
+        spread = spread.clamp(min=max(0.1 * spread.median().item(), 1e-6))
+        spread[-SHAPE_SIZE:] = 0.15
+        self.mean.copy_(rows.mean(dim=0))
+        self.scale.copy_(1 / spread)
+
+    def forward(self, features: Tensor, lengths: Tensor) -> Tensor:
+        settings = self.settings
+        # Word shapes are never dropped: unlike the encoder's states, no other channel repeats them.
+        scale, shapes = self.scale.expand(len(features), 1, -1).tensor_split([-SHAPE_SIZE], dim=2)
+        scale = torch.cat([drop_channels(scale, 1.5 * settings.dropout, self.training), shapes], 2)
+        shared = self.linear((features.float() - self.mean).mul_(scale))
+        if settings.token_dropout and self.training:
+            shared = shared * (torch.rand_like(shared[:, :, :1]) >= settings.token_dropout)
+        return drop_channels(nn.functional.gelu(shared), settings.dropout, self.training)

@@ -1,0 +1,120 @@
+"""A model on disk: a folder of JSON and safetensors."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import torch
+from safetensors import SafetensorError
+from torch.nn import ModuleDict
+
+from partialab.atomic import new_folder
+from partialab.errors import PartialabError
+from partialab.labels.schema import Schema
+from partialab.model.embedding import Projection
+from partialab.model.encoder import Encoder, Source
+from partialab.model.features import RECIPE
+from partialab.model.finetuning import Tuned, TunedEncoder
+from partialab.model.network import Network
+from partialab.model.settings import Settings
+from partialab.model.training import Fitted
+from partialab.model.words import Vocabulary
+
+FORMAT = 1
+_DESCRIPTION, _WEIGHTS = "model.json", "model.safetensors"
+_VOCABULARY, _ENCODER = "vocabulary.json", "encoder"
+# A trained transformer has a folder of its own, which other programs can load.
+_KEPT_APART = "network.embedder.transformer."
+
+
+def write_model(folder: Path, encoder: Source, fitted: Fitted, facts: Mapping[str, Any]) -> None:
+    """Replace ``folder`` whole or not at all."""
+    network, embedder = fitted.network, fitted.network.embedder
+    description = {
+        "format": FORMAT,
+        "encoder": {"name": encoder.name, "revision": encoder.revision, "recipe": RECIPE},
+        "facets": network.tags.schema.as_dict(),
+        "feature_size": len(embedder.mean) if isinstance(embedder, Projection) else 0,
+        "settings": asdict(network.settings),
+        "facts": facts,
+    }
+    if folder.exists() and any(folder.iterdir()) and not (folder / _DESCRIPTION).is_file():
+        raise PartialabError(f"{folder} holds other files. Save the model to a new folder.")
+    networks = ModuleDict({"network": network})
+    if fitted.teacher is not network:
+        networks["teacher"] = fitted.teacher
+    weights = {
+        key: value.cpu().clone()
+        for key, value in networks.state_dict().items()
+        if not key.startswith(_KEPT_APART)
+    }
+    with new_folder(folder) as draft:
+        (draft / _WEIGHTS).write_bytes(safetensors.torch.save(weights))
+        text = json.dumps(description, indent=2, ensure_ascii=False)
+        (draft / _DESCRIPTION).write_text(text + "\n", encoding="utf-8")
+        if isinstance(encoder, Vocabulary):
+            (draft / _VOCABULARY).write_text(json.dumps(encoder.as_dict()), encoding="utf-8")
+        elif isinstance(encoder, Encoder) and isinstance(embedder, Tuned):
+            embedder.save_encoder(encoder, draft / _ENCODER)
+
+
+def read_model(
+    folder: Path, device: torch.device, encoder: str | None
+) -> tuple[Source, Fitted, dict[str, Any]]:
+    """The encoder, networks and facts in ``folder``."""
+    if not (folder / _DESCRIPTION).is_file():
+        raise PartialabError(
+            f"There is no model in {folder}. Run `partialab train`, or name a folder that "
+            f"holds {_DESCRIPTION}."
+        )
+    try:
+        description = json.loads((folder / _DESCRIPTION).read_text(encoding="utf-8"))
+        if description["format"] > FORMAT:
+            raise PartialabError(
+                f"The model in {folder} is from a newer release. Upgrade partialab to load it."
+            )
+        known = {field.name for field in fields(Settings)}
+        settings = Settings(**{k: v for k, v in description["settings"].items() if k in known})
+        source = _source(folder, settings, description["encoder"], device, encoder)
+        weights = safetensors.torch.load((folder / _WEIGHTS).read_bytes())
+        schema, size = Schema.of(description["facets"]), description["feature_size"]
+        names = {"network", *(key.split(".")[0] for key in weights)}
+        with torch.random.fork_rng([]):
+            built = {n: Network(schema, source.embedder(size, settings), settings) for n in names}
+        networks = ModuleDict(built)
+        apart = {k: v for k, v in networks.state_dict().items() if k.startswith(_KEPT_APART)}
+        networks.load_state_dict({**weights, **apart})
+    except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
+        raise PartialabError(
+            f"The model in {folder} is damaged ({str(error).splitlines()[0]}). "
+            "Copy it again, or run `partialab train`."
+        ) from error
+    networks.to(device).eval()
+    fitted = Fitted(built["network"], built.get("teacher", built["network"]))
+    return source, fitted, dict(description.get("facts") or {})
+
+
+def _source(
+    folder: Path,
+    settings: Settings,
+    saved: Mapping[str, str],
+    device: torch.device,
+    moved: str | None,
+) -> Source:
+    if settings.preset == "paper":
+        return Vocabulary(**json.loads((folder / _VOCABULARY).read_text(encoding="utf-8")))
+    if settings.preset == "finetune":
+        return TunedEncoder(str((folder / _ENCODER).resolve(strict=True)))
+    name, revision = saved["name"], saved["revision"]
+    source = Encoder(moved or name, revision=None if moved else revision, device=device)
+    if not moved and Path(name).is_dir() and source.revision != revision:
+        raise PartialabError(
+            f"The encoder in {name} has changed since the model in {folder} was trained. "
+            "Put the old one back, or run `partialab train`."
+        )
+    return source
