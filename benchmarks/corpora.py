@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from partialab.formats import read
+from partialab.labels.annotation import Kind, weakened
 from partialab.labels.schema import Schema
 from partialab.labels.sentence import Record
 
@@ -29,6 +30,11 @@ class Source:
 _SEMEVAL = Source(
     ("semeval2016/ABSA16_Restaurants_Train_SB1_v2.xml",), "semeval2016/EN_REST_SB1_TEST.xml.gold"
 )
+_LANGUAGES = {
+    "en": _SEMEVAL,
+    "es": Source(("semeval2016/SP_REST_SB1_TRAIN.xml",), "semeval2016/SP_REST_SB1_TEST.xml.gold"),
+    "nl": Source(("semeval2016/restaurants_dutch_training.xml",), "semeval2016/gold-nl-test.txt"),
+}
 SOURCES = {
     "semeval": replace(_SEMEVAL, facets=("polarity",)),
     "semeval-two-facets": _SEMEVAL,
@@ -45,7 +51,13 @@ SOURCES = {
 class Corpus:
     train: list[Record]
     test: list[Record]
-    schema: Schema
+
+    @property
+    def schema(self) -> Schema:
+        pairs = {
+            pair for each in self.train for label in each.annotations for pair in label.pairs()
+        }
+        return Schema().extended(sorted(pairs))
 
 
 def load(name: str, data: Path, *, tuning: bool = False) -> Corpus:
@@ -64,8 +76,39 @@ def load(name: str, data: Path, *, tuning: bool = False) -> Corpus:
         train = [record for record, group in zip(train, groups, strict=True) if group not in held]
     else:
         test = _read(source, [data / source.test]) if source.test else records[source.limit :]
-    pairs = (pair for record in train for label in record.annotations for pair in label.pairs())
-    return Corpus(train, test, Schema().extended(sorted(set(pairs))))
+    return Corpus(train, test)
+
+
+def semeval(language: str, data: Path, facets: tuple[str, ...]) -> Corpus:
+    """SemEval-16 restaurants in ``en``, ``es`` or ``nl``."""
+    source = replace(_LANGUAGES[language], facets=facets)
+    return Corpus(*(_read(source, [data / str(f)]) for f in (source.train[0], source.test)))
+
+
+def mitchell(language: str, data: Path, tested: Collection[int]) -> Corpus:
+    """The tweets, with the folds in ``tested`` as the test set and the others shuffled."""
+    folds = {k: list(read(data / f"mitchell2013/{language}/test.{k}.coll")) for k in range(1, 11)}
+    train = [record for k, fold in folds.items() if k not in tested for record in fold]
+    return Corpus(shuffled(train), [record for k in tested for record in folds[k]])
+
+
+def conll(language: str, data: Path, test: str = "testb") -> Corpus:
+    """CoNLL-2002 in ``es`` or ``nl``, with its training sentences shuffled."""
+    stem = data / "conll2002" / {"es": "esp", "nl": "ned"}[language]
+    train, tested = (list(read(stem.with_suffix(f".{part}"))) for part in ("train", test))
+    return Corpus(shuffled(train), tested)
+
+
+def shuffled(records: Sequence[Record], seed: int = 0) -> list[Record]:
+    return random.Random(seed).sample(records, len(records))
+
+
+def as_kind(records: Iterable[Record], kind: Kind | None) -> list[Record]:
+    """The records with only what a label of ``kind`` would say, or with no label."""
+    return [
+        replace(r, annotations=tuple(w for a in r.annotations if kind and (w := weakened(a, kind))))
+        for r in records
+    ]
 
 
 def _read(source: Source, paths: Iterable[Path]) -> list[Record]:

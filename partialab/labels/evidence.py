@@ -61,6 +61,6 @@ def from_attention(
     for pair, score, column in zip(schema.pairs(), sentence.tolist(), scores.T, strict=True):
         if score > 0.5:
             chosen = np.flatnonzero(column > 0.5).tolist() or [int(column.argmax())]
-            spans = (Span(*tokens[at], score=round(float(column[at]), 4)) for at in chosen)
+            spans = (Span(*tokens[at], (), round(float(column[at]), 4)) for at in chosen)
             found.append(Evidence((pair,), round(score, 4), tuple(spans)))
     return tuple(found)
