@@ -1,4 +1,4 @@
-"""A real Label Studio for the tests, and an annotator who answers through its API."""
+"""A real Label Studio for the tests, and annotators who answer through its API."""
 
 from __future__ import annotations
 
@@ -8,7 +8,16 @@ from typing import Any
 import httpx
 import pytest
 
+from partialab import Project, formats
+from partialab.project.suggestions import import_suggestions
+from partialab.simulation.annotator import GoldAnnotator
+from partialab.store import asking
+from partialab.studio.client import Studio
 from partialab.studio.server import PrivateServer, ServerInfo, free_port
+from partialab.studio.tasks import result_of
+from tests.reviews import SCHEMA, full, read_jsonl, reviews
+
+GOLD = {record["text"]: full(record).spans for record in reviews(160)}
 
 
 @pytest.fixture(scope="session")
@@ -26,6 +35,14 @@ def private_server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Private
 def studio_server(private_server: PrivateServer) -> ServerInfo:
     """The address and credentials of the running server. A restart changes only its ``pid``."""
     return private_server.start()
+
+
+@pytest.fixture(scope="session")
+def personal_token(studio_server):
+    """The owner's personal access token. The server makes only one at a time."""
+    token = call_api(studio_server, "POST", "/api/token/")["token"]
+    yield token
+    call_api(studio_server, "POST", "/api/token/blacklist/", {"refresh": token})
 
 
 def call_api(server: ServerInfo, method: str, path: str, body: Any = None) -> Any:
@@ -63,3 +80,64 @@ def answer_task(
     """Submit ``result``, as ``result_of`` makes it, or skip the task. Gives the answer's id."""
     body = {"result": result, "lead_time": seconds, "was_cancelled": skip}
     return int(call_api(server, "POST", f"/api/tasks/{task_id}/annotations/", body)["id"])
+
+
+def questions_of(folder, *states):
+    """A project's stored questions, by default the open ones."""
+    with Project.open(folder)._space.database.transaction() as connection:
+        return asking.questions_in(connection, states or ["open"])
+
+
+def right_answer(question):
+    """What someone who knows the gold labels submits."""
+    return result_of(GoldAnnotator(GOLD, SCHEMA).answer(question), question, SCHEMA)
+
+
+def labelled(cli):
+    """The exported pool records that have a label."""
+    return [r for r in read_jsonl(cli("export")) if r["kind"] != "none" and "split" not in r]
+
+
+class Team:
+    """Annotators who answer a project's open questions through the server's API."""
+
+    def __init__(self, server, folder):
+        self.server, self.folder = server, folder
+        self.studio = Studio(server.url, server.api_key)
+
+    def tasks(self, projects):
+        """Each open question with the id of its task."""
+        ids = {
+            k: t for project in projects.values() for k, t in self.studio.task_keys(project).items()
+        }
+        return [(ids[asked.key], asked.question) for asked in questions_of(self.folder)]
+
+    def answer(self, projects, pace=1.0):
+        tasks = self.tasks(projects)
+        for task, question in tasks:
+            answer_task(self.server, task, right_answer(question), seconds=pace * question.seconds)
+        return len(tasks)
+
+
+@pytest.fixture
+def team(cli, corpus, tiny_encoder, studio_server, tmp_path, monkeypatch):
+    """A project of made-up reviews with a test split, set to use the running server."""
+    monkeypatch.setenv("LABEL_STUDIO_URL", studio_server.url)
+    monkeypatch.setenv("LABEL_STUDIO_API_KEY", studio_server.api_key)
+    cli("init", "--types", "positive,negative", "--encoder", tiny_encoder)
+    cli("import", corpus["text"])
+    cli("import", corpus["test"], "--split", "test")
+    return Team(studio_server, tmp_path / "project")
+
+
+def suggest(project, path):
+    """Store a file's text, and its spans as suggestions."""
+    project.import_files(path, kind="none")
+    with project._space.database.transaction(write=True) as connection:
+        return import_suggestions(project._space, connection, formats.read(path), source=str(path))
+
+
+def configure(folder, text):
+    """Put settings at the top of a project's partialab.toml."""
+    path = folder / "partialab.toml"
+    path.write_text(text + "\n" + path.read_text("utf-8"), "utf-8")

@@ -15,7 +15,17 @@ from typing import Annotated
 import typer
 
 from partialab import __version__
-from partialab.cli import asking, creating, data, modelling, simulating, status, studio
+from partialab.cli import (
+    asking,
+    creating,
+    data,
+    modelling,
+    retyping,
+    reviewing,
+    simulating,
+    status,
+    studio,
+)
 from partialab.cli.invocation import Invocation
 from partialab.cli.terminal import warn
 from partialab.errors import PartialabError, UsageError
@@ -55,9 +65,10 @@ def _options(
     context.obj = Invocation(folder, db, as_json)
 
 
-for _module in (creating, data, status, asking, modelling, simulating):
+for _module in (creating, data, status, asking, reviewing, modelling, simulating):
     for _name, _command in _module.COMMANDS.items():
         app.command(_name)(_command)
+app.add_typer(retyping.app, name="types")
 app.add_typer(studio.app, name="studio")
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import typer
 
@@ -10,8 +11,11 @@ from partialab.cli.invocation import (
     Commands,
     invocation,
 )
-from partialab.cli.terminal import say
+from partialab.cli.terminal import say, table
 from partialab.units import counted, duration, tally
+
+if TYPE_CHECKING:
+    from partialab.project.team import Annotator
 
 
 def status(context: typer.Context) -> None:
@@ -31,8 +35,15 @@ def status(context: typer.Context) -> None:
     say(
         f"Open:     {counted(state.open_questions, 'question')}{waiting * bool(state.open_by_kind)}"
     )
+    if state.awaiting_second:
+        say(f"          {state.awaiting_second:,} more have one answer, and wait for a second")
     money = "" if state.spent_money is None else f", costing {state.spent_money:,.2f}"
     say(f"Spent:    {duration(state.spent_seconds)} on {counted(state.answers, 'answer')}{money}")
+    if state.compared:
+        say(f"Agreed:   {_share(state.agreement, state.compared)} pairs of answers")
+    if state.conflicts or state.set_aside:
+        found = {"in conflict": state.conflicts, "set aside": state.set_aside}
+        say(f"Review:   {tally(found)}; `partialab review` lists them")
     if model := state.model:
         scores = model["scores"]
         score = ""
@@ -42,6 +53,26 @@ def status(context: typer.Context) -> None:
         stale = "; out of date" * model["stale"]
         say(f"Model:    trained on {counted(model['sentences'], 'sentence')}{score}{stale}")
     say(f"Next:     {state.next}")
+    if state.annotators:
+        say()
+        headings = ["Annotator", "Answers", "Skips", "Time", "Each", "Accepted", "Agreed"]
+        table(headings, map(_row, state.annotators), numbers=range(1, len(headings)))
+
+
+def _row(person: Annotator) -> list[object]:
+    return [
+        person.name,
+        f"{person.answers:,}",
+        f"{person.skipped:,}",
+        duration(person.seconds),
+        f"{person.seconds / person.answers:.1f} s" if person.answers else "-",
+        _share(person.accepted, person.suggested),
+        _share(person.agreement, person.compared),
+    ]
+
+
+def _share(share: float | None, count: int) -> str:
+    return "-" if share is None else f"{share:.0%} of {count:,}"
 
 
 def say_facets(facets: Mapping[str, Sequence[str]]) -> None:

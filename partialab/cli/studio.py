@@ -1,4 +1,4 @@
-"""studio start, stop and status."""
+"""studio start, stop, status and add-user."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from partialab.studio.server import ServerInfo
 
 app = typer.Typer(
-    help="A private Label Studio on loopback, shared by all your projects.",
+    help="A private Label Studio shared by all your projects. It listens on loopback by default.",
     no_args_is_help=True,
     rich_markup_mode=None,
 )
@@ -23,12 +23,15 @@ app = typer.Typer(
 def start(
     context: typer.Context,
     port: Annotated[int | None, option("N", "Default: the last one, or 8080, if free.")] = None,
+    host: Annotated[
+        str | None, option("ADDRESS", "Open it to a network, such as with 0.0.0.0. Unencrypted.")
+    ] = None,
 ) -> None:
     """Start the server, installing it first if need be."""
     from partialab.studio.server import PrivateServer
 
     call = invocation(context)
-    _show(call, PrivateServer().start(port=port, progress=call.progress))
+    _show(call, PrivateServer().start(port=port, host=host, progress=call.progress))
 
 
 @app.command()
@@ -50,8 +53,27 @@ def status(context: typer.Context) -> None:
     _show(invocation(context), PrivateServer().status())
 
 
+@app.command("add-user")
+def add_user(context: typer.Context, email: str) -> None:
+    """Make an account for a colleague, and show its password once."""
+    from partialab.studio import accounts
+    from partialab.studio.server import PrivateServer
+
+    call, email = invocation(context), accounts.checked_email(email)
+    info = PrivateServer().start(progress=call.progress)
+    password, url = accounts.add_user(info, email), info.network_url or info.url
+    if not call.printed_json({"url": url, "email": email, "password": password}):
+        _say_login(f"Pass this on; it is not shown again. Log in at {url}", email, password)
+
+
+def _say_login(heading: str, email: str, password: str) -> None:
+    say(heading)
+    say(f"  Email:    {email}")
+    say(f"  Password: {password}")
+
+
 def _facts(info: ServerInfo | None) -> dict[str, object]:
-    keys = ("url", "api_key", "email", "password", "pid")
+    keys = ("url", "api_key", "email", "password", "pid", "network_url")
     return {
         "running": bool(info and info.running),
         **{key: getattr(info, key, None) for key in keys},
@@ -64,6 +86,5 @@ def _show(call: Invocation, info: ServerInfo | None) -> None:
     if info is None or not info.running:
         say("Label Studio is not running. `partialab studio start` starts it.")
         return
-    say(f"Label Studio is running at {info.url}")
-    say(f"  Email:    {info.email}")
-    say(f"  Password: {info.password}")
+    shared = f", and open to the network at {info.network_url}" if info.network_url else ""
+    _say_login(f"Label Studio is running at {info.url}{shared}", info.email, info.password)

@@ -118,3 +118,23 @@ def write_config(folder: Path, facets: Mapping[str, Sequence[str]], **values: st
         document.setdefault("facets", tomlkit.table()).update(declared.as_dict())
     with new_file(path) as stream:
         stream.write(tomlkit.dumps(document))
+
+
+def rename_in_config(folder: Path, facet: str, old: str, new: str) -> None:
+    """Rename a type in partialab.toml, where it is declared or described."""
+    import tomlkit
+
+    path, declared = folder / FILE_NAME, read_config(folder).declared
+    if not path.is_file():
+        return
+    document: Any = tomlkit.parse(path.read_text(encoding="utf-8-sig"))
+    if old in (names := declared.as_dict().get(facet, [])):
+        document["facets"][facet] = [new if name == old else name for name in names if name != new]
+    described = document.get("descriptions", {})
+    if (text := described.pop(f"{facet}.{old}", None)) is not None:
+        described[f"{facet}.{new}"] = text
+    if old in described and new not in described:
+        shared = any(name == old and home != facet for home, name in declared.pairs())
+        described[new] = described[old] if shared else described.pop(old)
+    with new_file(path) as stream:
+        stream.write(tomlkit.dumps(document))

@@ -85,12 +85,9 @@ class Exchange:
         moved = [asked for asked in waiting if asked.board_id not in self._remote]
         unsent = [*begun, *moved]
         here = [board for board in self._boards.values() if board.url == self._place]
-        last = max((board.last_task_id for board in here), default=0)
-        with (
-            self._studio.ids_above(last, marker=f"{here[0].marker}-spacer")
-            if unsent and here
-            else nullcontext()
-        ):
+        last = max((board.last_task_id for board in here), default=0) if unsent else 0
+        marker = f"{here[0].marker}-spacer" if here else None
+        with self._studio.ids_above(last, marker=marker) if marker else nullcontext():
             for kind in BOARD_KINDS:
                 batch = [asked for asked in unsent if asked.board_kind == kind]
                 if batch or kind in self.projects:

@@ -25,13 +25,17 @@ _KEYS = re.compile(r"\b[0-9a-f]{32}\b")
 _AS_JSON = "In Label Studio, export the project as JSON (not JSON-MIN or CSV), and import that."
 
 
-def write_tasks(space: Workspace, folder: Path) -> dict[Path, int]:
+def check_folder(folder: Path) -> None:
+    """Refuse a place that cannot hold task files."""
+    if folder.exists() and not folder.is_dir():
+        raise UsageError(f"{folder} is a file. Give --to a folder.")
+
+
+def write_tasks(space: Workspace, folder: Path) -> dict[str, int]:
     """Write the waiting questions that ``folder`` lacks. Gives each new file's number of tasks.
 
     Task files are numbered and never rewritten, for Label Studio would take a task twice.
     """
-    if folder.exists() and not folder.is_dir():
-        raise UsageError(f"{folder} is a file. Give --to a folder.")
     written = {
         key for path in folder.glob("*.tasks.json") for key in _KEYS.findall(_text(path) or "")
     }
@@ -52,7 +56,7 @@ def write_tasks(space: Workspace, folder: Path) -> dict[Path, int]:
             numbers = (int(digits) for name in earlier for digits in re.findall(r"\d+", name))
             path = folder / f"{kind}-{max(numbers, default=0) + 1:03}.tasks.json"
             _write(path, json.dumps(tasks, indent=1))
-            files[path] = len(tasks)
+            files[str(path)] = len(tasks)
     with space.database.transaction(write=True) as connection:
         asking.update_questions(connection, {asked.id: {"state": "open"} for asked in waiting})
     return files

@@ -19,6 +19,7 @@ class Pricing:
     assumed: Costs
     learned: Costs
     timings: Sequence[Timing]
+    spent: Sequence[answers.Spent] = ()
 
     def of_kind(self, kind: QuestionKind) -> list[Timing]:
         """The answers to one kind of question."""
@@ -39,11 +40,16 @@ class Pricing:
         return sum(timing.working_seconds(self.learned) for timing in self.timings)
 
     @property
+    def cost(self) -> float:
+        """That time, with each kind of question at its rate. Budgets are in this unit."""
+        costs = self.learned
+        return sum(t.working_seconds(costs) * costs.prices[t.kind].rate for t in self.timings)
+
+    @property
     def money(self) -> float | None:
         """What that time cost, if there is an hourly rate."""
-        costs = self.learned
-        cost = sum(t.working_seconds(costs) * costs.prices[t.kind].rate for t in self.timings)
-        return None if costs.hourly_rate is None else cost / 3600 * costs.hourly_rate
+        rate = self.learned.hourly_rate
+        return None if rate is None else self.cost / 3600 * rate
 
 
 def pricing(space: Workspace, name: str | None = None) -> Pricing:
@@ -52,14 +58,15 @@ def pricing(space: Workspace, name: str | None = None) -> Pricing:
     assumed = costs_named(name or config.cost_preset, config.costs, hourly_rate=config.hourly_rate)
     with space.database.transaction() as connection:
         facets = len(space.schema(connection).facets)
-        timings = [
-            Timing(
-                question.kind,
-                Work.done(question.kind, len(question.sentence.tokens), facets, spent.annotation),
-                spent.seconds,
-            )
-            for spent in answers.spending(connection)
-            if spent.outcome in ("label", "unsure")
-            for question in [spent.asked.question]
-        ]
-    return Pricing(assumed, learn_costs(assumed, timings), timings)
+        spent = answers.spending(connection)
+    timings = [timing for each in spent if (timing := timing_of(each, facets))]
+    return Pricing(assumed, learn_costs(assumed, timings), timings, spent)
+
+
+def timing_of(spent: answers.Spent, facets: int) -> Timing | None:
+    """An answer's work and time. None for a skip, or an answer that was set aside."""
+    if spent.outcome not in ("label", "unsure"):
+        return None
+    question = spent.asked.question
+    work = Work.done(question.kind, len(question.sentence.tokens), facets, spent.annotation)
+    return Timing(question.kind, work, spent.seconds)

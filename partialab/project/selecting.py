@@ -42,14 +42,14 @@ class Selection:
 
     @property
     def seconds(self) -> float:
-        """Expected clock time."""
-        return sum(question.seconds for question in self.questions)
+        """Expected clock time, that of second annotators included."""
+        return sum(question.seconds * question.annotators for question in self.questions)
 
     def as_dict(self) -> dict[str, Any]:
         """The questions as JSON values."""
         return {
             "seconds": self.seconds,
-            "cost": sum(question.cost for question in self.questions),
+            "cost": sum(question.cost * question.annotators for question in self.questions),
             "questions": [
                 {
                     "kind": question.kind,
@@ -57,25 +57,42 @@ class Selection:
                     "highlight": question.highlight,
                     "seconds": question.seconds,
                     "reason": question.reason,
+                    "annotators": question.annotators,
                 }
                 for question in self.questions
             ],
         }
 
 
+def open_costs(space: Workspace) -> list[float]:
+    """What each open question is expected to cost. Reviews are a queue apart."""
+    with space.database.transaction() as connection:
+        waiting = asking.questions_in(connection, asking.WAITING)
+    return [q.question.cost * q.question.annotators for q in waiting if q.purpose != "review"]
+
+
 def room_left(space: Workspace, budget: float) -> float:
     """What the open questions leave of ``budget``. A gap of less than a question counts as none."""
-    with space.database.transaction() as connection:
-        costs = [asked.question.cost for asked in asking.questions_in(connection, asking.WAITING)]
+    costs = open_costs(space)
     room = budget - sum(costs)
     return 0 if costs and room < sum(costs) / len(costs) else room
 
 
 def select(
-    space: Workspace, tagger: Tagger | None, request: Request, prices: Pricing, device: str
+    space: Workspace,
+    tagger: Tagger | None,
+    request: Request,
+    prices: Pricing,
+    device: str,
+    *,
+    overlap: float | None = None,
 ) -> Selection:
-    """Questions for what the open ones leave of the budget. Nothing is stored."""
-    room = room_left(space, request.budget)
+    """Questions for what the open ones leave of the budget. Nothing is stored.
+
+    A share ``overlap`` of them, by default that of partialab.toml, is for two annotators.
+    """
+    overlap = space.config.overlap if overlap is None else overlap
+    room = room_left(space, request.budget) / (1 + overlap)
     if room <= 0:
         return Selection()
     share = space.config.holdout_share
@@ -112,7 +129,20 @@ def select(
             untimed=[kind for kind in prices.untimed if kind not in waiting],
         )
     keyed = with_suggestions(space, [(ids[question.text], question) for question in chosen])
-    return Selection([question for _, question in [*keyed, *reserve[:due]]], keyed, reserve, due)
+    put = sum(each.state != "reserved" for each in asked)
+    both = _shared([*keyed, *reserve[:due]], overlap, put)
+    keyed, reserve = both[: len(keyed)], [*both[len(keyed) :], *reserve[due:]]
+    return Selection([question for _, question in both], keyed, reserve, due)
+
+
+def _shared(
+    chosen: Sequence[tuple[int, Question]], overlap: float, put: int
+) -> list[tuple[int, Question]]:
+    """Give evenly spaced questions a second annotator, counting on from the ``put`` before."""
+    return [
+        (key, replace(question, annotators=1 + int((n + 1) * overlap) - int(n * overlap)))
+        for n, (key, question) in enumerate(chosen, start=put)
+    ]
 
 
 def store_selection(space: Workspace, selection: Selection) -> None:

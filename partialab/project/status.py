@@ -8,6 +8,8 @@ from typing import Any
 
 from partialab.project.learning import last_training
 from partialab.project.pricing import pricing
+from partialab.project.review import conflicts
+from partialab.project.team import Annotator, team_of
 from partialab.project.workspace import Workspace
 from partialab.store import asking, corpus
 
@@ -33,6 +35,16 @@ class Status:
     answers: int
     spent_seconds: float
     spent_money: float | None
+    annotators: list[Annotator]
+    compared: int
+    """Pairs of answers by two people to one question."""
+
+    agreement: float | None
+    """The share of those pairs that match exactly."""
+
+    awaiting_second: int
+    conflicts: int
+    set_aside: int
     model: dict[str, Any] | None
     """The last training's result, and ``stale``: whether labels or types have changed since."""
 
@@ -50,14 +62,21 @@ def status(space: Workspace) -> Status:
         schema = space.schema(connection)
         left_out = corpus.shared_with_scoring(connection)
         held_out = corpus.count_held_out(connection)
-        waiting = [asked.question for asked in asking.questions_in(connection, asking.WAITING)]
+        waiting = asking.questions_in(connection, asking.WAITING)
+        torn = conflicts(connection, schema)
         labelled = bool(corpus.trainable_ids(connection, labelled=True))
     prices = pricing(space)
     last, fresh = last_training(space)
     if not census.splits["pool"]:
         advice = "Import text to label: partialab import FILE"
+    elif any(asked.state == "planned" for asked in waiting):
+        advice = "Finish sending the questions: partialab annotate"
+    elif waiting and not any(asked.board_id for asked in waiting):
+        advice = "Answer the task files in Label Studio, then import its JSON export"
     elif waiting:
         advice = "Answer the open questions in Label Studio, then run: partialab annotate"
+    elif torn:
+        advice = "Have the conflicts settled: partialab review --send"
     elif labelled and not fresh:
         advice = "Train on the new labels: partialab train"
     elif not schema.facets and not labelled:
@@ -72,11 +91,14 @@ def status(space: Workspace) -> Status:
         left_out=left_out,
         held_out=held_out,
         open_questions=len(waiting),
-        open_by_kind=dict(Counter(question.kind for question in waiting)),
-        open_seconds=sum(question.seconds for question in waiting),
+        open_by_kind=dict(Counter(asked.board_kind for asked in waiting)),
+        open_seconds=sum(asked.question.seconds * asked.question.annotators for asked in waiting),
         answers=len(prices.timings),
         spent_seconds=prices.seconds,
         spent_money=prices.money,
+        **vars(team_of(prices.spent, schema, prices.learned)),
+        conflicts=len(torn),
+        set_aside=sum(each.outcome == "rejected" for each in prices.spent),
         model={"model": last.folder, **last.summary, "stale": not fresh} if last else None,
         next=advice,
     )

@@ -134,6 +134,11 @@ def questions_in(connection: Connection, states: Collection[State]) -> list[Aske
     return _load(connection, questions.c.state.in_(states))
 
 
+def reviews(connection: Connection) -> list[Asked]:
+    """The questions that were put to a reviewer."""
+    return _load(connection, questions.c.purpose == "review")
+
+
 def questions_by_key(connection: Connection, keys: Iterable[str]) -> dict[str, Asked]:
     """The questions with these keys. Unknown keys are left out."""
     return {

@@ -129,7 +129,7 @@ class Studio:
         The server hands out the ids of deleted tasks again, and a browser that still shows one
         would save its answer on the new task. So a temporary project takes those ids meanwhile.
         """
-        spacer = self.find_project(marker) if last else None
+        spacer = self.find_project(marker)  # a crash may have left one
         if last and not self._has_task(last):
             spacer = spacer or self.create_project(_SPACER, marker=marker)
             blank = {"data": {"text": ""}}

@@ -51,11 +51,12 @@ _STYLE = f"""
 {_WORD} {{ pointer-events: none; }}
 {_WORD}::after {{ display: none; }}
 {_WORD} .htx-highlight {{ pointer-events: auto; }}
-.partialab-sentence .lsf-htx-richtext, .partialab-aside h5 {{ unicode-bidi: plaintext; }}
-.partialab-aside h5 {{ margin: 0 8px !important; font-size: 16px; font-weight: 400;
+.lsf-richtext__line, .partialab-aside * {{ display: block; unicode-bidi: plaintext; }}
+.lsf-richtext__line + br {{ display: none; }}
+.partialab-aside * {{ margin: 0 8px !important; font-size: 16px; font-weight: 400;
   opacity: 0.55; white-space: pre-wrap; user-select: none; }}
-.partialab-about h5 {{ font-size: 13px; margin-bottom: 4px !important; }}
-.partialab-note h5 {{ font-size: 14px; opacity: 1; margin-top: 12px !important; }}
+.partialab-about * {{ font-size: 13px; margin-bottom: 4px !important; }}
+.partialab-note * {{ font-size: 14px; opacity: 1; margin-top: 12px !important; }}
 """
 
 

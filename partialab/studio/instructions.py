@@ -86,13 +86,18 @@ def instructions(kind: BoardKind, schema: Schema, wording: Wording) -> str:
             meaning = wording.description((facet.name, name))
             shown = f"<b><bdi>{escape(wording.name((facet.name, name)))}</bdi></b>"
             items.append(f"<li>{shown}{key}{': ' if meaning else ''}{escape(meaning)}</li>")
-        heading = escape(facet.name) if len(schema.facets) > 1 else "Types"
-        html.append(f"<h4>{heading}</h4><ul>{''.join(items)}</ul>")
-    return "".join([*html, "<h4>How to answer</h4>", *map(_paragraph, _steps(kind, schema))])
+        heading = facet.name if len(schema.facets) > 1 else "Types"
+        html.append(f"{_heading(heading)}<ul>{''.join(items)}</ul>")
+    return "".join([*html, _heading("How to answer"), *map(_paragraph, _steps(kind, schema))])
+
+
+def _heading(text: str) -> str:
+    return f'<h4 style="margin: 16px 0 4px; font-size: 18px">{escape(text)}</h4>'
 
 
 def _paragraph(text: str) -> str:
-    return f'<p dir="auto">{"<br>".join(map(escape, text.splitlines()))}</p>'
+    lines = "<br>".join(map(escape, text.splitlines()))
+    return f'<p dir="auto" style="margin: 0 0 8px">{lines}</p>'
 
 
 def _steps(kind: BoardKind, schema: Schema) -> list[str]:

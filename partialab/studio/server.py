@@ -1,7 +1,9 @@
-"""One private Label Studio per user, on loopback, shared by all of that user's projects."""
+"""One private Label Studio per user, on loopback unless told otherwise, shared by all projects."""
 
 from __future__ import annotations
 
+import errno
+import ipaddress
 import json
 import os
 import secrets
@@ -54,6 +56,8 @@ class ServerInfo:
     password: str = field(repr=False)
     running: bool
     pid: int | None
+    network_url: str | None = None
+    """Where colleagues find it, if it is open to a network."""
 
 
 @dataclass(frozen=True)
@@ -66,10 +70,11 @@ class _State:
     api_key: str = field(default_factory=lambda: secrets.token_hex(20), repr=False)
     pid: int | None = None
     created: float = 0.0
+    host: str = _HOST
 
     @property
     def url(self) -> str:
-        return f"http://{_HOST}:{self.port}"
+        return f"http://{_reachable(self.host)}:{self.port}"
 
     def process(self) -> psutil.Process | None:
         """The server, if it still runs. A reused pid has another creation time."""
@@ -86,7 +91,9 @@ class _State:
     def info(self) -> ServerInfo:
         running = self.process() is not None
         pid = self.pid if running else None
-        return ServerInfo(self.url, self.api_key, self.email, self.password, running, pid)
+        name = socket.gethostname() if self.host != _reachable(self.host) else self.host
+        shared = f"http://{name}:{self.port}" if running and _is_exposed(self.host) else None
+        return ServerInfo(self.url, self.api_key, self.email, self.password, running, pid, shared)
 
 
 class PrivateServer:
@@ -102,15 +109,27 @@ class PrivateServer:
         self.log = self.home / "server.log"
         self._state_file = self.home / "server.json"
 
-    def start(self, *, port: int | None = None, progress: Progress = SILENT) -> ServerInfo:
-        """Return once the server answers. It outlives the caller, and is reused if it runs."""
+    def start(
+        self, *, port: int | None = None, host: str | None = None, progress: Progress = SILENT
+    ) -> ServerInfo:
+        """Return once the server answers. It outlives the caller, and is reused if it runs.
+
+        ``host`` is the address to listen on. It is never remembered for the next start.
+        """
+        host = None if host is None else _checked_host(host)
+        if host and _is_exposed(host):
+            progress.warn(
+                f"--host {host} opens Label Studio to the network, over plain HTTP. Passwords and "
+                "text can be read on the way, and every account can read, change and delete every "
+                "project. Use it only on a network that you trust; an SSH tunnel needs no --host."
+            )
         if port is not None and not 0 < port < 65536:
             raise UsageError(f"a port is a number from 1 to 65535, not {port}")
         try:
             self.home.mkdir(parents=True, exist_ok=True)
             self.home.chmod(0o700)
             with self._lock():
-                return self._start(port, progress)
+                return self._start(port, host, progress)
         except OSError as error:
             raise PartialabError(
                 f"could not set up Label Studio: {error}. "
@@ -135,18 +154,24 @@ class PrivateServer:
         state = self._load()
         return state.info() if state else None
 
-    def _start(self, port: int | None, progress: Progress) -> ServerInfo:
+    def _start(self, port: int | None, host: str | None, progress: Progress) -> ServerInfo:
         state = self._load()
         if state is None or state.process() is None:
-            port = _choose_port(port, state.port if state else _USUAL_PORT)
+            if host is None and state and _is_exposed(state.host):
+                progress.warn(
+                    "Label Studio was last open to the network, and now starts on loopback. To "
+                    f"open it again, stop it and run `partialab studio start --host {state.host}`."
+                )
+            host = host or _HOST
+            port = _choose_port(host, port, state.port if state else _USUAL_PORT)
             python = environment.install(environment.default_folder(), progress=progress)
             if state is None:
                 progress.note("Starting Label Studio. Its first start takes about a minute.")
-            state = self._launch(python, replace(state, port=port) if state else _State(port))
-        elif port not in (None, state.port):
+            state = self._launch(python, replace(state or _State(port), port=port, host=host))
+        elif port not in (None, state.port) or host not in (None, state.host):
             raise PartialabError(
-                f"Label Studio is already running at {state.url}; "
-                f"run `partialab studio stop` before moving it to port {port}"
+                f"Label Studio is already running on {state.host}:{state.port}; run `partialab "
+                f"studio stop` before moving it to {host or state.host}:{port or state.port}"
             )
         if not _ready(state):
             with progress.task("Starting Label Studio"):
@@ -165,7 +190,7 @@ class PrivateServer:
         }
         command = [str(python), "-I", "-u", "-X", "utf8", "-m", "label_studio.server", "start"]
         command += ["--no-browser", "--enable-legacy-api-token"]
-        command += ["--internal-host", _HOST, "--port", str(state.port)]
+        command += ["--internal-host", state.host, "--port", str(state.port)]
         flags = 0
         if sys.platform == "win32":
             flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
@@ -232,20 +257,41 @@ def free_port() -> int:
         return int(listener.getsockname()[1])
 
 
-def _choose_port(wanted: int | None, preferred: int) -> int:
+def _checked_host(host: str) -> str:
+    try:
+        return _HOST if host == "localhost" else str(ipaddress.IPv4Address(host))
+    except ValueError:
+        raise UsageError(
+            f"{host!r} is no IPv4 address. Give one of this computer's, or 0.0.0.0 for them all."
+        ) from None
+
+
+def _is_exposed(host: str) -> bool:
+    return not ipaddress.IPv4Address(host).is_loopback
+
+
+def _reachable(host: str) -> str:
+    """The address at which this computer finds a server that listens on ``host``."""
+    return _HOST if ipaddress.IPv4Address(host).is_unspecified else host
+
+
+def _choose_port(host: str, wanted: int | None, preferred: int) -> int:
     if wanted is None:
-        return preferred if _is_free(preferred) else free_port()
-    if not _is_free(wanted):
+        return preferred if _is_free(host, preferred) else free_port()
+    if not _is_free(host, wanted):
         raise PartialabError(f"port {wanted} is in use or not allowed; choose another, or none")
     return wanted
 
 
-def _is_free(port: int) -> bool:
+def _is_free(host: str, port: int) -> bool:
     try:
-        socket.create_server((_HOST, port)).close()
-    except OSError:
+        socket.create_server((host, port)).close()
+    except OSError as error:
+        if error.errno == errno.EADDRNOTAVAIL:
+            raise PartialabError(f"{host} is no address of this computer; check --host") from None
         return False
-    # Some systems allow that bind beside a program that listens on every address.
+    # Some systems allow that bind beside a program that listens on every address. Label Studio
+    # also shuns a port that is taken on loopback, whatever its own address.
     with socket.socket() as probe:
         probe.settimeout(1)
         return probe.connect_ex((_HOST, port)) != 0

@@ -1,6 +1,7 @@
 """Each kind of label allows exactly the readings of a sentence that it is true of."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from partialab.labels.annotation import KINDS, Annotation, Span, weakened
+from partialab.labels.gold import Gold, score_against
 from partialab.labels.lattice import lattice_of
 from partialab.labels.schema import Schema, make_label
 from partialab.labels.sentence import Sentence
@@ -145,3 +147,49 @@ def test_a_sentence_label_denies_no_type_of_a_facet_that_a_span_lacks():
     assert not weakened(
         Annotation("full", (Span(0, 1, both), Span(2, 3, one))), "sentence"
     ).complete
+
+
+def before_b(annotation):
+    return replace(annotation, unasked=B)
+
+
+def without_b(reading):
+    return tuple(span for span in reading if span.label != B)
+
+
+ONLY_A = st.sampled_from([reading for reading in READINGS if reading == without_b(reading)])
+
+
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(annotations(ONLY_A).filter(lambda label: all(span.label for span in label.spans)))
+def test_a_label_from_before_a_type_allows_it_wherever_it_marked_nothing(label):
+    expected = {reading for reading in READINGS if is_true_of(label, without_b(reading))}
+    assert allowed_readings([before_b(label)]) == expected
+
+
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(st.data(), ANY)
+def test_settling_old_and_new_labels_never_claims_more_than_was_said(data, reading):
+    old = before_b(data.draw(annotations(st.just(without_b(reading)))))
+    labels = [old, data.draw(annotations(st.just(reading)))]
+    settled = settle(TEXT, labels, SCHEMA)
+    assert reading in allowed_readings(labels) <= allowed_readings([settled] if settled else [])
+
+
+def test_a_span_of_a_new_type_joins_an_old_label_and_the_rest_stays_open():
+    old, new = Span(0, 1, A), Span(4, 5, B)
+    labels = [before_b(Annotation("full", (old,))), Annotation("spans", (new,))]
+    assert settle(TEXT, labels, SCHEMA) == before_b(Annotation("full", (old, new)))
+    whole = Annotation("full", (old, new))
+    assert settle(TEXT, [labels[0], whole], SCHEMA) == whole
+
+
+def test_a_type_that_neither_annotator_knew_does_not_reconcile_them():
+    labels = [Annotation("segmentation", (Span(0, 1),)), Annotation("full")]
+    assert in_conflict(TEXT, [before_b(label) for label in labels], SCHEMA)
+
+
+def test_gold_labels_from_before_a_type_do_not_count_it_as_wrong():
+    gold = [Gold(Sentence.of(TEXT), before_b(Annotation("full", (Span(0, 1, A),))))]
+    assert score_against(gold, [[Span(0, 1, A), Span(4, 5, B)]], ["label"]).f1 == 1
+    assert score_against(gold, [[Span(0, 1, B)]], ["label"]).spans.predicted == 1

@@ -6,53 +6,11 @@ from partialab import Project
 from partialab.labels.annotation import Annotation
 from partialab.labels.questions import QUESTION_KINDS
 from partialab.project.pricing import pricing
-from partialab.simulation.annotator import GoldAnnotator
-from partialab.store import asking
-from partialab.studio.client import Studio
-from partialab.studio.faults import StudioError
 from partialab.studio.tasks import result_of
-from tests.reviews import SCHEMA, full, read_jsonl, reviews
-from tests.studio_fixtures import answer_task, call_api
+from tests.reviews import SCHEMA
+from tests.studio_fixtures import GOLD, Team, answer_task, call_api, labelled
 
 pytestmark = pytest.mark.studio
-GOLD = {record["text"]: full(record).spans for record in reviews(160)}
-
-
-class Team:
-    """Annotators who answer a project's open questions through the server's API."""
-
-    def __init__(self, server, folder):
-        self.server, self.folder = server, folder
-        self.studio = Studio(server.url, server.api_key)
-
-    def tasks(self, projects):
-        """Each open question with the id of its task."""
-        ids = {
-            k: t for project in projects.values() for k, t in self.studio.task_keys(project).items()
-        }
-        with Project.open(self.folder)._space.database.transaction() as connection:
-            return [(ids[q.key], q.question) for q in asking.questions_in(connection, ["open"])]
-
-    def answer(self, projects, pace=1.0):
-        tasks = self.tasks(projects)
-        for task, question in tasks:
-            result = result_of(GoldAnnotator(GOLD, SCHEMA).answer(question), question, SCHEMA)
-            answer_task(self.server, task, result, seconds=pace * question.seconds)
-        return len(tasks)
-
-
-@pytest.fixture
-def team(cli, corpus, tiny_encoder, studio_server, tmp_path, monkeypatch):
-    monkeypatch.setenv("LABEL_STUDIO_URL", studio_server.url)
-    monkeypatch.setenv("LABEL_STUDIO_API_KEY", studio_server.api_key)
-    cli("init", "--types", "positive,negative", "--encoder", tiny_encoder)
-    cli("import", corpus["text"])
-    cli("import", corpus["test"], "--split", "test")
-    return Team(studio_server, tmp_path / "project")
-
-
-def labelled(cli):
-    return [r for r in read_jsonl(cli("export")) if r["kind"] != "none" and "split" not in r]
 
 
 def test_raw_text_becomes_a_tagger_over_rounds_with_every_kind_of_question(cli, team):
@@ -127,20 +85,6 @@ def test_edits_and_deletions_supersede_and_a_deleted_project_loses_nothing(cli, 
     call_api(team.server, "DELETE", f"/api/projects/{projects['full']}/")
     cli("pull")
     assert (labelled(cli), cli("status", "--json")["open_questions"]) == ([record], 0)
-
-
-def test_a_push_whose_reply_was_lost_is_not_sent_twice(cli, team, monkeypatch):
-    push = Studio.push
-
-    def stored_but_timed_out(self, project, tasks):
-        push(self, project, tasks[:2])
-        raise StudioError("timed out")
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Studio, "push", stored_but_timed_out)
-        cli("annotate", "--budget", "1m", status=1)
-    project = cli("annotate", "--budget", "1m", "--json")["projects"]["full"]
-    assert team.studio.projects([project])[0].tasks == cli("status", "--json")["open_questions"] > 2
 
 
 def test_without_a_test_set_the_held_out_answers_give_the_score(

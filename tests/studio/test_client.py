@@ -171,9 +171,8 @@ def test_a_project_is_known_by_its_marker(studio_server, studio):
         studio.changed(project, None)
 
 
-def test_a_personal_access_token_works(studio_server, project):
-    token = call_api(studio_server, "POST", "/api/token/")["token"]
-    assert Studio(studio_server.url + "/", token).task_keys(project) == {}
+def test_a_personal_access_token_works(studio_server, project, personal_token):
+    assert Studio(studio_server.url + "/", personal_token).task_keys(project) == {}
 
 
 @pytest.mark.parametrize(

@@ -24,6 +24,8 @@ class Notes(Progress):
     def note(self, message):
         self.notes.append(message)
 
+    warn = note
+
 
 def test_a_server_that_was_never_set_up(tmp_path, monkeypatch):
     monkeypatch.setenv("PARTIALAB_STUDIO_HOME", str(tmp_path / "home"))
@@ -83,16 +85,19 @@ def test_a_failed_start_names_the_log(tmp_path):
     assert not server.status().running
 
 
-@pytest.mark.studio
-def test_it_listens_on_loopback_only(private_server, studio_server):
-    process = psutil.Process(private_server.status().pid)
-    addresses = {
+def listening(server):
+    process = psutil.Process(server.status().pid)
+    return {
         f"http://{connection.laddr.ip}:{connection.laddr.port}"
         for member in [process, *process.children()]
         for connection in member.net_connections()
         if connection.status == psutil.CONN_LISTEN
     }
-    assert addresses == {studio_server.url}
+
+
+@pytest.mark.studio
+def test_it_listens_on_loopback_only(private_server, studio_server):
+    assert listening(private_server) == {studio_server.url}
     assert studio_server.url.startswith("http://127.0.0.1:")
 
 
@@ -140,3 +145,36 @@ def test_a_restart_keeps_the_port_and_data_whatever_the_user_has_set(private_ser
     assert (after.url, after.api_key, after.running) == (before.url, before.api_key, True)
     assert after.pid != before.pid
     assert call_api(after, "GET", f"/api/projects/{project}/")["title"] == "kept"
+
+
+@pytest.mark.studio
+def test_opening_it_to_a_network_warns_and_is_never_done_unasked(private_server, monkeypatch):
+    before, progress = private_server.status(), Notes()
+    # It is refused here because the server runs, so nothing ever listens off loopback.
+    with pytest.raises(PartialabError, match=r"before moving it to 0\.0\.0\.0"):
+        private_server.start(host="0.0.0.0", progress=progress)
+    assert ["opens Label Studio to the network" in note for note in progress.notes] == [True]
+    private_server.stop()
+    try:
+        moved = private_server.start(host="127.0.0.2")
+        assert listening(private_server) == {moved.url} == {before.url.replace(".1:", ".2:")}
+        assert call_api(moved, "GET", "/api/current-user/whoami")["email"] == before.email
+    finally:
+        private_server.stop()
+        state = private_server.home / "server.json"
+        state.write_text(state.read_text().replace("127.0.0.2", "0.0.0.0"))
+        launch = PrivateServer._launch
+
+        def on_loopback_only(self, python, state):
+            assert state.host == "127.0.0.1"
+            return launch(self, python, state)
+
+        monkeypatch.setattr(PrivateServer, "_launch", on_loopback_only)
+        private_server.start(progress=progress)
+    assert listening(private_server) == {before.url}
+    assert "now starts on loopback" in progress.notes[-1]
+
+
+def test_a_host_or_an_email_that_cannot_be_right_is_wrong_usage(cli):
+    assert "no IPv4 address" in cli("studio", "start", "--host", "my laptop", status=2)
+    assert "no e-mail address" in cli("studio", "add-user", "annotator-1", status=2)

@@ -1,0 +1,1 @@
+from tests.offline_team import desk  # noqa: F401
