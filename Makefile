@@ -17,6 +17,7 @@ demo: $(READY)
 	$(BIN)/partialab demo demo
 
 test: $(READY)
+	bash .ci/tools $(BIN)/python
 	$(BIN)/python -m pytest
 
 lint: $(READY)

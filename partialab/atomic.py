@@ -23,13 +23,19 @@ def new_file(path: Path) -> Iterator[TextIO]:
         with path.open("w", encoding="utf-8", newline="") as stream:
             yield stream
         return
+    with new_path(path) as draft, draft.open("w", encoding="utf-8", newline="") as stream:
+        yield stream
+
+
+@contextmanager
+def new_path(path: Path) -> Iterator[Path]:
+    """The name of a file to write, which replaces ``path`` only if the block ends well."""
     path = path.resolve()
     draft = _beside(path)
     try:
-        with draft.open("w", encoding="utf-8", newline="") as stream:
-            yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
+        yield draft
+        with draft.open("r+b") as written:
+            os.fsync(written.fileno())
         if path.exists():
             shutil.copymode(path, draft)
         draft.replace(path)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 
 class PartialabError(Exception):
     """A fault in the data or the surroundings. The message gives the cause and the way out."""
@@ -23,3 +25,18 @@ class DataError(PartialabError):
     def __str__(self) -> str:
         place = self.file if self.line is None else f"{self.file}:{self.line}"
         return f"{place}: {self.cause}"
+
+
+class BadRecordsError(DataError):
+    """Records that cannot be read. Its own file, line and cause are those of the first."""
+
+    def __init__(self, faults: Sequence[DataError], more: bool = False) -> None:
+        super().__init__(faults[0].file, faults[0].line, faults[0].cause)
+        self.args = (faults, more)
+        self.faults = list(faults)
+        self.more = more
+
+    def __str__(self) -> str:
+        lines = [*map(str, self.faults), *(["There are more."] if self.more else [])]
+        them = "it" if len(lines) == 1 else "them"
+        return "\n".join([*lines, f"Nothing was imported. Mend {them}, or give --skip-bad."])

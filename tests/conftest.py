@@ -8,7 +8,7 @@ import torch
 from partialab.cli import main
 from tests.reviews import WORDS, reviews, write_jsonl
 
-pytest_plugins = ["tests.studio_fixtures"]
+pytest_plugins = ["tests.database_fixtures", "tests.studio_fixtures"]
 
 
 @pytest.fixture(autouse=True)

@@ -21,6 +21,7 @@ from partialab.cli import (
     data,
     modelling,
     retyping,
+    removing,
     reviewing,
     simulating,
     status,
@@ -65,7 +66,7 @@ def _options(
     context.obj = Invocation(folder, db, as_json)
 
 
-for _module in (creating, data, status, asking, reviewing, modelling, simulating):
+for _module in (creating, data, removing, status, asking, reviewing, modelling, simulating):
     for _name, _command in _module.COMMANDS.items():
         app.command(_name)(_command)
 app.add_typer(retyping.app, name="types")

@@ -2,41 +2,52 @@
 
 from __future__ import annotations
 
-import sys
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from partialab.cli.invocation import (
     Commands,
+    DryRun,
     Facets,
-    Format,
     Output,
     OutputFormat,
+    flag,
     invocation,
     names,
     option,
     pairs,
 )
-from partialab.cli.terminal import say, warn
-from partialab.units import counted
+from partialab.cli.reading import with_reading
+from partialab.cli.terminal import records_stream, say, warn
+from partialab.units import counted, tally
+
+if TYPE_CHECKING:
+    from partialab.project.importing import Imported
 
 
+@with_reading
 def import_files(
     context: typer.Context,
-    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="- is standard input.")],
+    files: Annotated[
+        list[str], typer.Argument(metavar="FILE...", help="Files or folders. - is standard input.")
+    ],
     kind: Annotated[
         str | None,
         option("K", "Keep only this much: full, segmentation, type, spans, sentence or none."),
     ] = None,
     split: Annotated[
-        str | None, option("S", "pool (the default), or dev or test, which are never trained on.")
+        str | None,
+        option("S", "pool (the default); dev or test, to score on; transfer, for another task's."),
     ] = None,
-    format: Format = None,
     facets: Facets = None,
     map: Annotated[list[str] | None, option("OLD=NEW", "Rename a type. Repeatable.")] = None,
-    skip_bad: Annotated[bool, typer.Option("--skip-bad", help="Leave bad records out.")] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Store nothing.")] = False,
+    skip_bad: Annotated[bool, flag("--skip-bad", "Leave bad records out, and list them.")] = False,
+    dry_run: DryRun = False,
+    suggestions: Annotated[
+        bool, flag("--suggestions", "Show the spans to annotators, and never train on them.")
+    ] = False,
+    **reading: Any,
 ) -> None:
     """Store sentences and labels. Creates the project if there is none."""
     from partialab.project.project import Project
@@ -49,25 +60,40 @@ def import_files(
             files,
             kind=kind,
             split=split,
-            format=format,
             facets=names(facets),
             map=pairs(map, "--map OLD=NEW"),
             skip_bad=skip_bad,
             dry_run=dry_run,
+            suggestions=suggestions,
+            **reading,
         )
     for fault in result.faults:
         warn(fault, label="Skipped")
-    if call.printed_json(result.as_dict()):
-        return
-    say(
-        f"{'Would import' if dry_run else 'Imported'} {counted(result.sentences, 'new sentence')} "
-        f"and {counted(result.spans, 'span')}; {counted(result.duplicates, 'duplicate')}, "
-        f"{result.skipped} skipped."
-    )
-    if result.corrected:
-        say(f"  labels that replace an earlier version from the same file: {result.corrected:,}")
-    for what, count in result.notes.items():
-        say(f"  {what}: {count:,}")
+    if not call.printed_json(result.as_dict()):
+        _say_imported(result)
+
+
+def _say_imported(result: Imported) -> None:
+    if result.formats or not result.pulled:
+        say(
+            f"{'Would import' if result.dry_run else 'Imported'} "
+            f"{counted(result.sentences, 'new sentence')} and {counted(result.spans, 'span')}; "
+            f"{counted(result.duplicates, 'duplicate')}, {result.skipped:,} skipped."
+        )
+    if result.formats:
+        say(f"  files read: {tally(result.formats)}; sentences by label: {tally(result.kinds)}")
+    if result.pulled:
+        verb = "Would store" if result.dry_run else "Stored"
+        say(f"{verb} {counted(result.pulled, 'answer')} to this project's questions.")
+    counts = {
+        "sentences with a new suggestion": result.suggestions,
+        "labels that replace an earlier version from the same file": result.corrected,
+    }
+    for what, count in (counts | result.notes).items():
+        if count:
+            say(f"  {what}: {count:,}")
+    if result.import_id is not None:
+        say(f"`partialab undo {result.import_id}` takes this import back.")
 
 
 def export(
@@ -76,11 +102,11 @@ def export(
     """Write every sentence with its labels."""
     call = invocation(context)
     output = call.output_file(output)
-    result = call.project().export(output or sys.stdout, output_format=output_format)
+    result = call.project().export(output or records_stream(), output_format=output_format)
     for what, count in result["left_out"].items():
         warn(f"{what}: {count:,}")
     if not call.printed_json({**result, "output": str(output)}) and output:
-        say(f"Wrote {counted(result['records'], 'record')} to {output}.")
+        say(f"Exported {counted(result['records'], 'sentence')} to {output}.")
 
 
 COMMANDS: Commands = {"import": import_files, "export": export}

@@ -25,13 +25,29 @@ def option(metavar: str, help: str, *names: str) -> Any:
     return typer.Option(*names, metavar=metavar, help=help)
 
 
+def flag(name: str, help: str) -> Any:
+    """An option that takes no value."""
+    return typer.Option(name, help=help)
+
+
+DryRun = Annotated[bool, flag("--dry-run", "Say what would happen, and change nothing.")]
 Device = Annotated[str, option("D", "auto, cpu, cuda, cuda:N or mps.")]
 Encoder = Annotated[str | None, option("NAME", "A Hugging Face model, or a folder with one.")]
 Facets = Annotated[str | None, option("NAME,...", "Keep only these facets of the labels.")]
-Format = Annotated[str | None, option("F", "jsonl, text, conll or semeval. Default: detected.")]
+Format = Annotated[
+    str | None,
+    option(
+        "F",
+        "jsonl, text, document, csv, conll, label-studio, doccano, prodigy, brat, spacy, "
+        "huggingface or semeval. Default: detected.",
+    ),
+]
 Model = Annotated[Path | None, option("DIR", "A saved model. Default: models/latest.")]
 Output = Annotated[Path | None, option("FILE", "Write here.", "-o", "--output")]
-OutputFormat = Annotated[str | None, option("F", "jsonl, conll or text. Default: by -o, or jsonl.")]
+OutputFormat = Annotated[
+    str | None,
+    option("F", "jsonl, conll, label-studio, csv, huggingface or text. Default: by -o, or jsonl."),
+]
 Questions = Annotated[
     str | None, option("K,...", "Ask only these of full, segmentation, type, focus and sentence.")
 ]

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import io
 import re
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TextIO, cast
 
 from rich import progress as bars
 from rich.console import Console
@@ -28,6 +30,17 @@ def plain(value: object) -> str:
 def say(message: object = "") -> None:
     """A result, on standard output."""
     print(plain(message))
+
+
+class _Spelled(io.TextIOBase):
+    def write(self, text: str) -> int:
+        sys.stdout.write(plain(text.replace("\r\n", "\n")))
+        return len(text)
+
+
+def records_stream() -> TextIO:
+    """Standard output, for records. A terminal gets control characters spelled out."""
+    return cast(TextIO, _Spelled()) if sys.stdout.isatty() else sys.stdout
 
 
 def warn(message: str, label: str = "Warning") -> None:

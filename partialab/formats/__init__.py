@@ -1,6 +1,7 @@
 """Files in and out. Every format is read into, and written from, the same records."""
 
 from partialab.formats.native import prediction_json
-from partialab.formats.registry import output_format, read, write
+from partialab.formats.reading import read
+from partialab.formats.registry import output_format, write
 
 __all__ = ["output_format", "prediction_json", "read", "write"]

@@ -6,9 +6,10 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from partialab.errors import DataError
-from partialab.formats.registry import read
+from partialab.formats.reading import read
 from partialab.labels.annotation import Annotation
 from partialab.labels.relabelling import UnplacedLabelError
 from partialab.labels.sentence import Record
@@ -18,12 +19,12 @@ def read_relabelled(
     path: str | Path,
     change: Callable[[Annotation], Annotation | None],
     *,
-    format: str | None = None,
     on_bad: Callable[[DataError], None] | None = None,
     notes: Counter[str] | None = None,
+    **options: Any,
 ) -> Iterator[Record]:
     """Like ``read``, with each annotation changed or dropped. A label with no place is a fault."""
-    for record in read(path, format=format, on_bad=on_bad, notes=notes):
+    for record in read(path, on_bad=on_bad, notes=notes, **options):
         try:
             changed = tuple(filter(None, map(change, record.annotations)))
         except UnplacedLabelError as error:
@@ -32,4 +33,4 @@ def read_relabelled(
                 raise fault from None
             on_bad(fault)
         else:
-            yield replace(record, annotations=changed) if record.annotations else record
+            yield record if changed == record.annotations else replace(record, annotations=changed)

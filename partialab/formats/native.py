@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from partialab.labels.annotation import Annotation, Span
 from partialab.labels.schema import Label, Schema
-from partialab.labels.sentence import Record
+from partialab.labels.sentence import Part, Record
 from partialab.labels.settle import settle
 
 ANNOTATION_KEYS = frozenset(
-    ("kind", "spans", "outside", "labels", "complete", "annotator", "seconds")
+    ("kind", "spans", "outside", "labels", "complete", "unasked", "annotator", "seconds")
 )
 RECORD_KEYS = ANNOTATION_KEYS.union(
     ("text", "id", "document", "offset", "meta", "tokens", "split", "annotations")
@@ -19,29 +20,44 @@ RECORD_KEYS = ANNOTATION_KEYS.union(
 
 def record_json(record: Record, schema: Schema) -> dict[str, Any]:
     """What the annotations settle together, and their list where that does not hold it all."""
-    settled = settle(record.text, record.annotations, schema, record.tokens)
-    said: dict[str, Any] = _annotation_json(settled, schema) if settled else {"kind": "none"}
+    shown = record.predicted or settle(record.text, record.annotations, schema, record.tokens)
+    said: dict[str, Any] = _annotation_json(shown, schema) if shown else {"kind": "none"}
     sourced = any(a.annotator is not None or a.seconds is not None for a in record.annotations)
-    if sourced or len(set(record.annotations)) > 1:
+    if record.predicted:
+        said["predicted"] = True
+    if sourced or record.predicted or len(set(record.annotations)) > 1:
         said["annotations"] = [_annotation_json(each, schema) for each in record.annotations]
+    if record.parts:
+        said["sentences"] = [_part_json(part, schema) for part in record.parts]
     return _around(said, record)
 
 
-def prediction_json(record: Record, schema: Schema) -> dict[str, Any]:
+def prediction_json(
+    record: Record, schema: Schema, evidence: Sequence[dict[str, Any]] | None = None
+) -> dict[str, Any]:
     """A record whose one annotation is a prediction. ``spans`` and ``labels`` are always there."""
     (prediction,) = record.annotations
     spans = [
         {
-            "start": span.start,
-            "end": span.end,
-            "text": record.text[span.start : span.end],
-            "label": _label_json(span.label, schema) if span.label else None,
+            **quoted_json(span, record.text),
+            "label": label_json(span.label, schema) if span.label else None,
             "score": span.score,
         }
         for span in prediction.spans
     ]
-    labels = [_label_json(label, schema) for label in prediction.labels if label]
-    return _around({"kind": prediction.kind, "spans": spans, "labels": labels}, record)
+    labels = [label_json(label, schema) for label in prediction.labels if label]
+    said: dict[str, Any] = {"kind": prediction.kind, "spans": spans, "labels": labels}
+    return _around({**said, "evidence": evidence or None}, record)
+
+
+def quoted_json(span: Span, text: str) -> dict[str, Any]:
+    """The offsets of a span, and what it covers."""
+    return {"start": span.start, "end": span.end, "text": text[span.start : span.end]}
+
+
+def label_json(label: Label, schema: Schema) -> str | dict[str, str]:
+    """A name where the task has one facet, else an object of facets."""
+    return label[0][1] if len(label) == 1 and len(schema.facets) <= 1 else dict(label)
 
 
 def _around(said: dict[str, Any], record: Record) -> dict[str, Any]:
@@ -58,7 +74,15 @@ def _around(said: dict[str, Any], record: Record) -> dict[str, Any]:
         "meta": record.meta,
     }
     present = {key: value for key, value in data.items() if value is not None}
-    return present | {key: value for key, value in record.extra.items() if key not in RECORD_KEYS}
+    taken = RECORD_KEYS.union(present) if record.extra else RECORD_KEYS
+    return present | {key: value for key, value in record.extra.items() if key not in taken}
+
+
+def _part_json(part: Part, schema: Schema) -> dict[str, Any]:
+    data: dict[str, Any] = {"start": part.start, "end": part.end}
+    if part.annotations is not None:
+        data["annotations"] = [_annotation_json(each, schema) for each in part.annotations]
+    return data
 
 
 def _annotation_json(annotation: Annotation, schema: Schema) -> dict[str, Any]:
@@ -68,9 +92,11 @@ def _annotation_json(annotation: Annotation, schema: Schema) -> dict[str, Any]:
     if annotation.outside:
         data["outside"] = [list(stretch) for stretch in annotation.outside]
     if annotation.labels or annotation.kind == "sentence":
-        data["labels"] = [_label_json(label, schema) for label in annotation.labels]
+        data["labels"] = [label_json(label, schema) for label in annotation.labels]
     if not annotation.complete and annotation.kind != "spans":
         data["complete"] = False
+    if annotation.unasked:
+        data["unasked"] = [label_json((pair,), schema) for pair in annotation.unasked]
     if annotation.annotator is not None:
         data["annotator"] = annotation.annotator
     if annotation.seconds is not None:
@@ -81,11 +107,7 @@ def _annotation_json(annotation: Annotation, schema: Schema) -> dict[str, Any]:
 def _span_json(span: Span, schema: Schema) -> dict[str, Any]:
     data: dict[str, Any] = {"start": span.start, "end": span.end}
     if span.label:
-        data["label"] = _label_json(span.label, schema)
+        data["label"] = label_json(span.label, schema)
     if span.score is not None:
         data["score"] = span.score
     return data
-
-
-def _label_json(label: Label, schema: Schema) -> str | dict[str, str]:
-    return label[0][1] if len(label) == 1 and len(schema.facets) <= 1 else dict(label)

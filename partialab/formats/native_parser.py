@@ -2,25 +2,22 @@
 
 from __future__ import annotations
 
-import json
-from collections import Counter
-from collections.abc import Mapping
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
+from partialab.formats import offsets
 from partialab.formats.native import ANNOTATION_KEYS, RECORD_KEYS
+from partialab.formats.objects import Object, text_of, value_of, wrong
+from partialab.formats.offsets import Mark, type_name
+from partialab.formats.source import BadRecord, Source
 from partialab.labels.annotation import KINDS, Annotation, Kind, Span, Stretch
-from partialab.labels.schema import Label, make_label
-from partialab.labels.sentence import Record, Split, quoted
+from partialab.labels.schema import UNNAMED, Label, make_label
+from partialab.labels.sentence import Part, Record, Split
 from partialab.labels.tokens import Tokens
 
-_Object = Mapping[str, Any]
-
-_SPAN_KEYS = frozenset(("start", "end", "label", "score", "text"))
-_TYPE_KEYS = frozenset(
-    ("label", "labels", "type", "tag", "entity", "class", "category", "polarity", "sentiment")
-)
-_SPLITS: dict[str, Split] = {
+PREDICTED_NOTE = "records whose labels are predicted, read without them (see --keep-predicted)"
+SPLITS: dict[str, Split] = {
     "pool": "pool",
     "train": "pool",
     "dev": "dev",
@@ -28,43 +25,52 @@ _SPLITS: dict[str, Split] = {
     "valid": "dev",
     "validation": "dev",
     "test": "test",
+    "transfer": "transfer",
 }
-_LARGEST = 2**31 - 1
+
+_SPAN_KEYS = frozenset(("start", "end", "label", "score", "text"))
+_TYPE_KEYS = frozenset(
+    ("label", "labels", "type", "tag", "entity", "class", "category", "polarity", "sentiment")
+)
+_LARGEST = 2**30
 
 
-class BadRecord(Exception):
-    """The cause of a record's refusal and the way out. The reader adds the file and the line."""
-
-
-def parse_record(data: _Object, line: int, notes: Counter[str]) -> Record:
+def parse_record(data: Object, line: int, source: Source) -> Record:
     """The record that a JSON object stands for. A null is the same as a key left out."""
-    text = _value(data, "text", (str,), "a string")
-    if text is None:
-        keys = quoted(", ".join(data))
-        raise BadRecord(f'the record has no "text" (its keys are {keys}); put the sentence there')
+    text = text_of(data, "text")
     extra = {key: value for key, value in data.items() if key not in RECORD_KEYS}
-    listed = _value(data, "annotations", (list,), "a list of objects")
-    for item in listed or ():
-        if not isinstance(item, dict) or ANNOTATION_KEYS.isdisjoint(item):
-            raise _wrong("an annotation", 'an object with "kind", "spans" or "labels"', item)
-    annotations = tuple(filter(None, (_annotation(item, text, notes) for item in listed or [data])))
-    for key in () if annotations else extra:
+    listed = _listed(data, text, source)
+    parts: tuple[Part, ...] = ()
+    if extra and "kind" in data:  # without it, these keys are the user's own
+        parts = _parts(extra, text, source)
+        if _lists(extra.get("evidence"), "tokens"):
+            del extra["evidence"]
+        if extra.get("predicted") is True:
+            del extra["predicted"]
+            if source.options.keep_predicted:
+                listed, parts = None, tuple(Part(start, end) for start, end, _ in parts)
+            else:
+                source.notes[PREDICTED_NOTE] += 1
+                listed = listed or ()
+    if listed is None:
+        listed = (said,) if (said := _annotation(data, text, source)) else ()
+    for key in () if listed else extra:
         if key.strip().lower() in ("spans", "annotations", "labels"):
             raise BadRecord(f'the key {key!r} is not read; spell it "{key.strip().lower()}"')
         if key in _TYPE_KEYS:
-            notes[f'records whose "{key}" is kept but not read as a label'] += 1
+            source.notes[f'records whose "{key}" is kept, not read (see --label-column)'] += 1
     tokens = None
-    if (given := _value(data, "tokens", (list,), "a list")) is not None:
-        tokens = _tokens(given, text)
+    if (given := value_of(data, "tokens", (list,), "a list")) is not None:
+        tokens = tokens_of(given, text)
         if tokens is None:
-            notes["token lists kept but not used, as they do not spell the text"] += 1
+            source.notes["token lists kept but not used, as they do not spell the text"] += 1
         if tokens is None or given != [text[start:end] for start, end in tokens]:
             extra["tokens"] = given
-    document = _value(data, "document", (str, int), "a string")
+    document = value_of(data, "document", (str, int), "a string")
     return Record(
         text,
-        annotations,
-        id=_value(data, "id", (str, int), "a string or a whole number"),
+        listed,
+        id=value_of(data, "id", (str, int), "a string or a whole number"),
         document=None if document is None else str(document),
         offset=_amount(data, "offset", (int,), "a whole number"),
         meta=data.get("meta"),
@@ -72,60 +78,112 @@ def parse_record(data: _Object, line: int, notes: Counter[str]) -> Record:
         split=_split(data),
         extra=extra,
         line=line,
+        parts=parts,
     )
 
 
-def _wrong(what: str, expected: str, value: object) -> BadRecord:
-    shown = json.dumps(value, ensure_ascii=False)
-    shown = shown if len(shown) <= 60 else shown[:57] + "..."
-    return BadRecord(f"{what} must be {expected}, not {shown}")
-
-
-def _value(data: _Object, key: str, types: tuple[type, ...], expected: str) -> Any:
-    # Exact types, since isinstance takes `true` for an integer.
-    if (value := data.get(key)) is not None and type(value) not in types:
-        raise _wrong(f'"{key}"', expected, value)
-    return value
-
-
-def _amount(data: _Object, key: str, types: tuple[type, ...], expected: str) -> Any:
-    if (value := _value(data, key, types, expected)) is not None and not 0 <= value <= _LARGEST:
-        raise _wrong(f'"{key}"', f"{expected} from 0 to {_LARGEST}", value)
-    return value
-
-
-def _split(data: _Object) -> Split | None:
-    if (name := _value(data, "split", (str,), "a string")) is None:
+def tokens_of(given: list[Any], text: str) -> Tokens | None:
+    """The offsets of the tokens. None unless they hold all of the text but its whitespace."""
+    words = [token.get("text") if isinstance(token, dict) else token for token in given]
+    stretches: list[Stretch] = []
+    if all(isinstance(word, str) for word in words):
+        end = 0
+        for word in filter(None, (str(word).strip() for word in words)):
+            if (start := text.find(word, end)) < 0:
+                return None
+            end = start + len(word)
+            stretches.append((start, end))
+    else:
+        stretches = [_stretch(token, "a token") for token in given]
+    edges = [(0, 0), *stretches, (len(text), len(text))]
+    for (_, before), (start, end) in pairwise(edges):
+        if not before <= start <= end <= len(text):
+            raise BadRecord(
+                f"the token {start}-{end} does not fit; tokens must be in order, "
+                f"apart, and within the text's {len(text)} characters"
+            )
+    if any(text[before:start].strip() for (_, before), (start, _) in pairwise(edges)):
         return None
-    if name.lower() not in _SPLITS:
-        raise _wrong('"split"', "pool, dev or test", name)
-    return _SPLITS[name.lower()]
+    return tuple((start, end) for start, end in stretches if text[start:end].strip())
 
 
-def _annotation(data: _Object, text: str, notes: Counter[str]) -> Annotation | None:
-    lists = {key: _value(data, key, (list,), "a list") for key in ("spans", "outside", "labels")}
-    spans = tuple(span for item in lists["spans"] or () for span in _spans(item, text, notes))
-    complete = _value(data, "complete", (bool,), "true or false")
+def _lists(value: object, key: str) -> bool:
+    """Whether ``value`` is a list of objects that have ``key``."""
+    items = value if isinstance(value, list) else []
+    return bool(items) and all(isinstance(item, dict) and key in item for item in items)
+
+
+def _listed(data: Object, text: str, source: Source) -> tuple[Annotation, ...] | None:
+    """The annotations under ``annotations``. None if nothing is listed."""
+    items = value_of(data, "annotations", (list,), "a list of objects")
+    if not items:
+        return None
+    for item in items:
+        if not isinstance(item, dict) or ANNOTATION_KEYS.isdisjoint(item):
+            raise wrong("an annotation", 'an object with "kind", "spans" or "labels"', item)
+    return tuple(filter(None, (_annotation(item, text, source) for item in items)))
+
+
+def _parts(extra: dict[str, Any], text: str, source: Source) -> tuple[Part, ...]:
+    if not _lists(extra.get("sentences"), "start"):
+        return ()
+    return tuple(
+        Part(
+            *_stretch(item, "a sentence"),
+            (_listed(item, text, source) or ()) if "annotations" in item else None,
+        )
+        for item in extra.pop("sentences")
+    )
+
+
+def _amount(data: Object, key: str, types: tuple[type, ...], expected: str) -> Any:
+    if (value := value_of(data, key, types, expected)) is not None and not 0 <= value <= _LARGEST:
+        raise wrong(f'"{key}"', f"{expected} from 0 to {_LARGEST}", value)
+    return value
+
+
+def _split(data: Object) -> Split | None:
+    if (name := value_of(data, "split", (str,), "a string")) is None:
+        return None
+    if name.strip().lower() not in SPLITS:
+        raise wrong('"split"', "pool, dev or test", name)
+    return SPLITS[name.strip().lower()]
+
+
+def _annotation(data: Object, text: str, source: Source) -> Annotation | None:
+    if ANNOTATION_KEYS.isdisjoint(data):
+        return None
+    items, outside, labels, unasked = [
+        (key in data and value_of(data, key, (list,), "a list")) or ()
+        for key in ("spans", "outside", "labels", "unasked")
+    ]
+    spans = tuple([span for item in items for span in _spans(item, source)])
+    outside = outside and tuple(_stretch(item, 'an item of "outside"') for item in outside)
+    if source.options.offsets or any("text" in item for item in items):
+        quotes = (value_of(item, "text", (str,), "a string") for item in items)
+        marks = [Mark(i["start"], i["end"], (), q) for i, q in zip(items, quotes, strict=True)]
+        convert = offsets.conversion(marks, text, source)
+        places = (convert(span.start, span.end) for span in spans)
+        spans = tuple(replace(s, start=a, end=b) for s, (a, b) in zip(spans, places, strict=True))
+        outside = tuple(convert(*stretch) for stretch in outside)
+    complete = value_of(data, "complete", (bool,), "true or false")
     kind = _kind(data, spans)
     if kind is None:
         return None
+    name = value_of(data, "annotator", (str, int), "a string")
     return Annotation(
         kind,
         spans,
-        outside=tuple(_stretch(item, 'an item of "outside"') for item in lists["outside"] or ()),
-        labels=tuple(dict.fromkeys(_label(item, notes) for item in lists["labels"] or ())),
+        outside=outside,
+        labels=labels and tuple(dict.fromkeys(_label(item, source) for item in labels)),
         complete=complete is not False,
-        annotator=_annotator(data),
+        annotator=None if name is None else str(name),
         seconds=_amount(data, "seconds", (int, float), "a number"),
+        unasked=unasked and tuple(pair for item in unasked for pair in _label(item, source)),
     )
 
 
-def _annotator(data: _Object) -> str | None:
-    name = _value(data, "annotator", (str, int), "a string")
-    return None if name is None else str(name)
-
-
-def _kind(data: _Object, spans: tuple[Span, ...]) -> Kind | None:
+def _kind(data: Object, spans: tuple[Span, ...]) -> Kind | None:
     """The kind as stated, checked against what is there, or else inferred. None for no label."""
     typed = any(span.label for span in spans)
     stated = data.get("kind")
@@ -135,8 +193,9 @@ def _kind(data: _Object, spans: tuple[Span, ...]) -> Kind | None:
         if data.get("spans") is not None or data.get("outside"):
             return "segmentation" if spans and not typed else "full"
         return None if data.get("labels") is None else "sentence"
+    stated = stated.strip().lower() if isinstance(stated, str) else stated
     if stated != "none" and stated not in KINDS:
-        raise _wrong('"kind"', f"one of none, {', '.join(KINDS)}", stated)
+        raise wrong('"kind"', f"one of none, {', '.join(KINDS)}", stated)
     barred = {"none": ("spans", "outside", "labels"), "sentence": ("spans", "outside")}
     for key in barred.get(stated, ()):
         if data.get(key):
@@ -151,70 +210,32 @@ def _kind(data: _Object, spans: tuple[Span, ...]) -> Kind | None:
     return KINDS[KINDS.index(stated)]
 
 
-def _spans(item: object, text: str, notes: Counter[str]) -> list[Span]:
+def _spans(item: object, source: Source) -> list[Span]:
     """A span for each label of one object."""
     if not isinstance(item, dict):
-        raise _wrong("a span", 'an object such as {"start": 4, "end": 8, "label": "food"}', item)
+        raise wrong("a span", 'an object such as {"start": 4, "end": 8, "label": "food"}', item)
+    start, end, value = item.get("start"), item.get("end"), item.get("label")
+    if type(start) is type(end) is int and isinstance(value, str) and len(item) == 3:
+        return [Span(item["start"], item["end"], ((UNNAMED, type_name(value, source)),))]
     start, end = _stretch(item, "a span")
-    stated = _value(item, "text", (str,), "a string")
-    if stated is not None and stated.strip() != text[start:end].strip():
-        raise BadRecord(
-            f"the span {start}-{end} covers {quoted(text[start:end])}, but its text is "
-            f"{quoted(stated)}; offsets count code points from 0, and the end is exclusive"
-        )
-    value = item.get("label")
-    for key in item:
-        if key not in _SPAN_KEYS:
-            if value is None and key.strip().lower() in _TYPE_KEYS:
-                raise BadRecord(f'a span has {key!r} but no "label"; put its type under "label"')
-            notes["unknown keys of spans left out"] += 1
-    score = _value(item, "score", (int, float), "a number")
-    choices = value if isinstance(value, list) else [value]
-    labels = [() if choice is None else _label(choice, notes) for choice in choices or [None]]
-    return [Span(start, end, label, score) for label in labels]
+    for key in item.keys() - _SPAN_KEYS:
+        if value is None and key.strip().lower() in _TYPE_KEYS:
+            raise BadRecord(f'a span has {key!r} but no "label"; put its type under "label"')
+        source.notes["unknown keys of spans left out"] += 1
+    score = value_of(item, "score", (int, float), "a number")
+    choices = (value or [None]) if isinstance(value, list) else [value]
+    return [Span(start, end, () if c is None else _label(c, source), score) for c in choices]
 
 
 def _stretch(item: object, what: str) -> Stretch:
     pair = [item.get("start"), item.get("end")] if isinstance(item, dict) else item
-    if not isinstance(pair, list) or [type(offset) for offset in pair] != [int, int]:
-        raise _wrong(what, 'given by a "start" and an "end" that are whole numbers', item)
+    if not isinstance(pair, list) or list(map(type, pair)) != [int, int]:
+        raise wrong(what, 'given by a "start" and an "end" that are whole numbers', item)
     return pair[0], pair[1]
 
 
-def _label(value: object, notes: Counter[str]) -> Label:
+def _label(value: object, source: Source) -> Label:
     if isinstance(value, dict):
         known = {facet: name for facet, name in value.items() if name is not None}
-        return make_label({_name(key, notes): _name(name, notes) for key, name in known.items()})
-    return make_label(_name(value, notes))
-
-
-def _name(value: object, notes: Counter[str]) -> str:
-    if not isinstance(value, str) or not value.strip():
-        raise _wrong("a label", "a name, or an object of facets and names", value)
-    if value != value.strip():
-        notes["label names trimmed of whitespace"] += 1
-    return value.strip()
-
-
-def _tokens(given: list[Any], text: str) -> Tokens | None:
-    """The offsets of the tokens. None unless they hold all of the text but its whitespace."""
-    stretches: list[Stretch] = []
-    if all(isinstance(token, str) for token in given):
-        end = 0
-        for token in filter(None, map(str.strip, given)):
-            if (start := text.find(token, end)) < 0:
-                return None
-            end = start + len(token)
-            stretches.append((start, end))
-    else:
-        stretches = [_stretch(token, "a token") for token in given]
-    edges = [(0, 0), *stretches, (len(text), len(text))]
-    for (_, before), (start, end) in pairwise(edges):
-        if not before <= start <= end <= len(text):
-            raise BadRecord(
-                f"the token {start}-{end} does not fit; tokens must be in order, "
-                f"apart, and within the text's {len(text)} characters"
-            )
-    if any(text[before:start].strip() for (_, before), (start, _) in pairwise(edges)):
-        return None
-    return tuple((start, end) for start, end in stretches if text[start:end].strip())
+        return make_label({type_name(k, source): type_name(v, source) for k, v in known.items()})
+    return make_label(type_name(value, source))

@@ -1,16 +1,31 @@
-"""Tags of tokens as spans: IOB1, IOB2, BIOES, BILOU, and bare types."""
+"""Tags of tokens as spans: IOB1, IOB2, BIOES, BILOU, nested tags, and bare types."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
-from itertools import groupby
-from typing import NamedTuple
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import accumulate, groupby, zip_longest
+from typing import NamedTuple, TypeVar
 
-from partialab.labels.schema import Label
+from partialab.formats.source import BadRecord, Source
+from partialab.labels.annotation import Annotation, Kind, Span
+from partialab.labels.schema import Label, make_label
+from partialab.labels.sentence import quoted
+from partialab.labels.tokens import Tokens
 
-_TAG = re.compile(r"([BIESLUM])(?:[-_](.+))?", re.IGNORECASE)
+_T = TypeVar("_T")
+
+NESTED = re.compile(r"\|(?=[BIESLU]-)", re.IGNORECASE)
+UNKNOWN = ""
+"""The tag of a token that nobody has labelled."""
+
+_TAG = re.compile(r"([BIESLUM])(?:[-_] *(\S.*))?", re.IGNORECASE)
 _SYNONYMS = {"L": "E", "U": "S", "M": "I"}
+_NO_TYPE = ("O", "o", "0", "_")
 
 
 class Tag(NamedTuple):
@@ -20,50 +35,172 @@ class Tag(NamedTuple):
     name: str | None = None
 
 
-class Chunk(NamedTuple):
-    """Tokens ``first`` to ``last``, exclusive, and the positions that open and close them."""
-
-    first: int
-    last: int
-    name: str | None
-    opening: str
-    closing: str
-
-
 OUTSIDE = Tag("O")
 
 
+class BadTag(BadRecord):
+    """A tag that does not suit its file. ``index`` is its token's."""
+
+    def __init__(self, index: int, cause: str) -> None:
+        super().__init__(cause)
+        self.index = index
+
+
+@lru_cache(maxsize=4096)
 def parse_tag(cell: str) -> Tag | None:
     """The tag that a cell spells, in either case. None if it has no position, as a bare type."""
     if cell in ("O", "o"):
         return OUTSIDE
-    match = _TAG.fullmatch(cell)
+    match = _TAG.fullmatch(unicodedata.normalize("NFC", cell))
     if match is None:
         return None
     position = match[1].upper()
     return Tag(_SYNONYMS.get(position, position), match[2])
 
 
-def chunks(tags: Sequence[Tag]) -> Iterator[Chunk]:
+def joined(words: Sequence[str]) -> tuple[str, Tokens]:
+    """A text of words with single spaces between, and their offsets in it."""
+    starts = accumulate((len(word) + 1 for word in words), initial=0)
+    tokens = tuple((start, start + len(word)) for word, start in zip(words, starts, strict=False))
+    return " ".join(words), tokens
+
+
+def runs(values: Sequence[_T]) -> Iterator[tuple[int, int, _T]]:
+    """The longest stretches with the same true value, as (first, last exclusive, value)."""
+    first = 0
+    for value, group in groupby(values):
+        last = first + len(list(group))
+        if value:
+            yield first, last, value
+        first = last
+
+
+@dataclass(frozen=True)
+class Scheme:
+    """What holds for the tags of a whole file, since one sentence may be all O."""
+
+    kind: Kind
+    default: str | None = None
+    """The user's name for O."""
+
+    opens: str = "BISE"
+    """The positions that a well-formed span starts with."""
+
+    closes: str = "BISE"
+
+    @classmethod
+    def of(cls, sequences: Iterable[Sequence[str]], source: Source) -> Scheme:
+        """Decide by the majority, so that a slip is one bad record."""
+        seen: Counter[tuple[str, str]] = Counter()
+        for tags in sequences:
+            seen.update(zip(["O", *tags], tags, strict=False))
+        default = source.options.default_label
+        default = default and default.casefold()
+        count: Counter[str] = Counter()
+        names: Counter[str] = Counter()
+        for (above, cell), times in seen.items():
+            names[cell] += times
+            tag = OUTSIDE if cell.casefold() == default else parse_tag(cell)
+            if cell == UNKNOWN:
+                continue
+            count[tag.position if tag else "other"] += times
+            if tag and tag != OUTSIDE:
+                count["typed" if tag.name else "bare"] += times
+                if parse_tag(above) == OUTSIDE or above.casefold() == default:
+                    count[f"{tag.position} first"] += times
+        positioned = count["typed"] + count["bare"]
+        # Error detection writes `c` and `i`, where `i` is a type and not "inside".
+        letters = default not in (None, "o") or not count["O"]
+        bare_types = letters and count["bare"] and not count["typed"] and not count["B"]
+        if count["other"] > positioned or bare_types or (positioned and count["E"] == positioned):
+            _check_default(names, source)
+            return cls("type", default)
+        kind: Kind = "segmentation" if count["bare"] and not count["typed"] else "full"
+        opens = "BS" if count["B first"] >= count["I first"] else "BISE"
+        return cls(kind, default, opens, "ES" if count["E"] else "BISE")
+
+    def annotations(
+        self, layers: Sequence[Sequence[str]], tokens: Tokens, source: Source
+    ) -> tuple[Annotation, ...]:
+        """What one or more tags for each token say together: one annotation, or none."""
+        found = [span for tags in layers for span in self._spans(tags, source)]
+        spans = tuple(dict.fromkeys(Span(tokens[a][0], tokens[b - 1][1], x) for a, b, x in found))
+        if not any(UNKNOWN in tags for tags in layers):
+            return (Annotation(self.kind, spans),) if layers else ()
+        clear = [UNKNOWN not in cells for cells in zip(*layers, strict=True)]
+        for first, last, _ in found:
+            clear[first:last] = [False] * (last - first)
+        outside = tuple((tokens[first][0], tokens[last - 1][1]) for first, last, _ in runs(clear))
+        if not spans and not outside:
+            return ()
+        source.notes["sentences with a token whose tag is missing, which stays unknown"] += 1
+        return (Annotation("type" if self.kind == "type" else "spans", spans, outside, (), False),)
+
+    def _spans(self, cells: Sequence[str], source: Source) -> Iterator[tuple[int, int, Label]]:
+        if self.default is not None:
+            cells = ["O" if cell.casefold() == self.default else cell for cell in cells]
+        if self.kind == "type":
+            yield from runs([_bare_type(index, cell) for index, cell in enumerate(cells)])
+            return
+        layers: Iterable[Sequence[str]] = [cells]
+        if "|" in "".join(cells):
+            layers = zip_longest(*map(NESTED.split, cells), fillvalue="O")
+        for layer in layers:
+            tags = [parse_tag(cell) or _no_tag(index, cell) for index, cell in enumerate(layer)]
+            for first, last in _chunks(tags):
+                opening, closing = tags[first].position, tags[last - 1].position
+                if opening not in self.opens or closing not in self.closes:
+                    source.notes[
+                        "spans kept although their first or last tag breaks the scheme"
+                    ] += 1
+                yield first, last, make_label(tags[first].name)
+
+
+def _check_default(names: Counter[str], source: Source) -> None:
+    """Bare types need one label that means none. Which it is cannot be guessed."""
+    default = source.options.default_label
+    held = {name.casefold() for name in names}
+    if held.intersection(_NO_TYPE) or (default and default.casefold() in (*held, "o")):
+        return
+    common = [name for name, _ in names.most_common(8) if name != UNKNOWN]
+    problem = f"no token has the label {default!r}" if default else "no token has the label O"
+    raise source.error(
+        None,
+        f"{problem} (the labels are {', '.join(map(quoted, common))}); name the one that marks "
+        f"nothing, as in --default-label {quoted(common[0])}, or give --default-label O if "
+        "every token has a type",
+    )
+
+
+def _no_tag(index: int, cell: str) -> Tag:
+    if cell == UNKNOWN:
+        return OUTSIDE
+    raise BadTag(
+        index,
+        f"{quoted(cell)} is not a tag like the file's others; write O, B-TYPE or I-TYPE, or "
+        "name it with --default-label if it marks nothing",
+    )
+
+
+def _bare_type(index: int, cell: str) -> Label:
+    if cell in _NO_TYPE or cell == UNKNOWN:
+        return ()
+    if cell.startswith(("B-", "I-")):
+        cause = f"{quoted(cell)} marks a boundary, but the file's other tags do not; use one style"
+        raise BadTag(index, cause)
+    return make_label(unicodedata.normalize("NFC", cell.removeprefix("T-").strip() or cell))
+
+
+def _chunks(tags: Sequence[Tag]) -> Iterator[tuple[int, int]]:
     """The spans of a sequence in any scheme: a tag that cannot carry a span on starts one."""
     first = 0
-    for index, (tag, following) in enumerate(zip(tags, [*tags[1:], OUTSIDE], strict=True)):
+    for index, (tag, following) in enumerate(zip(tags, [*tags[1:], OUTSIDE], strict=False)):
         carried_on = (
             tag.position in "BI"
             and following.position in "IE"
             and (tag.name or "").casefold() == (following.name or "").casefold()
         )
         if not carried_on:
-            if tag != OUTSIDE:
-                yield Chunk(first, index + 1, tags[first].name, tags[first].position, tag.position)
+            if tag is not OUTSIDE:
+                yield first, index + 1
             first = index + 1
-
-
-def runs(labels: Sequence[Label]) -> Iterator[tuple[int, int, Label]]:
-    """The longest stretches of tokens with the same label, as (first, last exclusive, label)."""
-    first = 0
-    for label, group in groupby(labels):
-        last = first + len(list(group))
-        if label:
-            yield first, last, label
-        first = last

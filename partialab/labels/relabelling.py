@@ -27,8 +27,17 @@ class Relabelling:
     seen: dict[tuple[str, str], None] = field(default_factory=dict)
     """Every ``(facet, type)`` that the files held, before any change."""
 
+    _done: dict[Label, Label] = field(default_factory=dict, init=False, repr=False)
+    _done_for: Schema | None = field(default=None, init=False, repr=False)
+
     def apply(self, annotation: Annotation) -> Annotation:
         """The annotation in the task's names."""
+        labels = [span.label for span in annotation.spans]
+        same = not (annotation.labels or annotation.unasked) and labels == [
+            *map(self._label, labels)
+        ]
+        if same and len({span.start for span in annotation.spans}) == len(labels):
+            return annotation
         changed = annotation.relabelled(self._label)
         return replace(changed, spans=tuple(dict.fromkeys(changed.spans)))
 
@@ -43,6 +52,13 @@ class Relabelling:
             )
 
     def _label(self, label: Label) -> Label:
+        if self._done_for is not self.schema:
+            self._done, self._done_for = {}, self.schema
+        if label not in self._done:
+            self._done[label] = self._renamed(label)
+        return self._done[label]
+
+    def _renamed(self, label: Label) -> Label:
         self.seen.update(dict.fromkeys(label))
         pairs = [(facet, self.renames.get(name, name)) for facet, name in label]
         pairs = [(self._facet(facet, name), name) for facet, name in pairs if name]

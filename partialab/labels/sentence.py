@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 from partialab.labels.annotation import Annotation
 from partialab.labels.tokens import Tokens, split_at, tokenize
@@ -13,6 +13,26 @@ Split = Literal["pool", "dev", "test", "transfer"]
 SPLITS: tuple[Split, ...] = get_args(Split)
 """``transfer`` is text of another task: never asked about or scored, and it trains only the
 modules of the facets that it has labels of."""
+
+
+class Piece(NamedTuple):
+    """How a sentence lay in the longer text that it was cut from, which ``whole`` names."""
+
+    whole: str
+    start: int
+    before: str
+    """The whitespace since the last sentence."""
+
+    after: str | None = None
+    """The whitespace that ends the text. None for all but its last sentence."""
+
+
+class Part(NamedTuple):
+    """A sentence of a longer text. Its own ``annotations``, if any, have offsets into that text."""
+
+    start: int
+    end: int
+    annotations: tuple[Annotation, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -34,6 +54,15 @@ class Record:
     split: Split | None = None
     extra: Mapping[str, Any] = field(default_factory=dict)
     line: int | None = field(default=None, compare=False)
+    piece: Piece | None = None
+    parts: tuple[Part, ...] = ()
+    """The sentences, if this is a longer text."""
+
+    predicted: Annotation | None = None
+    """All the spans according to a model. It is written out, but never stored."""
+
+    fingerprint: str | None = field(default=None, compare=False)
+    """A name for the document's content, where ``document`` is only made from a file's name."""
 
 
 @dataclass(frozen=True)

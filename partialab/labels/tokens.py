@@ -13,10 +13,14 @@ from partialab.labels.annotation import Stretch
 Tokens = tuple[Stretch, ...]
 
 # Scripts without spaces get a token per character, so that a span can start anywhere in them.
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+# Unicode gives the long-vowel and voicing marks of kana no script, so they are listed.
+_HAN_AND_KANA = r"\p{Han}\p{Hiragana}\p{Katakana}\u3006\u30fc\uff70\uff9e\uff9f"
+_UNSPACED = _HAN_AND_KANA + r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_CJK = _HAN_AND_KANA + r"\u3000-\u303f\uff01-\uff65"
+_INSIDE_WORD = regex.compile(rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]{{2}}", regex.VERSION1)
 _TOKEN = regex.compile(
     rf"""
-      https?://[^\s<>"]*[^\s<>".,;:!?')\]]
+      https?://[^\s<>"{_CJK}]*[^\s<>".,;:!?')\]{_CJK}]
     | \d+(?:[.,:]\d+)+
     | (?<=\p{{L}})['\u2019](?i:s|t|d|m|re|ve|ll)\b
     | [[\p{{L}}\p{{N}}]--[{_UNSPACED}]][[\p{{L}}\p{{N}}\p{{M}}_\u200c\u200d]--[{_UNSPACED}]]*
@@ -30,6 +34,12 @@ _TOKEN = regex.compile(
 def tokenize(text: str) -> Tokens:
     """Split ``text`` into words, numbers, links and single marks. Whitespace is in no token."""
     return tuple(match.span() for match in _TOKEN.finditer(text))
+
+
+def cuts_word(text: str, offset: int) -> bool:
+    """Whether ``offset`` lies between two letters or digits of one word."""
+    pair = text[offset - 1 : offset + 1] if 0 < offset < len(text) else ""
+    return pair.isalnum() if pair.isascii() else _INSIDE_WORD.match(pair) is not None
 
 
 def split_at(tokens: Tokens, offsets: Iterable[int]) -> Tokens:

@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import Any, TextIO
 
 from partialab import formats
 from partialab.atomic import new_file
-from partialab.labels.sentence import Record
-from partialab.project import importing
+from partialab.formats.options import Reading
+from partialab.project import exporting, importing, removing
 from partialab.project.workspace import Workspace
-from partialab.store import corpus
-
-if TYPE_CHECKING:
-    pass
+from partialab.store import removal
 
 
 class CorpusMethods:
@@ -28,37 +25,67 @@ class CorpusMethods:
         *,
         kind: str | None = None,
         split: str | None = None,
-        format: str | None = None,
         facets: Sequence[str] | None = None,
         map: Mapping[str, str] | None = None,
         skip_bad: bool = False,
         dry_run: bool = False,
+        suggestions: bool = False,
+        **reading: Any,
     ) -> importing.Imported:
-        """Store sentences and labels: all of them or, on a fault, none. A repeat adds nothing."""
-        options = importing.ImportOptions(kind, split, format, facets, map, skip_bad, dry_run)
+        """Store sentences and labels: all of them or, on a fault, none. A repeat adds nothing.
+
+        ``reading`` holds options such as ``format`` and ``text_column``: see :class:`Reading`.
+        """
+        options = importing.ImportOptions(
+            kind, split, facets, map, skip_bad, dry_run, suggestions, Reading(**reading)
+        )
         paths = [files] if isinstance(files, str | Path) else list(files)
         with self._space.exclusive():
             return importing.import_files(self._space, paths, options)
+
+    def imports(self) -> list[removal.PastImport]:
+        """The imports that can be undone, oldest first."""
+        with self._space.database.transaction() as connection:
+            return removal.past_imports(connection)
+
+    def undo(
+        self,
+        import_id: int | None = None,
+        *,
+        discard_answers: bool = False,
+        dry_run: bool = False,
+        url: str | None = None,
+        api_key: str | None = None,
+    ) -> removing.Removed:
+        """Remove what an import added: by default the last one."""
+        with self._space.exclusive():
+            server = removing.Server(url, api_key) if discard_answers else None
+            return removing.undo(self._space, import_id, server, dry_run=dry_run)
+
+    def forget(
+        self,
+        ids: str | int | Sequence[str | int],
+        *,
+        import_id: int | None = None,
+        everywhere: bool = False,
+        local: bool = False,
+        dry_run: bool = False,
+        url: str | None = None,
+        api_key: str | None = None,
+    ) -> removing.Removed:
+        """Erase documents or records from store, cache and, unless ``local``, Label Studio."""
+        names = [str(name) for name in ([ids] if isinstance(ids, str | int) else ids)]
+        server = None if local else removing.Server(url, api_key)
+        with self._space.exclusive():
+            going = removing.occurrences_named(self._space, names, import_id, everywhere=everywhere)
+            return removing.forget(self._space, names, going, server, dry_run=dry_run)
 
     def export(
         self, output: str | Path | TextIO, *, output_format: str | None = None
     ) -> dict[str, Any]:
         """Write every occurrence with its labels. Counts ``records`` and what is ``left_out``."""
-        if isinstance(output, str | Path):
-            name = formats.output_format(Path(output), output_format)
-            with new_file(Path(output)) as stream:
-                return self.export(stream, output_format=name)
-        count = 0
-
-        def counted(records: Iterator[Record]) -> Iterator[Record]:
-            nonlocal count
-            for record in records:
-                count += 1
-                yield record
-
-        name = formats.output_format(None, output_format)
-        with self._space.database.transaction() as connection:
-            schema = self._space.schema(connection)
-            records = counted(corpus.records(connection, schema))
-            left_out = formats.write(records, output, schema=schema, format=name)
-        return {"records": count, "left_out": dict(left_out)}
+        if not isinstance(output, str | Path):
+            return exporting.export(self._space, output, formats.output_format(None, output_format))
+        name = formats.output_format(Path(output), output_format)
+        with new_file(Path(output)) as stream:
+            return exporting.export(self._space, stream, name)

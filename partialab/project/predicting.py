@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
-import json
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 from partialab import formats
+from partialab.formats import documents
+from partialab.formats.writers.jsonl import line
 from partialab.labels.annotation import Annotation
+from partialab.labels.schema import Schema
 from partialab.labels.sentence import Record, Sentence
 from partialab.progress import SILENT, Progress
 
 if TYPE_CHECKING:
-    from partialab.model.tagger import Tagger
+    from partialab.model.tagger import Prediction, Tagger
 
-_CHUNK = 512
+_CHUNK = 256
+
+_Tagged = list[tuple[Record, "Prediction"]]
+"""The sentences of one input record, each with what was found in it."""
 
 
 def predict_file(
@@ -25,35 +31,54 @@ def predict_file(
     file: str | Path,
     stream: TextIO,
     *,
-    format: str | None = None,
     output_format: str = "jsonl",
     progress: Progress = SILENT,
+    **reading: Any,
 ) -> dict[str, int]:
     """Write a record for each of ``file``'s, with predictions in place of any labels it had.
 
-    Gives the numbers of ``sentences`` and ``spans`` written.
+    A document is tagged a sentence at a time, and written whole. Gives the numbers of
+    ``sentences`` and ``spans``.
     """
     counts = {"sentences": 0, "spans": 0}
+    notes: Counter[str] = Counter()
 
-    def tagged(records: Iterable[Record]) -> Iterator[Record]:
-        iterator = iter(records)
+    def tagged(records: Iterable[Record]) -> Iterator[_Tagged]:
+        groups = documents.grouped(records)
         with progress.task("Tagging") as advance:
-            while chunk := list(islice(iterator, _CHUNK)):
-                found = tagger.tag([Sentence.of(each.text, (), each.tokens) for each in chunk])
-                for record, guess in zip(chunk, found, strict=True):
-                    counts["sentences"] += 1
-                    counts["spans"] += len(guess.spans)
-                    annotation = Annotation("full", guess.spans, labels=guess.labels)
-                    yield replace(record, annotations=(annotation,))
-                advance(len(chunk))
+            while chunk := list(islice(groups, _CHUNK)):
+                sentences = [Sentence.of(r.text, (), r.tokens) for group in chunk for r in group]
+                found = tagger.tag(sentences)
+                counts["sentences"] += len(found)
+                counts["spans"] += sum(len(guess.spans) for guess in found)
+                guesses = iter(found)
+                yield from ([(record, next(guesses)) for record in group] for group in chunk)
+                advance(len(found))
 
-    records = tagged(formats.read(file, format=format, keep_blank=True))
+    groups = tagged(formats.read(file, keep_blank=True, notes=notes, **reading))
     if output_format == "jsonl":
-        for record in records:
-            line = json.dumps(formats.prediction_json(record, tagger.schema), ensure_ascii=False)
-            stream.write(line + "\n")
+        stream.writelines(line(_as_json(group, tagger.schema)) + "\n" for group in groups)
     else:
+        records = (_as_record(*pair, output_format) for group in groups for pair in group)
         left_out = formats.write(records, stream, schema=tagger.schema, format=output_format)
         for what, count in left_out.items():
-            progress.warn(f"{what}: {count}")
+            progress.warn(f"{what}: {count:,}")
+    for what, count in notes.items():
+        if what.startswith(("files ", "workbooks ")):  # the other notes are about labels
+            progress.note(f"{what}: {count:,}")
     return counts
+
+
+def _as_record(record: Record, guess: Prediction, output_format: str) -> Record:
+    found = Annotation("full", guess.spans)
+    if output_format == "conll":  # scoring scripts would trip over a comment
+        return replace(record, annotations=(found,))
+    return replace(record, annotations=(), predicted=found)
+
+
+def _as_json(group: _Tagged, schema: Schema) -> dict[str, Any]:
+    sentences = [replace(r, annotations=(Annotation("full", guess.spans),)) for r, guess in group]
+    whole = documents.join(sentences, schema)
+    labels = tuple(dict.fromkeys(label for _, guess in group for label in guess.labels))
+    found = replace(whole.annotations[0], labels=labels)
+    return formats.prediction_json(replace(whole, annotations=(found,)), schema)

@@ -13,7 +13,7 @@ from sqlalchemy import ColumnElement, Connection, Select, func, select, union
 
 from partialab.labels.annotation import KINDS, Annotation
 from partialab.labels.schema import Schema
-from partialab.labels.sentence import SPLITS, Record, Sentence, Split
+from partialab.labels.sentence import SPLITS, Piece, Record, Sentence, Split
 from partialab.labels.settle import in_conflict
 from partialab.store.rows import CHUNK, LIVE, annotation_from, chunks, stretches_from
 from partialab.store.tables import annotation_rows, answers, questions
@@ -123,6 +123,7 @@ def _record(row: Any, labels: list[tuple[int | None, Annotation]], schema: Schem
         tokens=tokens,
         split=row.split,
         extra=row.extra or {},
+        piece=row.piece and Piece(*row.piece),
     )
 
 

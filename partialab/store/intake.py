@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import json
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
-from sqlalchemy import Connection, Table, bindparam, delete, insert, select, update
+from sqlalchemy import Connection, Table, bindparam, delete, func, insert, select, update
 
-from partialab.labels.annotation import Annotation, first_labels
+from partialab.labels.annotation import Annotation
 from partialab.labels.schema import Schema
 from partialab.labels.sentence import Record
 from partialab.labels.settle import in_conflict
-from partialab.store.rows import LIVE, annotation_from, annotation_values, chunks, digest
+from partialab.store import bulk
+from partialab.store.rows import LIVE, annotation_from, annotation_values, digest
 from partialab.store.tables import annotation_rows
-from partialab.store.text_tables import imports, occurrences, sentences
+from partialab.store.text_tables import documents, imports, occurrences, sentences
 
 
 @dataclass
@@ -29,6 +30,12 @@ class Added:
     annotations: int = 0
     corrected: int = 0
     spans: int = 0
+    suggestions: int = 0
+
+    @property
+    def anything(self) -> bool:
+        """Whether there is anything to undo."""
+        return bool(self.occurrences or self.annotations or self.suggestions)
 
 
 class Intake:
@@ -44,48 +51,63 @@ class Intake:
     ) -> None:
         self.added = Added()
         self._connection = connection
-        self._repeats: Counter[str] = Counter()
+        self._repeats: dict[str, int] = {}
         self._earlier = connection.execute(select(imports.c.id, imports.c.files)).all()
         self._same_file: set[int] = set()
+        self._documents: dict[str, str] = {}
         statement = insert(imports).values(files=list(files), options=dict(options))
-        self._id = connection.execute(statement.returning(imports.c.id)).scalar_one()
+        self.id = connection.execute(statement.returning(imports.c.id)).scalar_one()
 
-    def add_file(self, path: str, records: Iterable[Record]) -> int:
-        """Store the records of one file, and count them. One with no split goes to the pool."""
+    def start_file(self, path: str) -> None:
+        """Say which file the next records are from, so that they can correct its earlier labels."""
         self._same_file = {row.id for row in self._earlier if path != "-" and path in row.files}
-        repeats, before = self._repeats, self._repeats.total()
-        for chunk in chunks(records):
-            sentence_ids = self._sentences(chunk)
-            rows = []
-            for record, sentence_id in zip(chunk, sentence_ids, strict=True):
-                split = record.split or "pool"
-                place = (split, record.id, record.document, record.offset)
-                alike = digest([record.text, *place, record.meta, dict(record.extra)])
-                rows.append(
-                    {
-                        "sentence_id": sentence_id,
-                        "import_id": self._id,
-                        "digest": digest([alike, repeats[alike]]) if repeats[alike] else alike,
-                        "split": split,
-                        "external_id": None if record.id is None else json.dumps(record.id),
-                        "document": record.document,
-                        "document_offset": record.offset,
-                        "meta": None if record.meta is None else json.dumps(record.meta),
-                        "tokens": record.tokens,
-                        "extra": dict(record.extra) or None,
-                    }
-                )
-                repeats[alike] += 1
-            occurrence_ids, new = self._ensure(occurrences, rows)
-            self.added.occurrences += len(new)
-            self._annotations(chunk, sentence_ids, occurrence_ids, new)
-        return repeats.total() - before
+
+    def add(self, records: list[Record]) -> None:
+        """Store one of the lists that ``chunks`` gives. A record with no split goes to the pool."""
+        sentence_ids = self._sentences(records)
+        rows = [self._occurrence(*pair) for pair in zip(records, sentence_ids, strict=True)]
+        occurrence_ids, new = self._ensure(occurrences, rows)
+        self.added.occurrences += len(new)
+        self._annotations(records, sentence_ids, occurrence_ids, new)
 
     def finish(self) -> Added:
         """The totals. An import that brought nothing leaves no trace."""
-        if not self.added.occurrences and not self.added.annotations:
-            self._connection.execute(delete(imports).where(imports.c.id == self._id))
+        if not self.added.anything:
+            self._connection.execute(delete(imports).where(imports.c.id == self.id))
         return self.added
+
+    def _occurrence(self, record: Record, sentence_id: int) -> dict[str, Any]:
+        split, document, extra = record.split or "pool", self._document(record), dict(record.extra)
+        traits = [record.text, split, record.id, document, record.offset, record.meta, extra]
+        alike = digest([*traits, record.piece] if record.piece else traits)
+        repeat = self._repeats.get(alike, 0)
+        self._repeats[alike] = repeat + 1
+        return {
+            "sentence_id": sentence_id,
+            "import_id": self.id,
+            "digest": digest([alike, repeat]) if repeat else alike,
+            "split": split,
+            "external_id": None if record.id is None else json.dumps(record.id),
+            "document": document,
+            "document_offset": record.offset,
+            "meta": None if record.meta is None else json.dumps(record.meta),
+            "tokens": record.tokens,
+            "extra": extra or None,
+            "piece": record.piece,
+        }
+
+    def _document(self, record: Record) -> str | None:
+        """A document that is named after its file keeps the name that it was first stored under."""
+        key = record.fingerprint
+        if key is None or record.document is None:
+            return record.document
+        if key not in self._documents:
+            query = select(documents.c.name).where(documents.c.fingerprint == key)
+            if (name := self._connection.scalar(query)) is None:
+                name = record.document
+                self._connection.execute(insert(documents).values(fingerprint=key, name=name))
+            self._documents[key] = name
+        return self._documents[key]
 
     def _sentences(self, records: list[Record]) -> list[int]:
         rows = [{"digest": digest(r.text), "text": r.text, "tokens": r.tokens} for r in records]
@@ -96,18 +118,17 @@ class Intake:
 
     def _ensure(self, table: Table, rows: list[dict[str, Any]]) -> tuple[list[int], set[int]]:
         """Insert the rows whose digest is new. Gives every row's id, and the new ids."""
-        lookup = select(table.c.digest, table.c.id).where(
-            table.c.digest.in_([row["digest"] for row in rows])
-        )
-        ids = {row.digest: row.id for row in self._connection.execute(lookup)}
+        ids = bulk.ids_by_digest(self._connection, table, [row["digest"] for row in rows])
         old = set(ids.values())
         missing: dict[str, dict[str, Any]] = {}
         for row in rows:
             if row["digest"] not in ids:
                 missing.setdefault(row["digest"], row)
         if missing:
-            self._connection.execute(insert(table), list(missing.values()))
-            ids = {row.digest: row.id for row in self._connection.execute(lookup)}
+            last = self._connection.scalar(select(func.max(table.c.id))) or 0
+            bulk.insert_rows(self._connection, table, list(missing.values()))
+            newest = select(table.c.digest, table.c.id).where(table.c.id > last)
+            ids.update(self._connection.execute(newest).all())
         late_tokens = [
             {"target": ids[row["digest"]], "tokens": row["tokens"]}
             for row in rows
@@ -136,18 +157,20 @@ class Intake:
         for record, sentence, occurrence in zip(records, sentence_ids, occurrence_ids, strict=True):
             # For an occurrence that is already there, whatever its sentence has is not news.
             old = [] if occurrence in new_occurrences else stored[sentence]
-            known = {annotation_from(row) for row in old}
+            # An export adds the types that came after a label, which is not news either.
+            known = {replace(annotation_from(row), unasked=()) for row in old}
             own = [row for row in old if row.occurrence_id == occurrence]
-            for annotation in dict.fromkeys(record.annotations):
-                if annotation not in known:
+            given = record.annotations
+            for annotation in dict.fromkeys(given) if len(given) > 1 else given:
+                if not known or replace(annotation, unasked=()) not in known:
                     replaced = self._corrected(record, annotation, own)
-                    source = {"occurrence_id": occurrence, "import_id": self._id}
+                    source = {"occurrence_id": occurrence, "import_id": self.id}
                     links = {"sentence_id": sentence, "supersedes_id": replaced, **source}
                     rows.append({**links, **annotation_values(annotation)})
-                    self.added.spans += len(first_labels(annotation.spans))
+                    self.added.spans += len({(s.start, s.end) for s in annotation.spans})
                     self.added.corrected += replaced is not None
         if rows:
-            self._connection.execute(insert(annotation_rows), rows)
+            bulk.insert_rows(self._connection, annotation_rows, rows)
             self.added.annotations += len(rows)
 
     def _corrected(self, record: Record, new: Annotation, own: list[Any]) -> int | None:

@@ -20,6 +20,8 @@ _T = TypeVar("_T")
 # Well under every database's limit on the parameters of one statement.
 CHUNK = 900
 
+_canonical = json.JSONEncoder(sort_keys=True, check_circular=False).encode
+
 
 def chunks(items: Iterable[_T]) -> Iterator[list[_T]]:
     """Lists small enough for an ``IN`` clause."""
@@ -30,7 +32,7 @@ def chunks(items: Iterable[_T]) -> Iterator[list[_T]]:
 
 def digest(value: Any) -> str:
     """A stable 128-bit name for a JSON value. Stored digests depend on this staying as it is."""
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
+    return hashlib.sha256(_canonical(value).encode()).hexdigest()[:32]
 
 
 def current(table: Table) -> ColumnElement[bool]:

@@ -46,4 +46,15 @@ occurrences = Table(
     Column("meta", Text),
     Column("tokens", JSON_VALUE),
     Column("extra", JSON_VALUE),
+    # If it was cut from a longer text: that text's name, its start, and the whitespace around it.
+    Column("piece", JSON_VALUE),
+)
+
+# The name under which a document was first stored, if names are made from those of files.
+documents = Table(
+    "documents",
+    metadata,
+    id_column(),
+    Column("fingerprint", String(64), nullable=False, unique=True),
+    Column("name", Text, nullable=False),
 )

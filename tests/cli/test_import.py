@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 
+from partialab import Project
 from tests.reviews import read_jsonl, write_jsonl
 
 TEXT = "The soup was great."
@@ -222,3 +223,58 @@ def test_more_labels_than_a_model_can_have_are_refused_before_they_are_stored(cl
     cli("init")
     assert "900 labels" in cli("import", file({"text": TEXT, "labels": labels}), status=1)
     assert cli("status", "--json")["facets"] == {}
+
+
+def test_every_bad_record_is_named_at_once(cli, file):
+    error = cli("import", file({"text": 1}, {"text": TEXT}, {"text": " ", "id": "b"}), status=1)
+    assert all(part in error for part in ("data.jsonl:1: ", "data.jsonl:3: ", "id b", "--skip-bad"))
+    assert cli("import", file(*[{"text": 1}] * 500), status=1).count("data.jsonl") == 10
+
+
+def test_the_summary_says_what_was_read_and_repaired(cli, file):
+    spans = [[0, 9, "a"], [4, 8, "a"], [4, 8, "b"], [13, 15, "a"]]
+    summary = cli("import", file({"text": TEXT, "label": spans}, {"text": "Hi", "label": []}))
+    for part in ("1 doccano", "1 full, 1 none", "trimmed", "--empty-is-labelled", "undo 1"):
+        assert part in summary
+    for part in ("training uses the longer", "further labels", "inside a word"):
+        assert part in summary
+
+
+def test_slips_in_names_and_splits_are_pointed_out(tmp_path, file, caplog):
+    project = Project.create(tmp_path / "project")
+    project.import_files(file({"text": TEXT, "labels": ["good"]}), split="test")
+    project.import_files(file({"text": TEXT, "labels": ["Good", "bad"]}), map={"odd": "bad"})
+    for part in ("--map Good=good", "new to the project: bad.", "'odd'", "Also in dev or test"):
+        assert part in caplog.text
+
+
+def test_reading_options_reach_the_reader(cli, tmp_path):
+    (tmp_path / "a.tsv").write_text("He\tc\ngo\ti\nhome\tc\n\nOk\tc\n")
+    assert "--default-label 'c'" in cli("import", tmp_path / "a.tsv", status=1)
+    cli("import", tmp_path / "a.tsv", "--default-label", "c", "--split", "transfer")
+    first = read_jsonl(cli("export"))[0]
+    assert (first["split"], first["spans"]) == ("transfer", [{"start": 3, "end": 5, "label": "i"}])
+    cli("export", "-o", tmp_path / "out.csv")
+    assert cli("import", tmp_path / "out.csv", "--json")["import_id"] is None
+
+
+def test_suggestions_are_not_labels(cli, file):
+    result = cli("import", file({"text": TEXT, "spans": [POSITIVE]}), "--suggestions", "--json")
+    assert (result["suggestions"], result["spans"]) == (1, 0)
+    assert read_jsonl(cli("export")) == [{"text": TEXT, "kind": "none"}]
+
+
+def test_imports_are_listed_undone_and_forgotten(cli, file):
+    cli("import", file({"text": TEXT, "id": "a"}, {"text": "Tea.", "id": "b"}))
+    cli("import", file({"text": "Jam."}, name="[red]more.jsonl"))
+    assert "[red]more.jsonl" in cli("imports")
+    assert "Undid import 2: 1 record" in cli("undo")
+    assert "Erased 1 record" in cli("forget", "a")
+    assert [record["id"] for record in read_jsonl(cli("export"))] == ["b"]
+
+
+def test_an_export_to_a_terminal_carries_no_escape_codes(cli, file, monkeypatch):
+    cli("import", file({"text": "a\x1b[2J\x9bb"}))
+    assert "\x1b" in cli("export", "--output-format", "text")
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    assert cli("export", "--output-format", "text") == "a\\x1b[2J\\x9bb\n"

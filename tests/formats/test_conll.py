@@ -2,8 +2,9 @@ import pytest
 
 from partialab.errors import DataError
 from partialab.labels.annotation import Annotation, Span
-from partialab.labels.schema import label_name, make_label
+from partialab.labels.schema import make_label
 from partialab.labels.sentence import Record
+from tests.formats.seeing import marked
 
 X, Y = make_label("X"), make_label("Y")
 
@@ -11,12 +12,6 @@ X, Y = make_label("X"), make_label("Y")
 def columns(tags, separator="\t"):
     rows = zip("abcdefg", tags.split(), strict=False)
     return "".join(f"{word}{separator}{tag}\n" for word, tag in rows)
-
-
-def marked(record):
-    return [
-        (record.text[s.start : s.end], label_name(s.label)) for s in record.annotations[0].spans
-    ]
 
 
 @pytest.mark.parametrize("separator", ["\t", "  ", " NN "])
@@ -83,7 +78,7 @@ def test_a_stray_inside_tag_starts_a_span_with_a_note(load, notes):
 
 @pytest.mark.parametrize(
     ("row", "cause"),
-    [("z", "1 column"), ("z\tX", "not a tag"), ("z\tB-X|U-Y", "nested"), ("\xa0\tO", "whitespace")],
+    [("z", "1 column"), ("z\tX", "not a tag"), ("\xa0\tO", "whitespace")],
 )
 def test_a_bad_row_costs_only_its_sentence(load, row, cause):
     bad = []
@@ -97,14 +92,40 @@ def test_a_bad_row_costs_only_its_sentence(load, row, cause):
     [
         "B-X\tAnn\nO\tran\n",
         "Ann B-X NNP\nran O VBD\n",
-        "Ann;B-X\nran;O\n",
-        '"Ann"\t"B-X"\n"ran"\t"O"\n',
+        "Ann NNP B-NP B-X\nran VBD B-VP O\n",
         "1\tAnn\tB-X\n2\tran\tO\n",
+        "word ner pos\nAnn B-X NNP\nran O VBD\n",
+        "# text = Ann ran\n"
+        + "".join(
+            f"{n}\t{word}\t_\tX\t_\t_\t0\tdep\t_\t{rest}\n"
+            for n, word, rest in [("1-2", "Annran", "_"), (1, "Ann", "NE=B-X|A=b"), (2, "ran", "_")]
+        ),
     ],
 )
-def test_columns_in_another_layout_are_refused(load, content):
-    with pytest.raises(DataError, match="tag last"):
-        load(content, "a.conll", on_bad=lambda error: None)
+def test_tokens_and_tags_are_found_in_any_column(load, content):
+    assert [(r.text, marked(r)) for r in load(content)] == [("Ann ran", [("Ann", "X")])]
+
+
+def test_columns_with_the_same_types_must_be_chosen(load):
+    content = "a B-X B-X\nb I-X O\nc O O\n"
+    with pytest.raises(DataError, match="--label-column"):
+        load(content)
+    assert marked(*load(content, label_columns=["2"])) == [("a b", "X")]
+
+
+def test_nested_tags_are_all_kept(load):
+    (record,) = load(columns("B-X I-X|U-Y L-X O"))
+    assert marked(record) == [("a b c", "X"), ("b", "Y")]
+
+
+def test_token_labels_need_their_default_named(load):
+    content = 'He\tc\ngo\ti\nto\ti\n"\tc\n\nFine\tc\n'
+    for default in (None, "k"):
+        with pytest.raises(DataError, match="--default-label 'c'"):
+            load(content, "a.tsv", default_label=default)
+    first, second = load(content, "a.tsv", default_label="c")
+    assert (first.text, marked(first)) == ('He go to "', [("go to", "i")])
+    assert second.annotations == (Annotation("type"),)
 
 
 def test_writing_gives_iob2_and_splits_tokens_at_spans(dump):

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from partialab.errors import DataError
 from partialab.formats import read
+from partialab.formats.documents import grouped
 
 DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
 pytestmark = pytest.mark.skipif(not DATA.is_dir(), reason="no public corpora in ../shared/data")
@@ -24,6 +24,7 @@ pytestmark = pytest.mark.skipif(not DATA.is_dir(), reason="no public corpora in 
         ("wikigold/wikigold.conll", "full", 1696, 3558),
         ("wnut17/wnut17train.conll", "full", 3394, 1975),
         ("conll2002/ned.train", "full", 15806, 13344),
+        ("semeval2013/*.tsv", "full", 1437, 2334),
         ("userfiles/iobes_bionlp13pc.tsv", "full", 857, 2734),
     ],
 )
@@ -34,10 +35,27 @@ def test_counts(pattern, kind, sentences, spans):
     assert {each.kind for each in said} == {kind}
 
 
-@pytest.mark.parametrize("pattern", ["*.json", "*.jsonl", "*.csv", "brat_ncbi/*"])
-def test_other_tools_files_are_refused_whole(pattern):
-    paths = list((DATA / "userfiles").glob(pattern))
-    assert paths
-    for path in paths:
-        with pytest.raises(DataError, match="does not read"):
-            list(read(path, on_bad=lambda error: None))
+@pytest.mark.parametrize(
+    ("name", "records", "spans", "bad"),
+    [
+        ("labelstudio_absa_de.json", 600, 824, 0),
+        ("labelstudio_absa_de.csv", 600, 824, 0),
+        ("labelstudio_jsonmin_pos_hi.json", 40, 910, 0),
+        ("doccano_setswana.jsonl", 454, 444, 0),
+        ("doccano_old_data_key_zh.jsonl", 36, 435, 0),
+        ("prodigy_fashion.jsonl", 500, 238, 0),
+        ("brat_ncbi", 5, 78, 0),
+        ("tokens_tags_vi.json", 147, 514, 3),
+        ("tokens_untyped_skillspan.jsonl", 3174, 2163, 0),
+        ("bilou_nested.conll", 1, 8, 0),
+        ("spacy_v2_biluo.json", 3, 7, 0),
+        ("spacy_tuples.json", 2, 3, 0),
+        ("spacy_ner_annotator_en.json", 1, 7, 0),
+        ("kaggle_style_sparse.csv", 300, 2187, 0),
+    ],
+)
+def test_the_files_of_other_tools(name, records, spans, bad):
+    faults = []
+    found = list(read(DATA / "userfiles" / name, on_bad=faults.append))
+    marked = sum(len(each.spans) for record in found for each in record.annotations)
+    assert (len(list(grouped(found))), marked, len(faults)) == (records, spans, bad)

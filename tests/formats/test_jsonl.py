@@ -75,12 +75,12 @@ def test_keys_become_an_annotation(load, keys, expected):
         ({"spans": [{"start": 3, "end": 4}]}, "only whitespace"),
         ({"spans": [{**BARE, "label": 1}]}, "a label must be"),
         ({"spans": [{**BARE, "type": "good"}]}, 'no "label"'),
-        ({"spans": [{"start": 4, "end": 7, "text": "soup"}]}, "covers 'sou'"),
+        ({"spans": [{"start": 4, "end": 6, "text": "soup"}]}, "covers 'so'"),
         ({"spans": [TYPED], "outside": [[0, 5]]}, "also listed as outside"),
         ({"spans": [], "complete": "no"}, "true or false"),
         ({"annotations": [{"who": "kim"}]}, "an annotation must be"),
         ({"tokens": [[4, 8], [0, 3]]}, "in order"),
-        ({"entities": [[4, 8, "good"]]}, '"entities"'),
+        ({"entities": [[4, 8, "good"]]}, "--format doccano"),
     ],
 )
 def test_a_bad_record_gives_its_line_and_cause(load, keys, cause):

@@ -1,5 +1,6 @@
 """Encodings, detection and faults, which all formats share."""
 
+import gzip
 import io
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import pytest
 
 from partialab.errors import DataError, UsageError
 from partialab.formats import output_format, read
+from partialab.formats.limits import FREE_UNPACKED, MAX_RECORD, MAX_SENTENCE
 
 SAMPLES = {
     "text": "The café is shut.\n\nIt opens at nine.\n",
@@ -67,27 +69,17 @@ def test_an_empty_file_has_no_records(load, name):
     ("content", "cause"),
     [
         (b"\x1f\x8b\x08rest", "gzip"),
-        (b"PK\x03\x04rest", "zip"),
+        (b"PK\x03\x04rest", "damaged"),
         (b"\x7fELF\x02\x01\x01\0\0\0", "binary"),
         ("café crème\n".encode() + b"bad \xff\n", ":2: this line is not valid UTF-8"),
-        ("Хороший суп\n".encode("cp1251"), "not valid UTF-8"),
+        ("Хороший суп\n".encode("cp1251"), "not valid UTF-8.*--encoding"),
         ("soup".encode("utf-16")[:-1], "not valid UTF-16"),
-        ("text,label\nThe soup was great.,positive\n", "table"),
-        ("My export\n\nID;Review Text\n1;Good soup\n2;Bad soup\n", "table"),
-        ("Good soup\tpositive\nBad soup\tnegative\n", "table"),
-        ("Ann,B-PER\nran,O\nfar,O\n\nSo,O\ndid,O\nwe,O\n", "table"),
-        ("Ann B-PER NNP\nran O VBD\nfar O RB\n", "table"),
+        ("Good soup\tpositive\nBad soup\tnegative\n", "--text-column"),
         ("T1\tFood 4 8\tsoup\n", "brat"),
         ("(2 (2 Good) (2 soup))\n", "trees"),
-        ('[{"data": {"text": "Soup"}, "annotations": []}]', "one JSON document"),
-        ('{\n  "text": "Soup"\n}\n', "one JSON document"),
-        ([{"text": "Soup", "label": [[0, 4, "food"]]}], "doccano"),
-        ([{"text": "Hi", "labels": []}, {"text": "Soup", "labels": [[0, 4, "x"]]}], "doccano"),
-        ([{"text": "Soup", "entities": [{"start_offset": 0, "end_offset": 4}]}], "doccano"),
-        ([{"text": "Soup", "spans": [], "answer": "reject"}], "Prodigy"),
-        ([{"data": {"text": "Soup"}}], "Label Studio"),
-        ([{"text": "Soup", "tokens": ["Soup"], "ner_tags": [1]}], "ner_tags"),
-        ([{"text": "Soup", "tokens": ["Soup"], "labels": ["B-food"]}], "tokens with their tags"),
+        ("```\nSoup\n```\n", "fence"),
+        ('[\n{"text": "a"},\n{"text": "b"\n', ":4: not valid JSON"),
+        ([{"title": "Soup"}], "--text-column"),
     ],
 )
 def test_a_fault_of_the_whole_file_is_never_skipped(load, content, cause):
@@ -102,11 +94,43 @@ def test_missing_files_and_folders_are_named(tmp_path):
         list(read(tmp_path))
 
 
-def test_text_beside_brat_labels_needs_its_format_stated(load, tmp_path):
-    (tmp_path / "a.ann").write_text("T1\tFood 0 4\tSoup\n")
-    with pytest.raises(DataError, match="--format text"):
-        load("Soup\n", "a.txt")
-    assert load("Soup\n", "a.txt", format="txt")[0].text == "Soup"
+def test_a_folder_is_read_in_order_without_what_is_not_data(tmp_path, notes):
+    (tmp_path / "sub").mkdir()
+    (tmp_path / "sub" / "a.conll.gz").write_bytes(gzip.compress(SAMPLES["conll"].encode()))
+    for name in ("b.txt", "a.txt", "README.md", ".hidden"):
+        (tmp_path / name).write_text(f"In {name}")
+    texts = [record.text for record in read(tmp_path, notes=notes)]
+    assert texts == ["In a.txt", "In b.txt", "The café", "Shut"]
+    assert ["README.md" in note for note in notes] == [True]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "mac_roman", "gb18030"])
+def test_western_text_in_other_encodings(load, encoding):
+    text = "The café had a mélange for Dürr – and more besides."
+    assert load(text.encode(encoding))[0].text == text
+
+
+def test_an_encoding_can_be_named(load):
+    assert load("Хороший суп".encode("cp1251"), encoding="cp1251")[0].text == "Хороший суп"
+    with pytest.raises(UsageError, match="no encoding"):
+        load("a", encoding="hex")
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: "a" * (MAX_RECORD + 1),
+        lambda: '[{"text": "%s"}]' % ("a" * MAX_RECORD),
+        lambda: "a" * (MAX_SENTENCE + 1),
+        lambda: "a\tO\n" * MAX_SENTENCE,
+        lambda: "[" * 100_000 + "\n",
+        lambda: gzip.compress(b"a\n" * 500_000) * (FREE_UNPACKED // 1_000_000 + 1),
+    ],
+    ids=["line", "record", "word", "tokens", "depth", "packing"],
+)
+def test_limits(load, make):
+    with pytest.raises(DataError, match="limit"):
+        load(make(), "a.json" if make()[:1] == "[" else "a")
 
 
 @pytest.mark.parametrize("first", ['{"text": "a"', "{text: 1}", '"text": "a"}', "oops", "[1]"])
@@ -129,7 +153,7 @@ def test_format_names():
     assert output_format(None, None) == output_format(Path("a.out"), None) == "jsonl"
     assert output_format(Path("a.CONLL"), None) == "conll"
     assert output_format(Path("a.conll"), "txt") == "text"
-    with pytest.raises(UsageError, match="conll, jsonl, text"):
+    with pytest.raises(UsageError, match="conll, csv"):
         output_format(None, "xml")
     with pytest.raises(UsageError, match="'yaml'"):
         read("a", format="yaml")

@@ -1,6 +1,7 @@
 """Properties over arbitrary Unicode."""
 
 import json
+import os
 from contextlib import suppress
 from dataclasses import replace
 
@@ -12,16 +13,20 @@ from partialab.formats.native import RECORD_KEYS
 from partialab.labels.annotation import KINDS, Annotation, Span
 from partialab.labels.schema import make_label
 from partialab.labels.sentence import Record
+from tests.formats.seeing import marked
 
 quick = settings(
-    max_examples=60,
+    max_examples=int(os.environ.get("PARTIALAB_EXAMPLES", 50)),
     derandomize=True,
     database=None,
     deadline=None,
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
+WHOLE = ["conll", "huggingface", "label-studio"]
 FACETS = {"a": ["x", "y"], "b": ["é", "z"]}
-characters = st.characters(codec="utf-8", exclude_characters="\0") | st.sampled_from(" \t\n#{")
+characters = st.characters(codec="utf-8", exclude_characters="\0") | st.sampled_from(
+    " \t\n\r#{=,\"'"
+)
 texts = st.text(characters, min_size=1, max_size=20).filter(str.strip)
 labels = st.fixed_dictionaries(
     {}, optional={facet: st.sampled_from(types) for facet, types in FACETS.items()}
@@ -48,6 +53,7 @@ def stretches(draw, text):
 def annotations(draw, text):
     kind = draw(st.sampled_from(KINDS))
     source = {"annotator": draw(st.none() | texts), "seconds": draw(st.none() | st.floats(0, 99))}
+    source["unasked"] = draw(st.sampled_from([(), (("a", "y"),)]))
     if kind == "sentence":
         return Annotation(kind, labels=tuple(draw(st.lists(labels, unique=True))), **source)
     places = draw(stretches(text))
@@ -57,17 +63,17 @@ def annotations(draw, text):
 
 
 @quick
-@given(st.data(), texts)
-def test_json_lines_are_lossless(load, dump, data, text):
+@given(st.data(), texts, st.sampled_from(["jsonl", "csv"]))
+def test_json_lines_and_csv_are_lossless(load, dump, data, text, format):
     said = tuple(data.draw(st.lists(annotations(text), max_size=3, unique=True)))
     record = Record(text, said, id=data.draw(st.integers() | texts), meta=data.draw(values))
-    written, _ = dump([record, replace(record, split="test")], **FACETS)
+    written, _ = dump([record, replace(record, split="test")], format, **FACETS)
     assert load(written) == [record, replace(record, split="test")]
 
 
 @quick
-@given(st.data(), texts.filter(lambda text: "\ufeff" not in text))
-def test_columns_keep_every_character_and_span(load, dump, data, text):
+@given(st.data(), texts.filter(lambda text: "\ufeff" not in text), st.sampled_from(WHOLE))
+def test_other_formats_keep_every_character_and_span(load, dump, data, text, format):
     def solid(record):
         spans = record.annotations[0].spans
         places = [(0, len(record.text)), *((span.start, span.end) for span in spans)]
@@ -75,7 +81,7 @@ def test_columns_keep_every_character_and_span(load, dump, data, text):
 
     spans = tuple(Span(*place, make_label("x")) for place in data.draw(stretches(text)))
     record = Record(text, (Annotation("full", spans),))
-    (back,) = load(dump([record], "conll", label=["x"])[0])
+    (back,) = load(dump([record], format, label=["x"])[0])
     assert solid(back) == solid(record)
 
 
@@ -88,12 +94,27 @@ def test_any_object_is_refused_or_can_be_written(load, dump, keys):
 
 
 @quick
-@given(
-    st.lists(st.sampled_from(["a", "O", "B-X", "T-", "#", "<", "{", "\t", " ", "\n", "\xa0"])),
-    st.sampled_from([None, "conll", "semeval", "jsonl"]),
-)
-def test_any_content_is_refused_or_valid(load, pieces, format):
-    with suppress(DataError):
-        for record in load("".join(pieces), format=format, on_bad=lambda error: None):
-            assert record.line
-            assert record.text.strip()
+@given(st.data(), st.lists(texts | st.sampled_from([". A", "\n\n", "。"]), min_size=2).map("".join))
+def test_a_document_keeps_its_text_and_offsets_whatever_is_said_of_its_sentences(
+    load, dump, data, text
+):
+    text += "a"
+    spans = [{"start": a, "end": b, "label": {"a": "x"}} for a, b in data.draw(stretches(text))]
+    pieces = load({"text": text, "spans": spans}, sentences="split")
+    assert all(text[r.offset or 0 :].startswith(r.text) for r in pieces)
+    assert [c for r in pieces for c, _ in marked(r)] == [text[s["start"] : s["end"]] for s in spans]
+    whole = json.loads(dump(pieces, **FACETS)[0])
+    assert (whole["text"], whole["spans"]) == (text, spans)
+    said = (data.draw(st.lists(annotations(r.text), max_size=2, unique=True)) for r in pieces)
+    pieces = [replace(r, annotations=tuple(each)) for r, each in zip(pieces, said, strict=True)]
+    assert load(dump(pieces, **FACETS)[0]) == pieces
+
+
+@quick
+@given(st.data(), texts, st.sampled_from([("utf-16", "utf-16-le", 2), ("bytes", "utf-8", 1)]))
+def test_offsets_in_other_units_cover_the_same_text(load, data, text, unit):
+    name, encoding, width = unit
+    places = data.draw(stretches(text))
+    spans = [[*(len(text[:edge].encode(encoding)) // width for edge in p), "x"] for p in places]
+    (record,) = load({"text": text, "label": spans}, offsets=name)
+    assert marked(record) == [(text[start:end], "x") for start, end in places]

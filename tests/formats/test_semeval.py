@@ -51,12 +51,14 @@ def test_a_file_claims_only_what_its_opinions_hold(load, inside, expected):
     assert load(sentences(inside))[0].annotations == expected
 
 
-@pytest.mark.parametrize(("start", "cause"), [("7", "cover 'uns'"), ("six", "whole numbers")])
-def test_a_bad_opinion_gives_its_line(load, start, cause):
+@pytest.mark.parametrize(
+    ("start", "line", "cause"), [("7", 4, "covers 'uns'"), ("six", 5, "whole numbers")]
+)
+def test_a_bad_opinion_gives_its_line(load, start, line, cause):
     bad = []
     records = load("\n" + REVIEWS.replace('from="6"', f'from="{start}"', 1), on_bad=bad.append)
     assert [record.id for record in records] == ["r1:1"]
-    assert [(error.line, cause in error.cause) for error in bad] == [(5, True)]
+    assert [(error.line, cause in error.cause) for error in bad] == [(line, True)]
 
 
 def test_a_declared_encoding_is_honoured(load):
@@ -71,6 +73,8 @@ def test_a_declared_encoding_is_honoured(load):
         (REVIEWS.replace("</Reviews>", ""), "not well-formed"),
         ('<!DOCTYPE s [<!ENTITY a "b">]>' + sentences("&a;"), "never expanded"),
         ('<?xml version="1.0"?><html/>', "not SemEval"),
+        ('<View><Text name="text" value="$text"/></View>', "labelling config"),
+        (sentences("<a>" * 200), "levels deep"),
     ],
 )
 def test_a_bad_file_is_never_skipped(load, content, cause):

@@ -18,6 +18,8 @@ def words(text, tokens):
         ("see https://example.org/a?b=1.", ["see", "https://example.org/a?b=1", "."]),
         ("cafe\u0301 👩‍👩‍👧 ok", ["cafe\u0301", "👩‍👩‍👧", "ok"]),
         ("北京ok", ["北", "京", "ok"]),
+        ("コーヒー2杯", ["コ", "ー", "ヒ", "ー", "2", "杯"]),
+        ("见https://example.org/a。好", ["见", "https://example.org/a", "。", "好"]),
     ],
 )
 def test_tokens(text, expected):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from xml.sax import SAXParseException
@@ -14,13 +13,16 @@ from defusedxml import DefusedXmlException
 from defusedxml.expatreader import DefusedExpatParser
 
 from partialab.errors import DataError
+from partialab.formats import offsets
 from partialab.formats.foreign import CONVERT
-from partialab.formats.source import Source
-from partialab.labels.annotation import Annotation, Kind, Span
+from partialab.formats.limits import MAX_DEPTH
+from partialab.formats.offsets import Mark
+from partialab.formats.source import BadRecord, Source
+from partialab.labels.annotation import Annotation, Kind
 from partialab.labels.schema import make_label
-from partialab.labels.sentence import Record, quoted
+from partialab.labels.sentence import Record
 
-_OPENING = re.compile(r"\s*<(\?xml|!doctype|!--|(reviews?|sentences?)[\s>])", re.IGNORECASE)
+_OPENING = re.compile(r"\s*<(\?xml|!doctype|!--|(reviews?|sentences?|view)[\s>])", re.IGNORECASE)
 _ROOTS = ("reviews", "review", "sentences", "sentence")
 _OFFSET = re.compile(r"\s*[0-9]{1,9}\s*")
 
@@ -38,16 +40,22 @@ class _Sentence:
 class _Collector(ContentHandler):
     """Gathers sentences and their opinions, each with its line."""
 
-    def __init__(self, source: Source, line: Callable[[], int], notes: Counter[str]) -> None:
+    def __init__(self, source: Source, line: Callable[[], int]) -> None:
         super().__init__()
         self.sentences: list[_Sentence] = []
-        self._source, self._line, self._notes = source, line, notes
+        self._source, self._line = source, line
         self._open: list[str] = []
         self._review: str | None = None
 
     def startElement(self, name: str, attrs: AttributesImpl) -> None:
         element = name.lower()
         values = {key.lower(): value for key, value in attrs.items()}
+        if len(self._open) >= MAX_DEPTH:
+            cause = f"the XML is nested more than the limit of {MAX_DEPTH} levels deep; flatten it"
+            raise self._source.error(self._line(), cause)
+        if not self._open and element == "view":
+            cause = "this is a Label Studio labelling config, which holds no text or labels"
+            raise self._source.error(None, f"{cause}; import the project's JSON export")
         if not self._open and element not in _ROOTS:
             raise self._source.error(
                 self._line(), f"XML that starts with <{name}> is not SemEval or MAMS; {CONVERT}"
@@ -60,7 +68,7 @@ class _Collector(ContentHandler):
         elif element in ("opinion", "aspectterm") and "sentence" in self._open:
             self.sentences[-1].opinions.append((self._line(), values))
         elif element in ("opinion", "aspectcategory"):
-            self._notes["opinions without a target left out"] += 1
+            self._source.notes["opinions without a target left out"] += 1
         self._open.append(element)
 
     def endElement(self, name: str) -> None:
@@ -77,9 +85,9 @@ def recognises(source: Source) -> bool:
     return bool(_OPENING.match(source.head[0]))
 
 
-def read(source: Source, notes: Counter[str]) -> Iterator[Record | DataError]:
+def read(source: Source) -> Iterator[Record | DataError]:
     """A record for each sentence, with a span for each opinion that has a target."""
-    sentences = _parse(source, notes)
+    sentences, notes = _parse(source), source.notes
     opinions = [values for sentence in sentences for _, values in sentence.opinions]
     # A file in which no opinion has a place for a target does not say that there are no spans.
     aimed = [values for values in opinions if values.keys() & {"target", "term", "from"}]
@@ -88,11 +96,16 @@ def read(source: Source, notes: Counter[str]) -> Iterator[Record | DataError]:
     for sentence in sentences:
         text = "".join(sentence.text)
         try:
-            found = [_span(source, line, values, text) for line, values in sentence.opinions]
+            found = [_mark(source, line, values) for line, values in sentence.opinions]
+            spans = offsets.placed([mark for mark in found if mark], text, source)
         except DataError as error:
             yield error
             continue
-        spans = tuple(filter(None, found))
+        except BadRecord as fault:
+            yield source.error(
+                sentence.line, f"{fault} (id {sentence.id})" if sentence.id else str(fault)
+            )
+            continue
         if len(spans) < len(found):
             notes["opinions without a target left out"] += len(found) - len(spans)
         if aimed and sentence.out_of_scope and not spans:
@@ -101,14 +114,14 @@ def read(source: Source, notes: Counter[str]) -> Iterator[Record | DataError]:
         yield Record(text, annotations, sentence.id, sentence.review, line=sentence.line)
 
 
-def _parse(source: Source, notes: Counter[str]) -> list[_Sentence]:
+def _parse(source: Source) -> list[_Sentence]:
     parser = DefusedExpatParser()
     skipped = 0
 
     def line() -> int:
         return skipped + (parser.getLineNumber() or 1)
 
-    collector = _Collector(source, line, notes)
+    collector = _Collector(source, line)
     parser.setContentHandler(collector)
     try:
         for number, content in source.lines():
@@ -130,21 +143,15 @@ def _parse(source: Source, notes: Counter[str]) -> list[_Sentence]:
     return collector.sentences
 
 
-def _span(source: Source, line: int, values: dict[str, str], text: str) -> Span | None:
+def _mark(source: Source, line: int, values: dict[str, str]) -> Mark | None:
     target = values.get("target", values.get("term"))
-    offsets = [values.get("from", ""), values.get("to", "")]
-    if target == "NULL" or (not target and set(offsets) <= {"", "0"}):
+    edges = [values.get("from", ""), values.get("to", "")]
+    if target == "NULL" or (not target and set(edges) <= {"", "0"}):
         return None
-    if not all(_OFFSET.fullmatch(offset) for offset in offsets):
+    if not all(_OFFSET.fullmatch(edge) for edge in edges):
         raise source.error(
-            line, f'"from" and "to" must be whole numbers, not {offsets[0]!r} and {offsets[1]!r}'
+            line, f'"from" and "to" must be whole numbers, not {edges[0]!r} and {edges[1]!r}'
         )
-    start, end = map(int, offsets)
-    if target and text[start:end].strip().casefold() != target.strip().casefold():
-        raise source.error(
-            line,
-            f"offsets {start}-{end} cover {quoted(text[start:end])}, but the target is "
-            f'{quoted(target)}; mend "from" and "to"',
-        )
-    names = {facet: values.get(facet, "").strip() for facet in ("category", "polarity")}
-    return Span(start, end, make_label({facet: name for facet, name in names.items() if name}))
+    stated = {facet: values.get(facet, "").strip() for facet in ("category", "polarity")}
+    names = {facet: offsets.type_name(name, source) for facet, name in stated.items() if name}
+    return Mark(int(edges[0]), int(edges[1]), make_label(names), target or None)

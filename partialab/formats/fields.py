@@ -1,0 +1,57 @@
+"""Finding the columns of a table, or the keys of an object, by the names that people give them."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+from partialab.formats.options import Reading
+
+TEXT = re.compile(
+    r"(\w+_)?(text|sentence|review|tweet|comment|content|body|message|utterance)s?"
+    r"|texte|texto|tekst|testo|satz|zin|frase"
+)
+TOKEN = re.compile(r"(token|word)s?|form")
+TAG = re.compile(r"(\w+_)?(tags?|labels?|ner|ne|type|entity|bio|iob2?|b?iobes|biluo|bilou)")
+SENTENCE = re.compile(r"(sentence|sent)(_?(id|idx|index|no|nr|num|number))?")
+ID = re.compile(r"(sentence|sent|text|review|tweet|comment|record|row)_?id")
+DOCUMENT = re.compile(r"doc(ument)?(_?(id|name))?")
+
+
+@lru_cache(maxsize=4096)
+def plain(name: str) -> str:
+    """A name without its case and punctuation: ``Review Text`` and ``reviewText`` are the same."""
+    name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", unicodedata.normalize("NFKC", name))
+    return re.sub(r"[\W_]+", "_", name.casefold()).strip("_")
+
+
+def named(names: Sequence[str], wanted: str) -> str | None:
+    """The one of ``names`` that is ``wanted``: exactly, plainly, or by its number from 1."""
+    if wanted in names:
+        return wanted
+    alike = (name for name in names if plain(name) and plain(name) == plain(wanted))
+    numbered = wanted.isascii() and wanted.isdigit() and 0 < int(wanted[:9]) <= len(names)
+    return next(alike, names[int(wanted) - 1] if numbered else None)
+
+
+def matching(names: Iterable[str], pattern: re.Pattern[str]) -> list[str]:
+    """The names whose plain form fits ``pattern``."""
+    return [name for name in names if pattern.fullmatch(plain(name))]
+
+
+def is_heading(cell: str, options: Reading) -> bool:
+    """Whether a cell could head the column of the text or of the tokens."""
+    if len(cell) > 200:
+        return False
+    name, wanted = plain(cell), options.text_column
+    if wanted and not wanted.isdigit() and name == plain(wanted):
+        return True
+    return bool(TEXT.fullmatch(name) or TOKEN.fullmatch(name))
+
+
+def listed(names: Iterable[str]) -> str:
+    """Names for a message."""
+    shown = [repr(name[:30]) for name in names]
+    return ", ".join(shown[:20]) + (" and more" if len(shown) > 20 else "")

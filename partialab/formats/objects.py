@@ -1,0 +1,208 @@
+"""The records of a JSON file or the rows of a table, as objects with named values."""
+
+from __future__ import annotations
+
+import ast
+import json
+import re
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+
+from partialab.errors import DataError
+from partialab.formats import fields, json_values, tables
+from partialab.formats.json_values import Item
+from partialab.formats.source import BadRecord, Source
+from partialab.labels.sentence import Record
+
+Object = Mapping[str, Any]
+
+_SAMPLE = 300
+_WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,14}")
+_LOOKS_NESTED = re.compile(r"""\s*(\[\s*[\[({"'\]]|\{\s*["'])""")
+_LONGEST_LITERAL = 100_000
+
+
+def is_table(source: Source) -> bool:
+    """Whether the objects are rows, and their values therefore strings."""
+    if json_values.holds_json(source):
+        return False
+    return source.once(tables.layout).header is not None or tables.is_declared(source)
+
+
+def items(source: Source) -> Iterator[Item]:
+    """Each record or row with its line."""
+    if not is_table(source):
+        yield from json_values.items(source)
+        return
+    table = source.once(tables.layout)
+    names = table.names
+    for line, cells, _ in tables.rows(source):
+        if any(cell.strip() for cell in cells[len(names) :]):
+            cause = f"the row has more cells than the table's {len(names)} columns"
+            yield Item(line, BadRecord(f"{cause}; quote any cell that holds {table.separator!r}"))
+        elif cells:
+            yield Item(line, dict(zip(names, cells, strict=False)))
+
+
+def sample(source: Source) -> list[Any]:
+    """The first values, for telling the format. Use ``source.once(sample)``."""
+    if is_table(source):
+        table = source.once(tables.layout)
+        rows = (zip(table.names, row, strict=False) for row in table.sample)
+        return [{name: nested_or_plain(cell) for name, cell in row} for row in rows]
+    if not json_values.holds_json(source):
+        return []
+    found = (item.value for item in islice(json_values.items(source), _SAMPLE))
+    return [value for value in found if not isinstance(value, BadRecord)]
+
+
+def sampled_objects(source: Source) -> list[Object]:
+    """The first values that are objects."""
+    return [value for value in source.once(sample) if isinstance(value, dict)]
+
+
+def keys(source: Source) -> list[str]:
+    """The names of the columns, or the keys of the first objects."""
+    if is_table(source):
+        return source.once(tables.layout).names
+    return list(dict.fromkeys(key for data in sampled_objects(source) for key in data))
+
+
+def records(
+    source: Source, parse: Callable[[Any, int], Record | Iterable[Record] | None]
+) -> Iterator[Record | DataError]:
+    """What ``parse`` makes of each value and its line, with an error in place of a bad one."""
+    for line, value, number in items(source):
+        try:
+            if isinstance(value, BadRecord):
+                raise value
+            made = parse(value, line)
+            yield from (made,) if isinstance(made, Record) else list(made or ())
+        except BadRecord as fault:
+            key = value.get("id") if isinstance(value, dict) else None
+            known = type(key) in (int, str) and key != ""
+            name = f" (id {str(key)[:40]})" if known else f" (record {number})" if number else ""
+            yield source.error(line, f"{fault}{name}")
+
+
+def column(source: Source, names: Sequence[str], wanted: str, option: str) -> str:
+    """The one of ``names`` that the user means by ``wanted``."""
+    found = fields.named(names, wanted)
+    if found is None:
+        cause = f"there is no column or key {wanted!r}"
+        raise source.error(None, f"{cause}; give {option} one of {fields.listed(names)}")
+    return found
+
+
+def text_key(source: Source, names: Sequence[str], *also: str) -> str:
+    """The one of ``names`` that holds the text. ``also`` are a tool's own names for it."""
+    if source.options.text_column is not None:
+        return column(source, names, source.options.text_column, "--text-column")
+    exact = (fields.named(names, name) for name in ("text", *also))
+    if found := next(filter(None, exact), None):
+        return found
+    likely = fields.matching(names, fields.TEXT)
+    if len(likely) == 1:
+        return likely[0]
+    if not names:
+        return "text"
+    problem = "several columns or keys could" if likely else "no column or key is known to"
+    choices = fields.listed(likely or names)
+    raise source.error(None, f"{problem} hold the text; give --text-column one of {choices}")
+
+
+def id_key(source: Source, names: Sequence[str]) -> str | None:
+    """The one of ``names`` that holds the id, if any does."""
+    if source.options.id_column is not None:
+        return column(source, names, source.options.id_column, "--id-column")
+    return fields.named(names, "id") or next(iter(fields.matching(names, fields.ID)), None)
+
+
+def label_keys(source: Source, names: Sequence[str]) -> list[str]:
+    """Those of ``names`` that the user says hold the labels."""
+    return [column(source, names, each, "--label-column") for each in source.options.label_columns]
+
+
+def wrong(what: str, expected: str, value: object) -> BadRecord:
+    """The fault of a value that has the wrong form."""
+    shown = json.dumps(value, ensure_ascii=False)
+    shown = shown if len(shown) <= 60 else shown[:57] + "..."
+    return BadRecord(f"{what} must be {expected}, not {shown}")
+
+
+def value_of(data: Object, key: str, types: tuple[type, ...], expected: str) -> Any:
+    """A value of one of ``types``, or None if it is null or left out."""
+    # Exact types, since isinstance takes `true` for an integer.
+    if (value := data.get(key)) is not None and type(value) not in types:
+        raise wrong(f'"{key}"', expected, value)
+    return value
+
+
+def as_object(value: object, what: str = "a record") -> Object:
+    """``value``, which must be an object."""
+    if not isinstance(value, dict):
+        raise wrong(what, "an object", value)
+    return value
+
+
+def list_of(data: Object, key: str) -> list[Any]:
+    """A list, which a table holds as text. Empty if it is null, blank or left out."""
+    value = data.get(key)
+    if isinstance(value, str):
+        value = nested(value) if value.strip() else None
+    if value is not None and not isinstance(value, list):
+        raise wrong(f'"{key}"', "a list", value)
+    return value or []
+
+
+def text_of(data: Object, key: str) -> str:
+    """The text of a record."""
+    text: str | None = value_of(data, key, (str,), "a string")
+    if text is None:
+        cause = f'the record has no "{key}" (its keys are {fields.listed(data)})'
+        raise BadRecord(f"{cause}; put the sentence there, or name its key with --text-column")
+    return text
+
+
+def id_of(data: Object, key: str | None, *, in_table: bool = False) -> str | int | None:
+    """The id of a record. In a table, plain digits are a number, as they would be in JSON."""
+    value: str | int | None = key and value_of(data, key, (str, int), "a string or a whole number")
+    if not in_table or not isinstance(value, str):
+        return value
+    value = value.strip()
+    return int(value) if _WHOLE_NUMBER.fullmatch(value) else value or None
+
+
+def others(data: Object, *used: str | None) -> dict[str, Any] | None:
+    """The values that a reader has no use for, to be kept as ``meta``. None if there are none."""
+    rest = {key: value for key, value in data.items() if key not in used and value not in _BLANK}
+    own = rest.pop("meta") if isinstance(rest.get("meta"), dict) else {}
+    return {**rest, **own} or None
+
+
+_BLANK: tuple[object, ...] = (None, "", [], {})
+
+
+def nested(cell: str) -> Any:
+    """The list or object in a cell, written as JSON or as Python prints it."""
+    with suppress(BadRecord):
+        return json_values.decode(cell)
+    if len(cell) <= _LONGEST_LITERAL and _LOOKS_NESTED.match(cell):
+        errors = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
+        with suppress(*errors), warnings.catch_warnings(action="ignore"):
+            value = ast.literal_eval(cell.strip())
+            # NumPy prints no commas, and Python would join its strings into one.
+            if "".join(repr(value).split()) == "".join(cell.split()):
+                return json_values.decode(json.dumps(value))
+    raise wrong("a cell with a list", "JSON, or a list as Python prints it", cell)
+
+
+def nested_or_plain(cell: Any) -> Any:
+    """The list or object in a cell if it holds one, else the cell."""
+    if isinstance(cell, str) and cell.lstrip().startswith(("[", "{")):
+        with suppress(BadRecord):
+            return nested(cell)
+    return cell

@@ -1,0 +1,179 @@
+"""Spans as other tools write them, and their offsets in whatever unit those tools count."""
+
+from __future__ import annotations
+
+import unicodedata
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+from partialab.formats.objects import value_of, wrong
+from partialab.formats.source import BadRecord, Source
+from partialab.labels.annotation import Span, Stretch
+from partialab.labels.schema import Label, make_label
+from partialab.labels.sentence import quoted
+from partialab.labels.tokens import cuts_word
+
+Convert = Callable[[int, int], Stretch]
+
+_STARTS = ("start", "start_offset", "startOffset", "start_char", "begin", "from")
+_ENDS = ("end", "end_offset", "endOffset", "end_char", "to")
+_TYPES = ("label", "labels", "type", "tag", "entity", "entity_group", "class", "category")
+_UNITS = {
+    "inclusive": "with an inclusive end",
+    "utf-16": "in UTF-16 units",
+    "utf-16-inclusive": "in UTF-16 units with an inclusive end",
+    "lf": "that count CRLF as one character",
+    "composed": "that count a letter and its accent as one character",
+    "bytes": "in bytes of UTF-8",
+}
+
+
+class Mark(NamedTuple):
+    """A span as a file gives it, with the ``text`` that it is said to cover."""
+
+    start: int
+    end: int
+    label: Label = ()
+    text: str | None = None
+
+
+def type_name(value: object, source: Source) -> str:
+    """The name of a type or a facet, without what only the way of saving it has added."""
+    if not isinstance(value, str) or not value.strip():
+        raise wrong("a label", "a name, or an object of facets and names", value)
+    if value != value.strip():
+        source.notes["label names trimmed of whitespace"] += 1
+    return unicodedata.normalize("NFC", value.strip())
+
+
+def has_offsets(item: object) -> bool:
+    """Whether an item of a list is a span of some tool."""
+    if isinstance(item, dict):
+        return any(key in item for key in _STARTS) and any(key in item for key in _ENDS)
+    return isinstance(item, list) and len(item) in (3, 4) and _is_triple(item)
+
+
+def _is_triple(item: list[Any]) -> bool:
+    return [type(part) for part in item[:3]] == [int, int, str]
+
+
+def marks_of(items: Sequence[Any], source: Source) -> list[Mark]:
+    """Marks from triples of start, end and type, or from objects with such keys."""
+    marks = []
+    for item in items:
+        if isinstance(item, list) and len(item) >= 2:
+            start, end, names, text = item[0], item[1], item[2] if item[2:] else None, None
+        elif isinstance(item, dict):
+            start, end, names = (
+                next((item[key] for key in keys if key in item), None)
+                for keys in (_STARTS, _ENDS, _TYPES)
+            )
+            text = value_of(item, "text", (str,), "a string")
+        else:
+            raise wrong("a span", 'a list such as [4, 8, "food"], or an object', item)
+        if type(start) is not int or type(end) is not int:
+            raise wrong("a span", "given by a start and an end that are whole numbers", item)
+        for name in (names or [None]) if isinstance(names, list) else [names]:
+            marks.append(Mark(start, end, _label(name, source), text))
+    return marks
+
+
+def _label(name: object, source: Source) -> Label:
+    if isinstance(name, dict):
+        return make_label({type_name(k, source): type_name(v, source) for k, v in name.items()})
+    if type(name) is int:
+        source.notes["spans whose type is a number (name it with --map NUMBER=NAME)"] += 1
+        name = str(name)
+    return () if name is None else make_label(type_name(name, source))
+
+
+def placed(marks: Sequence[Mark], text: str, source: Source) -> tuple[Span, ...]:
+    """Marks of another tool as spans, with offsets in code points."""
+    convert = conversion(marks, text, source)
+    if not source.options.offsets and all(mark.text is None for mark in marks):
+        _refuse_doubtful(marks, text)
+    return tuple(Span(*convert(mark.start, mark.end), mark.label) for mark in marks)
+
+
+def conversion(marks: Sequence[Mark], text: str, source: Source) -> Convert:
+    """From the unit that the user names, or else the one in which every mark covers its text."""
+    if source.options.offsets:
+        return _converter(source.options.offsets, text)
+    miss = _first_miss(marks, text, _unchanged)
+    if miss is None:
+        return _unchanged
+    for unit, phrase in _UNITS.items():
+        convert = _converter(unit, text)
+        if _first_miss(marks, text, convert) is None:
+            source.notes[f"records with offsets {phrase}, converted"] += 1
+            return convert
+    raise BadRecord(
+        f"the span {miss.start}-{miss.end} covers {quoted(text[miss.start : miss.end])}, but its "
+        f"text is {quoted(miss.text or '')}; mend the offsets, or trust them with "
+        "--offsets code-points"
+    )
+
+
+def _unchanged(start: int, end: int) -> Stretch:
+    return start, end
+
+
+def _first_miss(marks: Sequence[Mark], text: str, convert: Convert) -> Mark | None:
+    for mark in marks:
+        if mark.text is not None:
+            start, end = convert(mark.start, mark.end)
+            covered = text[start:end]
+            if end > len(text) or (covered != mark.text and _core(covered) != _core(mark.text)):
+                return mark
+    return None
+
+
+def _core(text: str) -> str:
+    # Label Studio spells a line break out, and some corpora change the case.
+    solid = "".join(text.replace("\\n", " ").replace("\\r", " ").split())
+    return unicodedata.normalize("NFC", solid).casefold()
+
+
+def _converter(unit: str, text: str) -> Convert:
+    extra = int(unit.endswith("inclusive"))
+    if unit in ("code-points", "inclusive"):
+        return lambda start, end: (start, end + extra)
+    if unit == "bytes":
+        widths = [len(character.encode()) for character in text]
+    elif unit == "lf":
+        widths = [int(text[max(0, i - 1) : i + 1] != "\r\n") for i in range(len(text))]
+    elif unit == "composed":
+        widths = [int(not unicodedata.combining(character)) for character in text]
+    else:
+        widths = [1 + (character > "\uffff") for character in text]
+    # [characters + 1]: where each character starts, in the unit
+    starts = list(accumulate(widths, initial=0))
+
+    def index(offset: int) -> int:
+        if not 0 <= offset <= starts[-1]:
+            return offset if offset < 0 else len(text) + offset - starts[-1]
+        found = bisect_left(starts, offset)
+        while found < len(text) and not widths[found]:
+            found += 1
+        return found
+
+    return lambda start, end: (index(start), index(end + extra))
+
+
+def _refuse_doubtful(marks: Sequence[Mark], text: str) -> None:
+    """With no text to go by, refuse offsets that cut words but would not in another unit."""
+
+    def cuts(convert: Convert) -> bool:
+        places = (convert(mark.start, mark.end) for mark in marks)
+        return any(b > len(text) or cuts_word(text, a) or cuts_word(text, b) for a, b in places)
+
+    if (text.isascii() and "\r\n" not in text) or not cuts(_unchanged):
+        return
+    for unit in ("utf-16", "composed", "lf"):
+        if not cuts(_converter(unit, text)):
+            raise BadRecord(
+                f"the spans cut words, but would not as offsets {_UNITS[unit]}; say which is "
+                f"meant with --offsets {unit} or --offsets code-points"
+            )

@@ -1,0 +1,56 @@
+"""What a user can say about how a file is to be read."""
+
+from __future__ import annotations
+
+import codecs
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from partialab.errors import UsageError
+
+OFFSETS = ("code-points", "inclusive", "utf-16", "utf-16-inclusive", "bytes", "lf", "composed")
+SENTENCES = ("auto", "split", "keep")
+_SEPARATORS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "bar": "|"}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The reading options of the command line, by the same names. None means detected."""
+
+    format: str | None = None
+    encoding: str | None = None
+    separator: str | None = None
+    sheet: str | None = None
+    text_column: str | None = None
+    id_column: str | None = None
+    label_columns: Sequence[str] = ()
+    default_label: str | None = None
+    tag_names: Sequence[str] = ()
+    offsets: str | None = None
+    sentences: str = "auto"
+    empty_is_labelled: bool = False
+    keep_predicted: bool = False
+
+    def __post_init__(self) -> None:
+        for option, value, choices in (
+            ("--offsets", self.offsets or OFFSETS[0], OFFSETS),
+            ("--sentences", self.sentences, SENTENCES),
+        ):
+            if value not in choices:
+                raise UsageError(f"{option} cannot be {value!r}. Choose from {', '.join(choices)}.")
+        for name in ("label_columns", "tag_names"):
+            given = getattr(self, name) or ()
+            object.__setattr__(self, name, (given,) if isinstance(given, str) else tuple(given))
+        if self.separator is not None:
+            separator = _SEPARATORS.get(self.separator.lower(), self.separator)
+            if len(separator) != 1 or separator in '"\r\n\0' or not separator.isascii():
+                raise UsageError("--separator must be one ASCII character, or the word tab.")
+            object.__setattr__(self, "separator", separator)
+        if self.encoding is not None:
+            try:
+                "a".encode(self.encoding)
+                codecs.getincrementaldecoder(self.encoding)
+            except (LookupError, ValueError):
+                raise UsageError(
+                    f"{self.encoding!r} is no encoding. Give one such as utf-8, cp1252 or gb18030."
+                ) from None

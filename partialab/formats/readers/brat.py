@@ -1,0 +1,89 @@
+"""brat's standoff files: a document in ``NAME.txt``, and its spans in ``NAME.ann``."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from partialab.errors import DataError
+from partialab.formats import offsets
+from partialab.formats.offsets import Mark
+from partialab.formats.readers import doccano, document
+from partialab.formats.source import BadRecord, Source, opened
+from partialab.labels.annotation import Span
+from partialab.labels.schema import make_label
+from partialab.labels.sentence import Record, quoted
+
+_ENTITY = re.compile(r"(T\d+)\s+(\S+) +(\d{1,9} +\d{1,9}(?:;\d{1,9} +\d{1,9})*)(?:\s(.*))?")
+_ATTRIBUTE = re.compile(r"[AM]\d+\s+(\S+) +(\S+)(?: +(\S+))?\s*")
+_OTHER = re.compile(r"([RENAM]\d+|[#*]\d*)\s")
+
+
+def partner(path: Path, suffix: str) -> Path | None:
+    """The other file of a pair, if ``path`` is one of a pair."""
+    wanted = {".txt": ".ann", ".ann": ".txt"}.get(path.suffix.lower())
+    others = (path.with_suffix(each) for each in (suffix, suffix.upper()) if wanted == suffix)
+    return next((other for other in others if other.is_file()), None)
+
+
+def recognises(source: Source) -> bool:
+    """Whether this is a file of spans, or a text with one beside it."""
+    if source.path and (partner(source.path, ".txt") or partner(source.path, ".ann")):
+        return True
+    return bool(source.head and _ENTITY.fullmatch(source.head[0]))
+
+
+def read(source: Source) -> Iterator[Record | DataError]:
+    """The document of either file of a pair."""
+    path = source.path
+    other = path and (partner(path, ".ann") or partner(path, ".txt"))
+    if not other:
+        cause = "brat needs NAME.txt and NAME.ann in one folder; name either, or the folder"
+        raise source.error(None, cause)
+    with opened(other, source.options, source.notes) as second:
+        texts, spans = (second, source) if source.suffix == ".ann" else (source, second)
+        record = document.whole(texts)
+        try:
+            found = doccano.unless_empty(_spans(spans, record.text), source)
+        except DataError as error:
+            yield error
+        except BadRecord as fault:
+            yield spans.error(None, str(fault))
+        else:
+            yield replace(record, annotations=found)
+
+
+def _spans(source: Source, text: str) -> tuple[Span, ...]:
+    marks: dict[str, list[Mark]] = {}
+    attributes: dict[str, dict[str, str]] = defaultdict(dict)
+    left_out: Counter[str] = Counter()
+    for number, line in source.lines():
+        if "\0" in line:
+            raise source.error(number, "the line holds a NUL character; remove it")
+        if entity := _ENTITY.fullmatch(line.strip()):
+            if entity[1] in marks:
+                raise source.error(number, f"{entity[1]} names two spans; number them apart")
+            label = make_label(offsets.type_name(entity[2], source))
+            places = [tuple(map(int, part.split())) for part in entity[3].split(";")]
+            stated = entity[4] if len(places) == 1 else None
+            marks[entity[1]] = [Mark(start, end, label, stated or None) for start, end in places]
+            left_out["discontinuous spans read as one for each part"] += len(places) > 1
+        elif (attribute := _ATTRIBUTE.fullmatch(line)) and attribute[3]:
+            attributes[attribute[2]][attribute[1]] = attribute[3]
+        elif _OTHER.match(line):
+            left_out["relations, events, flags and notes left out"] += 1
+        elif line.strip():
+            cause = f"{quoted(line)} is not brat's standoff; write T1, a tab, and TYPE START END"
+            raise source.error(number, cause)
+    wanted = {name.casefold() for name in source.options.label_columns}
+    found = []
+    for key, parts in marks.items():
+        facets = {k: v for k, v in attributes[key].items() if k.casefold() in wanted}
+        for name in attributes[key].keys() - facets.keys():
+            left_out[f"attributes {name!r} left out (--label-column makes them a facet)"] += 1
+        found += [m._replace(label=make_label({**dict(m.label), **facets})) for m in parts]
+    source.notes.update(+left_out)
+    return tuple(sorted(offsets.placed(found, text, source), key=lambda span: span.start))

@@ -1,0 +1,104 @@
+"""CoNLL columns: a token a line with its tags, and a blank line after each sentence."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+from statistics import median
+
+from partialab.errors import DataError
+from partialab.formats import columns, fields, foreign, tables, token_rows
+from partialab.formats.schemes import OUTSIDE, parse_tag
+from partialab.formats.source import Source
+from partialab.formats.tables import Row
+from partialab.labels.sentence import Record
+
+_UNSPACED_SENTENCE = re.compile(".[\u3002\uff01\uff1f]$")
+_FEW_LABELS = 60
+_HEADER_COLUMNS = 12
+
+
+def recognises(source: Source) -> bool:
+    """Whether the first lines are columns of equal width with tags, or short runs of words."""
+    if source.is_sheet or source.once(tables.layout).header:
+        return False
+    lines = list(_rows(enumerate(source.head)))
+    rows = [
+        row.cells
+        for row in lines
+        if row.cells and not row.may_be_comment and row.cells[0].upper() != token_rows.DOCSTART
+    ]
+    rows = rows[1:] if rows and _is_header(rows[0], source) else rows
+    if not rows:
+        return False
+    width, count = Counter(map(len, rows)).most_common(1)[0]
+    if width == 1:
+        return count == len(rows) and _are_words(lines) and foreign.file_refusal(source) is None
+    if count < 0.6 * len(rows) or (count == 1 and width > 2):
+        return False
+    rows = [row for row in rows if len(row) == width]
+    *before, last = zip(*rows, strict=True)
+    if columns.has_opinions(rows) or columns.is_universal(rows) or _are_tags(last, 0.2):
+        return True
+    if any(_are_tags(cells, 0.9) and set(cells) != {"O"} for cells in before):
+        return True
+    # Labels such as `c` and `i` look like any word, so more must speak for a token a line.
+    options = source.options
+    told = options.default_label or (options.label_columns and not options.text_column)
+    tabbed = sum("\t" in line for line in source.head) >= count
+    few = len(set(last)) <= min(_FEW_LABELS, count / 2)
+    return bool(told or (tabbed and few)) and not any(" " in cell for row in rows for cell in row)
+
+
+def read(source: Source) -> Iterator[Record | DataError]:
+    """A record for each sentence."""
+    first = next((row for row in _rows(source.lines()) if row.cells), Row(0, [""]))
+    is_header = _is_header(first.cells, source)
+    if is_header:
+        source.notes["header lines left out"] += 1
+
+    def rows() -> Iterator[Row]:
+        return (row for row in _rows(source.lines()) if not is_header or row.line != first.line)
+
+    if len(first.cells) == 1 and foreign.holds_tags(source.head):
+        widths = Counter(len(row.cells) for row in _rows(enumerate(source.head)) if row.cells)
+        if widths.most_common(1)[0][0] == 1:
+            cause = "the columns are not separated by tabs or spaces; give --format csv"
+            raise source.error(None, cause)
+    return token_rows.records(source, rows, first.cells if is_header else None)
+
+
+def _is_header(cells: list[str], source: Source) -> bool:
+    headed = fields.is_heading(cells[0], source.options) and len(cells) <= _HEADER_COLUMNS
+    return headed and bool(fields.matching(cells[1:], fields.TAG))
+
+
+def _rows(lines: Iterable[tuple[int, str]]) -> Iterator[Row]:
+    for number, line in lines:
+        line = line.strip(" \t")
+        # Only ASCII separators count: a token may hold a no-break space.
+        parts = line.split("\t" if "\t" in line else " ") if line.strip() else []
+        cells = [cell for part in parts if (cell := part.strip() or part.strip(" "))]
+        yield Row(number, cells, line[:1] == "#" and bool(token_rows.COMMENT.match(line)))
+
+
+def _are_tags(cells: tuple[str, ...], share: float) -> bool:
+    tags = [parse_tag(cell) for cell in cells]
+    outside = tags.count(OUTSIDE)
+    typed = sum(tag is not None and tag.name is not None for tag in tags)
+    if not outside:
+        return typed == len(cells) and any(cell[0] in "BIS" for cell in cells)
+    return outside + typed >= share * len(cells)
+
+
+def _are_words(lines: list[Row]) -> bool:
+    """Tell a single column of tokens from a list of short texts, or of texts without spaces."""
+    words = [row.cells[0] for row in lines if row.cells]
+    sentences = sum(bool(b.cells) and not a.cells for a, b in pairwise([Row(0, []), *lines]))
+    return (
+        1 < sentences <= len(words) / 3
+        and median(map(len, words)) <= 7
+        and not any(_UNSPACED_SENTENCE.search(word) for word in words)
+    )

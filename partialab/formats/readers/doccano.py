@@ -1,0 +1,103 @@
+"""doccano's JSON Lines, and other records with a text and a list of offsets."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from partialab.errors import DataError
+from partialab.formats import fields, objects, offsets
+from partialab.formats.objects import Object
+from partialab.formats.source import Source
+from partialab.labels.annotation import Annotation, Span
+from partialab.labels.sentence import Record
+
+EMPTY_NOTE = (
+    "records with no span or label, left unlabelled as the file does not say that anyone looked "
+    "(if someone did, give --empty-is-labelled)"
+)
+_USUAL = ("label", "labels", "entities", "annotations", "spans")
+_NOT_SPANS = ("tokens", "outside", "sentences", "sents", "meta")
+
+
+def recognises(source: Source) -> bool:
+    """Whether the records list offsets, or have doccano's keys, and none is a native one."""
+    sample = objects.sampled_objects(source)
+    if objects.is_table(source) or any(map(_is_native, sample)):
+        return False
+    own = (data.get("label") == [] or isinstance(data.get("data"), str) for data in sample)
+    return bool(span_keys(sample, objects.keys(source))) or any(own)
+
+
+def read(source: Source) -> Iterator[Record | DataError]:
+    """A record for each of the file's."""
+    names, sample = objects.keys(source), objects.sampled_objects(source)
+    text, key = objects.text_key(source, names, "data"), objects.id_key(source, names)
+    found = span_keys(sample, names)
+    usual = [name for name in found or names if fields.plain(name) in _USUAL]
+    lists = objects.label_keys(source, names) or usual or found
+    if len(lists) > 1 and len(found) > 1 and not source.options.label_columns:
+        cause = f"the keys {fields.listed(lists)} all hold spans; name one with --label-column"
+        raise source.error(None, cause)
+
+    def record(value: Any, line: int) -> Record:
+        data = objects.as_object(value)
+        content = objects.text_of(data, text)
+        if data.get("relations"):
+            source.notes["records whose relations are kept as meta"] += 1
+        return Record(
+            content,
+            said_under(data, lists, content, source),
+            id=objects.id_of(data, key),
+            meta=objects.others(data, text, key, *lists),
+            line=line,
+        )
+
+    return objects.records(source, record)
+
+
+def span_keys(sample: Sequence[Object], names: Sequence[str]) -> list[str]:
+    """Those of ``names`` under which some record lists offsets."""
+    return [
+        name
+        for name in names
+        if name not in _NOT_SPANS and any(_lists_offsets(data.get(name)) for data in sample)
+    ]
+
+
+def said_under(
+    data: Object, keys: Sequence[str], text: str, source: Source
+) -> tuple[Annotation, ...]:
+    """What the lists under ``keys`` say of ``text``."""
+    items = [item for key in keys for item in objects.list_of(data, key)]
+    if not items and any(fields.plain(k) == "spans" and data.get(k) == "[]" for k in keys):
+        return listed(())
+    spans = offsets.placed(offsets.marks_of(items, source), text, source)
+    return unless_empty(spans, source)
+
+
+def unless_empty(spans: tuple[Span, ...], source: Source) -> tuple[Annotation, ...]:
+    """An empty list may be a record that nobody has opened, so it is no label."""
+    if spans or source.options.empty_is_labelled:
+        return listed(spans)
+    source.notes[EMPTY_NOTE] += 1
+    return ()
+
+
+def listed(spans: tuple[Span, ...]) -> tuple[Annotation, ...]:
+    """The statement that these are all the spans."""
+    untyped = spans and not any(span.label for span in spans)
+    return (Annotation("segmentation" if untyped else "full", spans),)
+
+
+def _lists_offsets(value: object) -> bool:
+    return isinstance(value, list) and bool(value) and offsets.has_offsets(value[0])
+
+
+def _is_native(data: Object) -> bool:
+    spans, listed = data.get("spans"), data.get("annotations")
+    if isinstance(spans, list):
+        return all(isinstance(span, dict) and "start" in span for span in spans[:1])
+    return "kind" in data or (
+        isinstance(listed, list) and bool(listed) and not _lists_offsets(listed)
+    )

@@ -1,0 +1,50 @@
+"""Native records: JSON objects, a line each or in a list."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from partialab.errors import DataError
+from partialab.formats import foreign, json_values, objects
+from partialab.formats.native_parser import parse_record
+from partialab.formats.source import BadRecord, Source
+from partialab.labels.sentence import Record
+
+
+def recognises(source: Source) -> bool:
+    """Whether this is JSON. The readers of other tools' JSON are asked first."""
+    return json_values.holds_json(source)
+
+
+def read(source: Source) -> Iterator[Record | DataError]:
+    """A record for each object."""
+    if objects.is_table(source):
+        raise source.error(None, "this is a table, not JSON; leave --format out")
+    names = objects.keys(source)
+    renames = {objects.text_key(source, names): "text"}
+    if source.options.id_column is not None:
+        renames[objects.id_key(source, names) or "id"] = "id"
+    renames |= dict.fromkeys(objects.label_keys(source, names)[:1], "labels")
+    renames = {old: new for old, new in renames.items() if old != new}
+    only_strings = all(isinstance(value, str) for value in source.once(objects.sample))
+
+    def record(data: Any, line: int) -> Record:
+        if only_strings and isinstance(data, str):
+            return Record(data, line=line)
+        if not isinstance(data, dict):
+            raise BadRecord('each record must be an object, such as {"text": "The soup is hot."}')
+        if refusal := foreign.record_refusal(data):
+            raise BadRecord(refusal)
+        return parse_record(_renamed(data, renames) if renames else data, line, source)
+
+    return objects.records(source, record)
+
+
+def _renamed(data: dict[str, Any], renames: dict[str, str]) -> dict[str, Any]:
+    """A key that has to make way is kept, as ``original_text`` or the like."""
+    names = {**{new: f"original_{new}" for new in renames.values()}, **renames}
+    data = {names.get(key, key): value for key, value in data.items()}
+    if "labels" in renames.values() and isinstance(data.get("labels"), str):
+        data["labels"] = [data["labels"]]
+    return data

@@ -1,0 +1,150 @@
+"""Label Studio's JSON_MIN and CSV exports: an answer a record, with a key for each control.
+
+Nothing there tells a control's choices from the task's own data, so a key counts as a control only
+on evidence, or if the user names it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from partialab.errors import DataError
+from partialab.formats import fields, objects
+from partialab.formats.objects import Object
+from partialab.formats.source import BadRecord, Source
+from partialab.formats.studio_answers import Answer, Controls, Region, mark_of, source_of, values_of
+from partialab.labels.sentence import Record
+
+_OWN = ("annotation_id", "annotator", "lead_time", "created_at", "updated_at", "agreement")
+
+
+def recognises(source: Source) -> bool:
+    """Whether the records have the keys that Label Studio adds, or spans in its form."""
+    names = {fields.plain(name) for name in objects.keys(source)}
+    sample = objects.sampled_objects(source)
+    if any("kind" in data and "spans" in data for data in sample):
+        return False
+    marked = any(_lists_regions(value) for data in sample for value in data.values())
+    return marked or names >= {"annotation_id", "annotator"}
+
+
+def read(source: Source) -> Iterator[Record | DataError]:
+    """A record for each answer."""
+    return objects.records(source, _Export(source).record)
+
+
+class _Export:
+    """Which key holds what."""
+
+    def __init__(self, source: Source) -> None:
+        self._source, self._in_table = source, objects.is_table(source)
+        self._text = objects.text_key(source, objects.keys(source), "$undefined$")
+        names = list(dict.fromkeys([*objects.keys(source), *(k for r in self._rows() for k in r)]))
+        self._own = {fields.plain(name): name for name in names if fields.plain(name) in _OWN}
+        stated = source.options.id_column is not None
+        self._id = objects.id_key(source, names) if stated else fields.named(names, "id")
+        free = [name for name in names if name not in (self._text, self._id, *self._own.values())]
+        self._spans: list[str] = []
+        self._general: list[str] = []
+        for row in self._rows():
+            self._spans += [n for n in free if n not in self._spans and _lists_regions(row.get(n))]
+            self._general += [n for n in free if n not in self._general and _wrapped(row.get(n))]
+        free = [name for name in free if name not in (*self._spans, *self._general)]
+        self._regional = self._one_for_each_span(free)
+        named = objects.label_keys(source, names)
+        self._general += [n for n in named if n in free and n not in self._regional]
+        self._controls = self._survey()
+        if self._own and not self._general and (self._controls.one_span_a_task or not self._spans):
+            self._general = self._only_choice(free)
+            self._controls = self._survey()
+
+    def record(self, value: Any, line: int) -> Record:
+        row = self._parsed(objects.as_object(value))
+        text = objects.text_of(row, self._text)
+        answer = self._answer(row, self._source)
+        said = answer and self._controls.annotation(answer, text, row)
+        used = (*self._own.values(), *self._spans, *self._regional, *self._general)
+        return Record(
+            text,
+            (said,) if said else (),
+            id=objects.id_of(row, self._id, in_table=self._in_table),
+            meta=objects.others(row, self._text, self._id, *used),
+            line=line,
+        )
+
+    def _rows(self) -> Iterator[Object]:
+        values = (item.value for item in objects.items(self._source))
+        return (self._parsed(value) for value in values if isinstance(value, dict))
+
+    def _parsed(self, row: Object) -> Object:
+        if not self._in_table:
+            return row
+        cells = {key: objects.nested_or_plain(cell.strip()) for key, cell in row.items()}
+        return {**cells, self._text: row.get(self._text)}
+
+    def _survey(self) -> Controls:
+        quiet = self._source.without_notes()
+
+        def answers() -> Iterator[tuple[str, Answer]]:
+            for row in self._rows():
+                with suppress(BadRecord):
+                    if answer := self._answer(row, quiet):
+                        yield str(row.get(self._text)), answer
+
+        return Controls(answers(), self._source)
+
+    def _one_for_each_span(self, names: list[str]) -> list[str]:
+        """The keys that hold as many names as there are spans, in most records with several."""
+        votes = dict.fromkeys(names, 0)
+        for row in self._rows():
+            count = sum(len(row[name]) for name in self._spans if _lists_regions(row.get(name)))
+            for name in names if count > 1 else ():
+                votes[name] += (
+                    2 if isinstance(row.get(name), list) and len(row[name]) == count else -1
+                )
+        return [name for name in names if votes[name] > 0]
+
+    def _only_choice(self, names: list[str]) -> list[str]:
+        likely = [name for name in names if not fields.plain(name).endswith("id")]
+        if len(likely) > 1:
+            cause = f"this export does not say which of {fields.listed(likely)} holds the answers"
+            advice = "name it with --label-column, or export the project as JSON"
+            raise self._source.error(None, f"{cause}; {advice}")
+        return likely
+
+    def _answer(self, row: Object, source: Source) -> Answer | None:
+        own = {name: row.get(key) for name, key in self._own.items()}
+        answer = source_of(own.get("annotator"), own.get("lead_time"))
+        for control in self._spans:
+            for item in objects.list_of(row, control):
+                value = objects.as_object(item, "a span")
+                labels = {control: values_of(value.get("labels", []), control, source)}
+                answer.regions.append(Region(mark_of(value), labels))
+        for control in self._regional:
+            given = row.get(control) or []
+            given = given if isinstance(given, list) else [given]
+            if len(given) == len(answer.regions):
+                for region, value in zip(answer.regions, given, strict=True):
+                    region.choices[control] = _choices(value, control, source)
+            elif given:
+                source.notes["answers whose choices cannot be paired with their spans"] += 1
+        for control in self._general:
+            if row.get(control):
+                answer.choices[control] = _choices(row[control], control, source)
+        looked = own.get("annotation_id") or answer.annotator or source.options.empty_is_labelled
+        return answer if looked or answer.regions or answer.choices else None
+
+
+def _choices(value: Any, control: str, source: Source) -> list[str]:
+    return values_of(value["choices"] if _wrapped(value) else value, control, source)
+
+
+def _wrapped(value: object) -> bool:
+    return isinstance(value, dict) and "choices" in value
+
+
+def _lists_regions(value: object) -> bool:
+    first = value[0] if isinstance(value, list) and value else None
+    return isinstance(first, dict) and first.keys() >= {"start", "end", "labels"}

@@ -1,0 +1,60 @@
+"""A table with a token a row. A blank row, or a column of their numbers, sets sentences apart."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from partialab.errors import DataError
+from partialab.formats import columns, fields, objects, tables, token_rows
+from partialab.formats.json_values import holds_json
+from partialab.formats.source import Source
+from partialab.formats.tables import Row
+from partialab.labels.sentence import Record
+
+
+def recognises(source: Source) -> bool:
+    """Whether a column holds single words, under a heading that says so or beside tags."""
+    table = source.once(tables.layout)
+    if holds_json(source) or len(table.names) < 2 and not table.header:  # noqa: RUF021
+        return False
+    if table.header is None and table.separator == "\t" and not _is_quoted(source):
+        return False  # CoNLL, in which a quote is a token
+    whole = [row for row in table.sample if len(row) >= len(table.names)]
+    cells = {name: [row[index] for row in whole] for index, name in enumerate(table.names)}
+    wordy = [name for name in cells if sum(c.count(" ") > 1 for c in cells[name]) * 4 > len(whole)]
+    if any(fields.is_heading(name, source.options) or not table.header for name in wordy):
+        return False
+    if any(
+        isinstance(value, list) for row in objects.sampled_objects(source) for value in row.values()
+    ):
+        return False
+    if fields.matching(table.names, fields.TOKEN) and not fields.named(table.names, "text"):
+        return True
+    if table.header is None and source.options.default_label and tables.is_declared(source):
+        return True
+    return any(columns.share_of_tags(each) > 0.6 and _vary(each) for each in cells.values())
+
+
+def read(source: Source) -> Iterator[Record | DataError]:
+    """A record for each sentence."""
+    table = source.once(tables.layout)
+    width = len(table.names)
+
+    def rows() -> Iterator[Row]:
+        for line, cells, _ in tables.rows(source):
+            cells = [cell.strip() for cell in cells]
+            while len(cells) > width and not cells[-1]:
+                cells.pop()
+            is_comment = bool(cells and token_rows.COMMENT.match(cells[0]))
+            yield Row(line, cells, is_comment)
+
+    return token_rows.records(source, rows, table.names if table.header else None)
+
+
+def _is_quoted(source: Source) -> bool:
+    return all(line.rstrip().endswith('"') for line in source.head if line.strip())
+
+
+def _vary(tags: list[str]) -> bool:
+    """Single letters alone may be sizes or grades."""
+    return any(tag in ("O", "o") or len(tag) > 2 for tag in tags)

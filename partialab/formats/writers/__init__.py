@@ -1,0 +1,1 @@
+"""A module for each format that can be written. Each meets the ``Writer`` protocol."""

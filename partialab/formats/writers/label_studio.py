@@ -1,0 +1,68 @@
+"""A list of tasks that Label Studio can import, with an answer for each that is labelled whole."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any, TextIO
+
+from partialab.formats import documents
+from partialab.formats.native import quoted_json
+from partialab.formats.studio_answers import UNTYPED
+from partialab.formats.writers.jsonl import line
+from partialab.formats.writers.whole_labels import gap_in
+from partialab.labels.annotation import Annotation
+from partialab.labels.schema import UNNAMED, Schema
+from partialab.labels.sentence import Record
+from partialab.labels.settle import settle
+
+
+def write(records: Iterable[Record], stream: TextIO, schema: Schema) -> Counter[str]:
+    """Write a task for each record. An answer would say that all the rest is no span."""
+    left_out: Counter[str] = Counter()
+    stream.write("[")
+    for index, record in enumerate(documents.joined(records, schema)):
+        stream.write(("," if index else "") + "\n" + line(_task(record, schema, left_out)))
+    stream.write("\n]\n")
+    return +left_out
+
+
+def _task(record: Record, schema: Schema, left_out: Counter[str]) -> dict[str, Any]:
+    data = {
+        "text": record.text,
+        "id": record.id,
+        "document": record.document,
+        "split": None if record.split == "pool" else record.split,
+        "meta": record.meta,
+    }
+    task: dict[str, Any] = {"data": {k: v for k, v in data.items() if v is not None}}
+    settled = settle(record.text, record.annotations, schema, record.tokens)
+    gap = gap_in(settled, record, schema)
+    task["annotations"] = []
+    if settled and not gap:
+        task["annotations"].append({"result": _result(settled, record.text, schema)})
+        left_out["labels written without their annotators and times"] += any(
+            each.annotator is not None or each.seconds is not None for each in record.annotations
+        )
+    elif record.annotations or any(part.annotations for part in record.parts):
+        phrase = gap if record.annotations else "with partial labels"
+        left_out[f"tasks {phrase} written without an answer"] += 1
+    if record.predicted:
+        result = _result(record.predicted, record.text, schema)
+        task["predictions"] = [{"model_version": "partialab", "result": result}]
+    return task
+
+
+def _result(annotation: Annotation, text: str, schema: Schema) -> list[dict[str, Any]]:
+    """A ``<Labels>`` control for each facet, named after it, on a ``<Text name="text">``."""
+    return [
+        {
+            "id": f"span{index}",
+            "from_name": facet,
+            "to_name": "text",
+            "type": "labels",
+            "value": {**quoted_json(span, text), "labels": [name]},
+        }
+        for index, span in enumerate(annotation.spans)
+        for facet, name in span.label or ((UNNAMED, UNTYPED),)
+    ]
