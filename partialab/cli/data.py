@@ -8,8 +8,10 @@ import typer
 
 from partialab.cli.invocation import (
     Commands,
+    Device,
     DryRun,
     Facets,
+    Model,
     Output,
     OutputFormat,
     flag,
@@ -97,16 +99,30 @@ def _say_imported(result: Imported) -> None:
 
 
 def export(
-    context: typer.Context, output: Output = None, output_format: OutputFormat = None
+    context: typer.Context,
+    output: Output = None,
+    output_format: OutputFormat = None,
+    complete: Annotated[
+        bool, flag("--complete", "Let the model fill in what is unknown, marked as predicted.")
+    ] = False,
+    model: Model = None,
+    device: Device = "auto",
 ) -> None:
     """Write every sentence with its labels."""
     call = invocation(context)
     output = call.output_file(output)
-    result = call.project().export(output or records_stream(), output_format=output_format)
+    result = call.project().export(
+        output or records_stream(),
+        output_format=output_format,
+        complete=complete,
+        model=model,
+        device=device,
+    )
     for what, count in result["left_out"].items():
         warn(f"{what}: {count:,}")
     if not call.printed_json({**result, "output": str(output)}) and output:
-        say(f"Exported {counted(result['records'], 'sentence')} to {output}.")
+        filled = f", {result['completed']:,} of them completed by the model" if complete else ""
+        say(f"Exported {counted(result['records'], 'sentence')} to {output}{filled}.")
 
 
 COMMANDS: Commands = {"import": import_files, "export": export}

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import sys
 from contextlib import nullcontext
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -13,7 +12,6 @@ from partialab.cli.invocation import (
     Device,
     Encoder,
     Facets,
-    Format,
     Model,
     Output,
     OutputFormat,
@@ -22,7 +20,8 @@ from partialab.cli.invocation import (
     names,
     option,
 )
-from partialab.cli.terminal import say, table
+from partialab.cli.reading import with_reading
+from partialab.cli.terminal import records_stream, say, table
 from partialab.units import counted, duration, tally
 
 if TYPE_CHECKING:
@@ -97,18 +96,19 @@ def say_trained(trained: Trained) -> None:
         )
 
 
+@with_reading
 def evaluate(
     context: typer.Context,
     file: Annotated[str | None, typer.Argument(help="Default: the test split.")] = None,
     facets: Facets = None,
-    format: Format = None,
     model: Model = None,
     device: Device = "auto",
+    **reading: Any,
 ) -> None:
     """Score the tagger on exact spans, and on the types of sentences and tokens."""
     call = invocation(context)
     project = call.project()
-    scores = project.evaluate(file, facets=names(facets), format=format, model=model, device=device)
+    scores = project.evaluate(file, facets=names(facets), model=model, device=device, **reading)
     if call.printed_json(scores.as_dict()):
         return
     rows = [*scores.per_type.items(), ("all", scores.spans), ("boundaries", scores.segmentation)]
@@ -128,14 +128,15 @@ def evaluate(
         say(f"{count}; 95% interval for F1: {low:.3f} to {high:.3f}.")
 
 
+@with_reading
 def predict(
     context: typer.Context,
     file: Annotated[str, typer.Argument(help="- is standard input.")],
     output: Output = None,
-    format: Format = None,
     output_format: OutputFormat = None,
     model: Model = None,
     device: Device = "auto",
+    **reading: Any,
 ) -> None:
     """Tag new text."""
     from partialab import formats
@@ -147,9 +148,9 @@ def predict(
     output = call.output_file(output)
     name = formats.output_format(output, output_format)
     tagger = Tagger.load(model or call.folder / "models" / "latest", device=device)
-    with new_file(output) if output else nullcontext(sys.stdout) as stream:
+    with new_file(output) if output else nullcontext(records_stream()) as stream:
         counts = predict_file(
-            tagger, file, stream, format=format, output_format=name, progress=call.progress
+            tagger, file, stream, output_format=name, progress=call.progress, **reading
         )
     if not call.printed_json({**counts, "output": str(output)}) and output:
         found, read = counted(counts["spans"], "span"), counted(counts["sentences"], "sentence")

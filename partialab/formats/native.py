@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from partialab.labels.annotation import Annotation, Span
+from partialab.labels.evidence import Evidence
 from partialab.labels.schema import Label, Schema
 from partialab.labels.sentence import Part, Record
 from partialab.labels.settle import settle
@@ -33,7 +34,7 @@ def record_json(record: Record, schema: Schema) -> dict[str, Any]:
 
 
 def prediction_json(
-    record: Record, schema: Schema, evidence: Sequence[dict[str, Any]] | None = None
+    record: Record, schema: Schema, evidence: Sequence[Evidence] | None = None
 ) -> dict[str, Any]:
     """A record whose one annotation is a prediction. ``spans`` and ``labels`` are always there."""
     (prediction,) = record.annotations
@@ -47,7 +48,16 @@ def prediction_json(
     ]
     labels = [label_json(label, schema) for label in prediction.labels if label]
     said: dict[str, Any] = {"kind": prediction.kind, "spans": spans, "labels": labels}
-    return _around({**said, "evidence": evidence or None}, record)
+    if evidence is not None:
+        said["evidence"] = [
+            {
+                "label": label_json(each.label, schema),
+                "score": each.score,
+                "tokens": [{**quoted_json(t, record.text), "score": t.score} for t in each.tokens],
+            }
+            for each in evidence
+        ]
+    return _around(said, record)
 
 
 def quoted_json(span: Span, text: str) -> dict[str, Any]:

@@ -43,7 +43,10 @@ def parse_record(data: Object, line: int, source: Source) -> Record:
     parts: tuple[Part, ...] = ()
     if extra and "kind" in data:  # without it, these keys are the user's own
         parts = _parts(extra, text, source)
-        if _lists(extra.get("evidence"), "tokens"):
+        if (
+            _lists(extra.get("evidence"), "tokens")
+            or extra.get("evidence") == data.get("labels") == []
+        ):
             del extra["evidence"]
         if extra.get("predicted") is True:
             del extra["predicted"]

@@ -81,11 +81,25 @@ class CorpusMethods:
             return removing.forget(self._space, names, going, server, dry_run=dry_run)
 
     def export(
-        self, output: str | Path | TextIO, *, output_format: str | None = None
+        self,
+        output: str | Path | TextIO,
+        *,
+        output_format: str | None = None,
+        complete: bool = False,
+        model: str | Path | None = None,
+        device: str = "auto",
     ) -> dict[str, Any]:
-        """Write every occurrence with its labels. Counts ``records`` and what is ``left_out``."""
+        """Write every occurrence with its labels. Counts ``records`` and what is ``left_out``.
+
+        With ``complete``, the model fills in what the labels leave open, marked as predicted.
+        """
+        path = Path(output) if isinstance(output, str | Path) else None
+        name, tagger = formats.output_format(path, output_format), None
+        if complete:
+            from partialab.model.tagger import Tagger
+
+            tagger = Tagger.load(model or self._space.latest_model, device=device)
         if not isinstance(output, str | Path):
-            return exporting.export(self._space, output, formats.output_format(None, output_format))
-        name = formats.output_format(Path(output), output_format)
+            return exporting.export(self._space, output, name, tagger)
         with new_file(Path(output)) as stream:
-            return exporting.export(self._space, stream, name)
+            return exporting.export(self._space, stream, name, tagger)

@@ -4,25 +4,67 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import Any, TextIO
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, TextIO
 
 from partialab import formats
-from partialab.labels.sentence import Record
+from partialab.formats.writers.whole_labels import gap_in
+from partialab.labels.annotation import Annotation
+from partialab.labels.schema import Schema
+from partialab.labels.sentence import Record, Sentence
+from partialab.labels.settle import in_conflict, settle
 from partialab.project.workspace import Workspace
 from partialab.store import corpus
+from partialab.store.rows import chunks
+
+if TYPE_CHECKING:
+    from partialab.model.tagger import Tagger
+
+_DISAGREED = "sentences not completed, as their labels conflict or the model cannot agree with them"
 
 
-def export(space: Workspace, stream: TextIO, format: str) -> dict[str, Any]:
-    """Write every occurrence. Counts ``records``, and what is ``left_out``."""
-    counts: Counter[str] = Counter()
+def export(space: Workspace, stream: TextIO, format: str, tagger: Tagger | None) -> dict[str, Any]:
+    """Write every occurrence. Counts ``records``, those ``completed``, and what is ``left_out``."""
+    counts = {"records": 0, "completed": 0}
+    left_out: Counter[str] = Counter()
 
     def counted(records: Iterable[Record]) -> Iterator[Record]:
         for record in records:
             counts["records"] += 1
+            counts["completed"] += record.predicted is not None
             yield record
 
     with space.database.transaction() as connection:
         schema = space.schema(connection)
-        records = counted(corpus.records(connection, schema))
-        left_out = formats.write(records, stream, schema=schema, format=format)
-    return {"records": counts["records"], "left_out": dict(left_out)}
+        records = corpus.records(connection, schema)
+        if tagger is not None:
+            records = _completed(space, records, tagger, schema, left_out)
+        written = formats.write(counted(records), stream, schema=schema, format=format)
+    return {**counts, "left_out": dict(left_out + written)}
+
+
+def _completed(
+    space: Workspace,
+    records: Iterable[Record],
+    tagger: Tagger,
+    schema: Schema,
+    left_out: Counter[str],
+) -> Iterator[Record]:
+    """The records, with a prediction for each whose labels leave something open."""
+    with space.progress.task("Completing") as advance:
+        for chunk in chunks(records):
+            gaps = {
+                index: Sentence.of(each.text, each.annotations, each.tokens)
+                for index, each in enumerate(chunk)
+                if gap_in(settle(each.text, each.annotations, schema, each.tokens), each, schema)
+            }
+            guesses = tagger.complete(list(gaps.values()), cache=space.cache)
+            for (index, sentence), guess in zip(gaps.items(), guesses, strict=True):
+                whole = Annotation("full", guess.spans)
+                known = schema.extended(whole.pairs())
+                if in_conflict(guess.text, [*sentence.annotations, whole], known, sentence.tokens):
+                    left_out[_DISAGREED] += 1
+                else:
+                    chunk[index] = replace(chunk[index], predicted=whole)
+            yield from chunk
+            advance(len(chunk))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from partialab.labels.metrics import Scores
 from partialab.project import learning, scoring
@@ -60,9 +60,9 @@ class ModelMethods:
         file: str | Path | None = None,
         *,
         facets: Sequence[str] | None = None,
-        format: str | None = None,
         model: str | Path | None = None,
         device: str = "auto",
+        **reading: Any,
     ) -> Scores:
         """Span, sentence and token scores on ``file``, else on the test, dev or held-out set."""
         from partialab.model.tagger import Tagger
@@ -74,7 +74,7 @@ class ModelMethods:
                 "The project has changed since this model was trained, so it may have seen text "
                 "that is now scored, or lack labels. Run `partialab train` first."
             )
-        return scoring.evaluate(self._space, tagger, file, facets, format)
+        return scoring.evaluate(self._space, tagger, file, facets, **reading)
 
     def report(self, output: str | Path | None = None, *, device: str = "auto") -> Report:
         """Write one HTML page: time spent, measured costs, the score and what more time buys."""

@@ -13,16 +13,17 @@ from partialab import formats
 from partialab.formats import documents
 from partialab.formats.writers.jsonl import line
 from partialab.labels.annotation import Annotation
-from partialab.labels.schema import Schema
+from partialab.labels.evidence import Evidence, Prediction
+from partialab.labels.schema import Label, Schema
 from partialab.labels.sentence import Record, Sentence
 from partialab.progress import SILENT, Progress
 
 if TYPE_CHECKING:
-    from partialab.model.tagger import Prediction, Tagger
+    from partialab.model.tagger import Tagger
 
 _CHUNK = 256
 
-_Tagged = list[tuple[Record, "Prediction"]]
+_Tagged = list[tuple[Record, Prediction]]
 """The sentences of one input record, each with what was found in it."""
 
 
@@ -79,6 +80,17 @@ def _as_record(record: Record, guess: Prediction, output_format: str) -> Record:
 def _as_json(group: _Tagged, schema: Schema) -> dict[str, Any]:
     sentences = [replace(r, annotations=(Annotation("full", guess.spans),)) for r, guess in group]
     whole = documents.join(sentences, schema)
-    labels = tuple(dict.fromkeys(label for _, guess in group for label in guess.labels))
-    found = replace(whole.annotations[0], labels=labels)
-    return formats.prediction_json(replace(whole, annotations=(found,)), schema)
+    # A document has a label if any sentence has it, with the evidence of all that do.
+    evidence: dict[Label, Evidence] = {}
+    for record, guess in group:
+        start = record.piece.start if record.piece else 0
+        for each in guess.evidence:
+            held = evidence.get(each.label, replace(each, tokens=()))
+            tokens = documents.moved(Annotation("spans", each.tokens), start).spans
+            evidence[each.label] = Evidence(
+                each.label, max(held.score, each.score), held.tokens + tokens
+            )
+    found = replace(whole.annotations[0], labels=tuple(evidence))
+    return formats.prediction_json(
+        replace(whole, annotations=(found,)), schema, [*evidence.values()]
+    )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from partialab.errors import PartialabError, UsageError
 from partialab.formats.labelled import read_relabelled
@@ -77,7 +77,7 @@ def evaluate(
     tagger: Tagger,
     file: str | Path | None,
     facets: Sequence[str] | None,
-    format: str | None,
+    **reading: Any,
 ) -> Scores:
     """Scores on ``file`` as it is, with every repeat counted, or else on a stored set."""
     names = tagger.schema.names
@@ -94,7 +94,7 @@ def evaluate(
             space.progress.note(f"There is no labelled test split, so the {name} set is scored.")
     else:
         relabelling = Relabelling(tagger.schema, facets)
-        records = list(read_relabelled(file, relabelling.apply, format=format))
+        records = list(read_relabelled(file, relabelling.apply, **reading))
         relabelling.check_facets()
         gold = _scorable(records, tagger.schema)
         if not gold:

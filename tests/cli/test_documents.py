@@ -1,0 +1,71 @@
+"""predict, export --complete and forget, with a model."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from partialab import Project
+from tests.reviews import read_jsonl, reviews, write_jsonl
+
+DOCUMENT = "🍜 the soup was great.\n\n  the cake was awful and it rained.\n"
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory, tiny_encoder):
+    folder = tmp_path_factory.mktemp("trained")
+    project = Project.create(folder / "project", encoder=tiny_encoder)
+    project.import_files(write_jsonl(folder / "gold.jsonl", reviews(40)))
+    project.train(self_training=False)
+    return project.folder
+
+
+@pytest.fixture(autouse=True)
+def _trained(original, tmp_path):
+    shutil.copytree(original, tmp_path / "project")
+
+
+def test_predictions_have_offsets_into_the_document_and_read_back(cli, tmp_path):
+    (tmp_path / "a.csv").write_text(f'nr;notiz\n5;"{DOCUMENT.strip()}"\n', encoding="utf-8")
+    options = "--text-column", "notiz", "--id-column", "nr", "--sentences", "split"
+    cli("predict", tmp_path / "a.csv", *options, "-o", tmp_path / "out.jsonl")
+    (record,) = read_jsonl((tmp_path / "out.jsonl").read_text(encoding="utf-8"))
+    assert (record["id"], record["text"]) == (5, DOCUMENT.strip())
+    assert record["labels"] == [each["label"] for each in record["evidence"]]
+    tokens = [token for each in record["evidence"] for token in each["tokens"]]
+    for found in (record["spans"], tokens):
+        assert all(DOCUMENT[each["start"] : each["end"]] == each["text"] for each in found)
+        assert max(each["start"] for each in found) > DOCUMENT.index("\n")
+    cli("import", tmp_path / "out.jsonl")
+    assert "evidence" not in read_jsonl(cli("export"))[-1]
+
+
+def test_completion_agrees_with_the_labels_and_is_marked(cli, tmp_path):
+    odd = {"start": 0, "end": 2, "label": "negative"}
+    partial = {"text": "we came and the pie was lovely", "kind": "spans", "spans": [odd]}
+    clash = {"text": "we left", "annotations": [{"spans": [odd]}, {"spans": []}]}
+    cli("import", write_jsonl(tmp_path / "a.jsonl", [partial, {"text": "they came"}, clash]))
+    before = cli("export")
+    result = cli("export", "--complete", "-o", tmp_path / "out.jsonl", "--json")
+    assert (result["completed"], list(result["left_out"].values())) == (2, [1])
+    records = read_jsonl((tmp_path / "out.jsonl").read_text())
+    assert [r.get("predicted") for r in records] == [None] * 40 + [True, True, None]
+    assert records[40]["kind"] == "full"
+    assert records[40]["spans"][0].items() > odd.items()
+    assert cli("import", tmp_path / "out.jsonl", "--json")["annotations"] == 0
+    assert cli("export") == before
+
+
+def test_forgetting_erases_cached_features(cli, tmp_path):
+    def cached():
+        (path,) = (tmp_path / "project" / ".cache").glob("features-*.sqlite")
+        with closing(sqlite3.connect(path)) as connection:
+            return {row[0] for row in connection.execute("SELECT data FROM features")}, path
+
+    before, path = cached()
+    assert cli("forget", "d0", "--json")["sentences"] == 3
+    erased = before - cached()[0]
+    assert len(erased) == 3
+    assert not any(data[:200] in path.read_bytes() for data in erased)
+    assert cli("status", "--json")["sentences"] == 37
