@@ -116,6 +116,10 @@ def _universal_tags(cells: list[list[str]], source: Source) -> list[int]:
 
 
 def _tags(cells: list[list[str]], names: list[str], free: list[int], source: Source) -> list[int]:
+    if default := source.options.default_label:
+        usual = (i for i in reversed(free) if cells[i].count(default) * 3 > len(cells[i]))
+        if (found := next(usual, None)) is not None:
+            return [found]
     headed = [index for index in free if not names[index].isdigit()]
     tagged = [index for index in free if share_of_tags(cells[index]) > 0.5]
     if headed:

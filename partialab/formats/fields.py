@@ -19,6 +19,8 @@ SENTENCE = re.compile(r"(sentence|sent)(_?(id|idx|index|no|nr|num|number))?")
 ID = re.compile(r"(sentence|sent|text|review|tweet|comment|record|row)_?id")
 DOCUMENT = re.compile(r"doc(ument)?(_?(id|name))?")
 
+_LONGEST = 200
+
 
 @lru_cache(maxsize=4096)
 def plain(name: str) -> str:
@@ -38,12 +40,12 @@ def named(names: Sequence[str], wanted: str) -> str | None:
 
 def matching(names: Iterable[str], pattern: re.Pattern[str]) -> list[str]:
     """The names whose plain form fits ``pattern``."""
-    return [name for name in names if pattern.fullmatch(plain(name))]
+    return [name for name in names if len(name) <= _LONGEST and pattern.fullmatch(plain(name))]
 
 
 def is_heading(cell: str, options: Reading) -> bool:
     """Whether a cell could head the column of the text or of the tokens."""
-    if len(cell) > 200:
+    if len(cell) > _LONGEST:
         return False
     name, wanted = plain(cell), options.text_column
     if wanted and not wanted.isdigit() and name == plain(wanted):

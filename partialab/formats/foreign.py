@@ -19,7 +19,6 @@ _TAGGED_ROW = re.compile(
 )
 _TREE = re.compile(r"\(\S*+ \(.*\)\)$")
 _TAG = re.compile(r"O|[BI](-.+)?")
-_TAGS_KEY = re.compile(r"(\w+_)?(tags?|labels?|ner)(_\w+)?")
 
 
 def file_refusal(source: Source) -> str | None:
@@ -67,10 +66,7 @@ def _origin(data: Mapping[str, Any]) -> str | None:
             continue
         if value and has_offsets(value[0]):
             return "doccano"
-        if key == "labels":
-            one_each = isinstance(tokens, list) and len(tokens) == len(value)
-            if one_each and any(_TAG.fullmatch(str(item)) for item in value):
-                return "Hugging Face"
-        elif tokens is not None and _TAGS_KEY.fullmatch(key):
+        one_each = isinstance(tokens, list) and len(tokens) == len(value)
+        if one_each and any(_TAG.fullmatch(str(item)) for item in value):
             return "Hugging Face"
     return None

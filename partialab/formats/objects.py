@@ -20,7 +20,7 @@ from partialab.labels.sentence import Record
 Object = Mapping[str, Any]
 
 _SAMPLE = 300
-_WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,14}")
+_WHOLE_NUMBER = re.compile(r"(0|-?[1-9][0-9]{0,14})(\.0)?")
 _LOOKS_NESTED = re.compile(r"""\s*(\[\s*[\[({"'\]]|\{\s*["'])""")
 _LONGEST_LITERAL = 100_000
 
@@ -173,7 +173,7 @@ def id_of(data: Object, key: str | None, *, in_table: bool = False) -> str | int
     if not in_table or not isinstance(value, str):
         return value
     value = value.strip()
-    return int(value) if _WHOLE_NUMBER.fullmatch(value) else value or None
+    return int(whole[1]) if (whole := _WHOLE_NUMBER.fullmatch(value)) else value or None
 
 
 def others(data: Object, *used: str | None) -> dict[str, Any] | None:

@@ -94,7 +94,7 @@ class Controls:
         regional: set[str] = set()
         general: set[str] = set()
         places: dict[str, Stretch] = {}
-        single, given = True, False
+        single, given = True, bool(source.options.label_columns)
         for text, answer in answers:
             general.update(answer.choices)
             held = defaultdict(set)
@@ -108,14 +108,14 @@ class Controls:
                 shared.update(combinations(sorted(controls), 2))
             single &= len(answer.regions) == 1
         self._has_spans = bool(places)
-        self._untyped = names - {_HIGHLIGHT} == {UNTYPED}
-        self.one_span_a_task = single and given and self._untyped
+        self.untyped = names - {_HIGHLIGHT} == {UNTYPED}
+        self.one_span_a_task = single and given and self.untyped
         """Whether each task shows one span, so that a choice for the task is that span's type."""
 
         # Controls that label the same stretches are facets. Others only group the types.
         apart = {c for (a, b), n in shared.items() if n * 2 > min(used[a], used[b]) for c in (a, b)}
         own = {control for control in used if control.startswith(_OWN_FACET)}
-        rest = [] if self._untyped else sorted(used.keys() - apart - own)
+        rest = [] if self.untyped else sorted(used.keys() - apart - own)
         asked = general if self.one_span_a_task or not places else set()
         self._facets = {control: _facet(control) for control in (*apart, *own, *regional, *asked)}
         self._facets |= dict.fromkeys(rest, rest[0] if len(rest) == 1 else UNNAMED)
@@ -187,7 +187,7 @@ class Controls:
         )
         if focus:
             return Annotation("spans", spans, () if spans else tuple(focus))
-        typed = any(span.label for span in spans) if spans else not self._untyped
+        typed = any(span.label for span in spans) if spans else not self.untyped
         return Annotation("full" if typed else "segmentation", spans)
 
 

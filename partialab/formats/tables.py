@@ -64,6 +64,11 @@ def is_declared(source: Source) -> bool:
     return source.is_sheet or source.suffix in SUFFIXES or bool(told)
 
 
+def is_all_quoted(source: Source) -> bool:
+    """Whether the first lines end in quotes, as when every cell is quoted. CoNLL lines do not."""
+    return all(line.rstrip().endswith('"') for line in source.head if line.strip())
+
+
 def layout(source: Source) -> Layout:
     """The layout that the first lines suggest. Use ``source.once(layout)``."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD))
@@ -137,8 +142,9 @@ def _parsed(lines: Iterable[str], separator: str) -> list[list[str]]:
 
 def _evenness(rows: list[list[str]]) -> tuple[bool, int]:
     """How well a separator suits rows that have no header. With one column, any suits."""
+    rows = [row for row in rows if not row[0].startswith("# ")]
     width, count = Counter(map(len, rows)).most_common(1)[0] if rows else (1, 0)
-    return (width > 1 and count >= 0.8 * len(rows), count)
+    return (width > 1 and count >= 0.7 * len(rows), count)
 
 
 def _is_padded(lines: list[str], separator: str) -> bool:

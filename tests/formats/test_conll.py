@@ -124,6 +124,9 @@ def test_token_labels_need_their_default_named(load):
         with pytest.raises(DataError, match="--default-label 'c'"):
             load(content, "a.tsv", default_label=default)
     first, second = load(content, "a.tsv", default_label="c")
+    assert load("Learner essays\n\n" + content, default_label="c") == [first, second]
+    commas = content.replace('"', '""""').replace("\t", ",")
+    assert load(commas, default_label="c") == [first, second]
     assert (first.text, marked(first)) == ('He go to "', [("go to", "i")])
     assert second.annotations == (Annotation("type"),)
 

@@ -125,7 +125,7 @@ def test_a_missing_tag_is_unknown(load):
 @pytest.mark.parametrize(
     "content",
     [
-        "text,term,from,to,polarity\nTea and jam,Tea,0,3,good\nTea and jam,jam,8,11,bad\n",
+        "text,term,from,to,polarity\nTea and jam,Tea,0.0,3E+0,good\nTea and jam,jam,8,11,bad\n",
         "text,entities\nTea and jam,\"[(0, 3, 'good'), (8, 11, 'bad')]\"\n",
     ],
 )
@@ -138,6 +138,12 @@ def test_a_class_of_the_whole_row_is_a_label_only_when_named(load, notes):
     assert load(content, notes=notes) == [Record("Good soup", meta={"sentiment": "positive"})]
     assert "--label-column" in next(iter(notes))
     assert load(content, label_columns=["Sentiment"])[0].annotations[0].kind == "sentence"
+
+
+def test_numbered_classes_are_labels_only_once_their_default_is_named(load):
+    content = "text,label\nGood soup,1\nWe left,0\n"
+    assert [record.annotations for record in load(content)] == [(), ()]
+    assert [len(r.annotations[0].labels) for r in load(content, default_label="0")] == [1, 0]
 
 
 def test_columns_can_be_named_or_numbered(load):

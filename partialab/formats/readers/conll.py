@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from itertools import islice, pairwise
 from statistics import median
 
 from partialab.errors import DataError
@@ -18,13 +18,15 @@ from partialab.labels.sentence import Record
 _UNSPACED_SENTENCE = re.compile(".[\u3002\uff01\uff1f]$")
 _FEW_LABELS = 60
 _HEADER_COLUMNS = 12
+_TOP = 20
 
 
 def recognises(source: Source) -> bool:
     """Whether the first lines are columns of equal width with tags, or short runs of words."""
-    if source.is_sheet or source.once(tables.layout).header:
+    table = source.once(tables.layout)
+    if source.is_sheet or table.header or tables.is_all_quoted(source):
         return False
-    lines = list(_rows(enumerate(source.head)))
+    lines = list(_rows(enumerate(source.head), source))
     rows = [
         row.cells
         for row in lines
@@ -35,7 +37,8 @@ def recognises(source: Source) -> bool:
         return False
     width, count = Counter(map(len, rows)).most_common(1)[0]
     if width == 1:
-        return count == len(rows) and _are_words(lines) and foreign.file_refusal(source) is None
+        words = count == len(rows) and len(table.names) == 1 and _are_words(lines)
+        return words and foreign.file_refusal(source) is None
     if count < 0.6 * len(rows) or (count == 1 and width > 2):
         return False
     rows = [row for row in rows if len(row) == width]
@@ -47,27 +50,42 @@ def recognises(source: Source) -> bool:
     # Labels such as `c` and `i` look like any word, so more must speak for a token a line.
     options = source.options
     told = options.default_label or (options.label_columns and not options.text_column)
-    tabbed = sum("\t" in line for line in source.head) >= count
     few = len(set(last)) <= min(_FEW_LABELS, count / 2)
-    return bool(told or (tabbed and few)) and not any(" " in cell for row in rows for cell in row)
+    return bool(told or (source.once(_is_tabbed) and few)) and not any(
+        " " in cell for row in rows for cell in row
+    )
 
 
 def read(source: Source) -> Iterator[Record | DataError]:
     """A record for each sentence."""
-    first = next((row for row in _rows(source.lines()) if row.cells), Row(0, [""]))
-    is_header = _is_header(first.cells, source)
-    if is_header:
+    widths = Counter(len(row.cells) for row in _rows(enumerate(source.head), source) if row.cells)
+    if widths.most_common(1)[0][0] == 1 and foreign.holds_tags(source.head):
+        raise source.error(None, "tabs or spaces do not separate the columns; give --format csv")
+    top = islice(_rows(source.lines(), source), _TOP)
+    filled = [(row, below) for row, below in pairwise([*top, Row(0, [])]) if row.cells]
+    start, header = 0, None
+    if len(filled) > 1 and _is_title(*filled[0]):
+        source.notes["title lines left out"] += 1
+        start = filled.pop(0)[0].line
+    if filled and _is_header(filled[0][0].cells, source):
         source.notes["header lines left out"] += 1
+        start, header, _ = filled[0][0]
 
     def rows() -> Iterator[Row]:
-        return (row for row in _rows(source.lines()) if not is_header or row.line != first.line)
+        return (row for row in _rows(source.lines(), source) if row.line > start)
 
-    if len(first.cells) == 1 and foreign.holds_tags(source.head):
-        widths = Counter(len(row.cells) for row in _rows(enumerate(source.head)) if row.cells)
-        if widths.most_common(1)[0][0] == 1:
-            cause = "the columns are not separated by tabs or spaces; give --format csv"
-            raise source.error(None, cause)
-    return token_rows.records(source, rows, first.cells if is_header else None)
+    return token_rows.records(source, rows, header)
+
+
+def _is_tabbed(source: Source) -> bool:
+    lines = [line.strip() for line in source.head if line.strip() and not line.startswith("# ")]
+    return sum("\t" in line for line in lines) * 2 > len(lines)
+
+
+def _is_title(row: Row, below: Row) -> bool:
+    """Several words with no tab between them, by themselves above columns that have tabs."""
+    alone = len(row.cells) == 1 and not below.cells and not row.may_be_comment
+    return alone and " " in row.cells[0]
 
 
 def _is_header(cells: list[str], source: Source) -> bool:
@@ -75,11 +93,14 @@ def _is_header(cells: list[str], source: Source) -> bool:
     return headed and bool(fields.matching(cells[1:], fields.TAG))
 
 
-def _rows(lines: Iterable[tuple[int, str]]) -> Iterator[Row]:
+def _rows(lines: Iterable[tuple[int, str]], source: Source) -> Iterator[Row]:
+    tabbed = source.once(_is_tabbed)
     for number, line in lines:
         line = line.strip(" \t")
         # Only ASCII separators count: a token may hold a no-break space.
         parts = line.split("\t" if "\t" in line else " ") if line.strip() else []
+        if tabbed and parts and "\t" not in line and parse_tag(parts[-1]) is None:
+            parts = parts if parts[0].upper() == token_rows.DOCSTART else [line]
         cells = [cell for part in parts if (cell := part.strip() or part.strip(" "))]
         yield Row(number, cells, line[:1] == "#" and bool(token_rows.COMMENT.match(line)))
 

@@ -25,8 +25,9 @@ def recognises(source: Source) -> bool:
     sample = objects.sampled_objects(source)
     if objects.is_table(source) or any(map(_is_native, sample)):
         return False
-    own = (data.get("label") == [] or isinstance(data.get("data"), str) for data in sample)
-    return bool(span_keys(sample, objects.keys(source))) or any(own)
+    own = any(data.get("label") == [] or isinstance(data.get("data"), str) for data in sample)
+    classified = any(data.get("label") for data in sample)
+    return bool(span_keys(sample, objects.keys(source))) or (own and not classified)
 
 
 def read(source: Source) -> Iterator[Record | DataError]:

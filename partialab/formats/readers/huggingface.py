@@ -94,7 +94,7 @@ def _tag_lists(sample: list[Object], names: list[str], tokens: str) -> list[str]
         even = sum(isinstance(words, list) and len(words) == len(tags) for words, tags in pairs)
         cells = [str(tag) for _, tags in pairs for tag in tags]
         tagged = columns.share_of_tags(cells) > 0.5
-        named = _TAGS.fullmatch(fields.plain(name)) and (even * 2 > len(pairs) or name != "labels")
+        named = _TAGS.fullmatch(fields.plain(name)) and even * 2 > len(pairs)
         if name != tokens and cells and (tagged or named):
             found.append(name)
     return found

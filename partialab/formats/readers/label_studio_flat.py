@@ -59,6 +59,9 @@ class _Export:
         if self._own and not self._general and (self._controls.one_span_a_task or not self._spans):
             self._general = self._only_choice(free)
             self._controls = self._survey()
+        elif self._controls.untyped and not self._general:
+            for name in (name for name in free if not fields.plain(name).endswith("id")):
+                source.notes[f"files whose {name!r} is kept as meta (see --label-column)"] += 1
 
     def record(self, value: Any, line: int) -> Record:
         row = self._parsed(objects.as_object(value))
@@ -107,7 +110,8 @@ class _Export:
         return [name for name in names if votes[name] > 0]
 
     def _only_choice(self, names: list[str]) -> list[str]:
-        likely = [name for name in names if not fields.plain(name).endswith("id")]
+        filled = {name for row in self._rows() for name in names if row.get(name)}
+        likely = [n for n in names if n in filled and not fields.plain(n).endswith("id")]
         if len(likely) > 1:
             cause = f"this export does not say which of {fields.listed(likely)} holds the answers"
             advice = "name it with --label-column, or export the project as JSON"

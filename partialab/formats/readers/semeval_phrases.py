@@ -20,7 +20,7 @@ _POLARITIES = ("positive", "negative", "neutral", "objective", "unknwn")
 
 def recognises(source: Source) -> bool:
     """Whether nearly all of the first lines have these six columns."""
-    rows = [_ROW.fullmatch(line) for line in source.head if line.strip()]
+    rows = [_ROW.fullmatch(line) for line in source.head if _is_data(line)]
     return sum(bool(row and row[4].lower() in _POLARITIES) for row in rows) > 0.8 * len(rows)
 
 
@@ -28,7 +28,7 @@ def read(source: Source) -> Iterator[Record | DataError]:
     """A record for each message, with a span for each of its rows."""
     messages: dict[tuple[str, str], Record] = {}
     for number, line in source.lines():
-        if not line.strip():
+        if not _is_data(line):
             continue
         row = _ROW.fullmatch(line)
         if row is None:
@@ -46,3 +46,7 @@ def read(source: Source) -> Iterator[Record | DataError]:
         spans.append(Span(tokens[first][0], tokens[last][1], label))
         messages[key, text] = replace(record, annotations=listed(tuple(spans)))
     yield from messages.values()
+
+
+def _is_data(line: str) -> bool:
+    return bool(line.strip()) and not line.startswith("# ")

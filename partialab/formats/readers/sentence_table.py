@@ -23,7 +23,6 @@ _SPANS = re.compile(r"spans|entities|ents")
 _START = re.compile(r"((span|char)_)?(start|begin|from)(_(offset|char|index))?")
 _END = re.compile(r"((span|char)_)?(end|to)(_(offset|char|index))?")
 _TERM = re.compile(r"(aspect_)?term|aspect|target|entity|mention|span(_text)?")
-_OFFSET = re.compile(r"\s*([0-9]{1,9})([.,]0+)?\s*")
 _NONE = ("none", "o")
 
 
@@ -79,9 +78,12 @@ class _Table:
         self._spans = doccano.span_keys(sample, stated or names) or fields.matching(names, _SPANS)
         edges = [fields.matching(names, pattern)[:1] for pattern in (_START, _END)]
         numbers = [str(row.get(name, "")) for edge in edges for name in edge for row in sample]
-        counted = all(edges) and sum(bool(_OFFSET.fullmatch(n)) for n in numbers) * 2 > len(numbers)
+        counted = all(edges) and any(_whole(number) is not None for number in numbers)
         self.edges = [edge[0] for edge in edges] if counted else []
         usual = fields.matching(names, _CLASSES if self.edges else _LABELS)
+        if not self.edges and source.options.default_label is None:
+            # Nothing says which of the classes 0 and 1 means that there is no span, if either does.
+            usual = [n for n in usual if not any(_whole(str(row.get(n))) == 0 for row in sample)]
         self._labels = [] if self._spans else stated or usual
         for name in fields.matching(names, _CLASSES):
             if name not in (*self._labels, *self._spans):
@@ -112,12 +114,12 @@ class _Table:
         cells = [row.get(name, "") for name in self.edges]
         if not "".join(cells).strip():
             return doccano.unless_empty((), self._source)
-        start, end = (_OFFSET.fullmatch(cell) for cell in cells)
-        if not (start and end):
+        start, end = map(_whole, cells)
+        if start is None or end is None:
             raise objects.wrong("the start and the end", "whole numbers", cells)
         named = (label for name in self._labels for label in self._types(name, [row.get(name, "")]))
         label = tuple(sorted(pair for each in named for pair in each))
-        mark = Mark(int(start[1]), int(end[1]), label, row.get(self._term or "") or None)
+        mark = Mark(start, end, label, row.get(self._term or "") or None)
         return doccano.listed(offsets.placed([mark], text, self._source))
 
     def _sentence_labels(self, row: Object) -> tuple[Annotation, ...]:
@@ -144,3 +146,12 @@ class _Table:
         facet = fields.plain(column) or column if len(self._labels) > 1 else UNNAMED
         names = [value for value in values if value.strip().casefold() not in none]
         return [make_label({facet: offsets.type_name(name, self._source)}) for name in names]
+
+
+def _whole(cell: str) -> int | None:
+    """The whole number in a cell, however a spreadsheet has shown it."""
+    try:
+        number = float(cell.replace(",", "."))
+    except ValueError:
+        return None
+    return int(number) if number.is_integer() else None

@@ -17,7 +17,7 @@ def recognises(source: Source) -> bool:
     table = source.once(tables.layout)
     if holds_json(source) or len(table.names) < 2 and not table.header:  # noqa: RUF021
         return False
-    if table.header is None and table.separator == "\t" and not _is_quoted(source):
+    if table.header is None and table.separator == "\t" and not tables.is_all_quoted(source):
         return False  # CoNLL, in which a quote is a token
     whole = [row for row in table.sample if len(row) >= len(table.names)]
     cells = {name: [row[index] for row in whole] for index, name in enumerate(table.names)}
@@ -30,7 +30,7 @@ def recognises(source: Source) -> bool:
         return False
     if fields.matching(table.names, fields.TOKEN) and not fields.named(table.names, "text"):
         return True
-    if table.header is None and source.options.default_label and tables.is_declared(source):
+    if table.header is None and source.options.default_label:
         return True
     return any(columns.share_of_tags(each) > 0.6 and _vary(each) for each in cells.values())
 
@@ -49,10 +49,6 @@ def read(source: Source) -> Iterator[Record | DataError]:
             yield Row(line, cells, is_comment)
 
     return token_rows.records(source, rows, table.names if table.header else None)
-
-
-def _is_quoted(source: Source) -> bool:
-    return all(line.rstrip().endswith('"') for line in source.head if line.strip())
 
 
 def _vary(tags: list[str]) -> bool:
