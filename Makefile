@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: install demo test lint constraints
+.PHONY: install demo test lint constraints release-project
 
 install: $(READY)
 
@@ -24,6 +24,10 @@ lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# Save a small project in this release's formats, for every later release to open in a test.
+release-project: $(READY)
+	$(BIN)/python -m tests.releases.make
 
 # Pin what is installed now. Local version labels such as +cpu are dropped, so any build fits.
 constraints:

@@ -6,7 +6,8 @@ import pytest
 import torch
 
 from partialab.cli import main
-from tests.reviews import WORDS, reviews, write_jsonl
+from tests.reviews import reviews, write_jsonl
+from tests.tiny_bert import save_tiny_bert
 
 pytest_plugins = ["tests.database_fixtures", "tests.studio_fixtures"]
 
@@ -22,27 +23,8 @@ def _own_environment(monkeypatch, tmp_path):
 
 @pytest.fixture(scope="session")
 def tiny_encoder(tmp_path_factory):
-    """The folder of a random BERT that knows the test words and reads 32 pieces at a time."""
-    from transformers import BertConfig, BertModel, BertTokenizer
-
-    letters = "abcdefghijklmnopqrstuvwxyz0123456789"
-    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *WORDS, *letters, *".,!"]
-    pieces = dict.fromkeys([*pieces, *(f"##{letter}" for letter in letters)])
-    folder = tmp_path_factory.mktemp("encoder")
-    BertTokenizer(vocab={piece: i for i, piece in enumerate(pieces)}).save_pretrained(folder)
-    torch.manual_seed(0)
-    config = BertConfig(
-        vocab_size=len(pieces),
-        hidden_size=32,
-        num_hidden_layers=2,
-        num_attention_heads=2,
-        intermediate_size=32,
-        max_position_embeddings=34,
-    )
-    model = BertModel(config)
-    # Random positions as strong as the words would drown them.
-    model.embeddings.position_embeddings.weight.data *= 0.1
-    model.save_pretrained(folder)
+    """The folder of a tiny random BERT."""
+    save_tiny_bert(folder := tmp_path_factory.mktemp("encoder"))
     return str(folder)
 
 

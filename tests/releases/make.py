@@ -1,0 +1,95 @@
+"""Save a small project as this release writes it, in a folder named after the release.
+
+Run `make release-project` when the database, the settings or the model get a new format, and keep
+the folders of earlier releases. The text is made up, and its labels are generated.
+"""
+
+import io
+import json
+import os
+import shutil
+import sqlite3
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from partialab import Project, Tagger, __version__
+from tests.offline_team import Desk
+from tests.reviews import read_jsonl, reviews, write_jsonl
+from tests.studio_fixtures import right_answer
+from tests.tiny_bert import save_tiny_bert
+
+HOME = Path(__file__).parent
+TEXTS = ["the soup was great and the cake was awful.", "we came late and the green curry was cold."]
+COLUMNS = "-DOCSTART- O\n\nthe O\ntea B-positive\nwas O\nlovely O\n"
+
+
+def observed(project):
+    """What a user sees of a project, and every later release must show too."""
+    project.export(stream := io.StringIO())
+    status = project.status().as_dict()
+    guesses = Tagger.load(project.folder / "models" / "latest", device="cpu").predict(TEXTS)
+    return {
+        "records": read_jsonl(stream.getvalue()),
+        "status": {key: status[key] for key in ("sentences", "spans", "kinds", "open_questions")},
+        "spans": [[[s.start, s.end, dict(s.label)] for s in guess.spans] for guess in guesses],
+        "f1": round(project.evaluate(device="cpu").f1, 3),
+    }
+
+
+def build(work):
+    """A project with every kind of label, documents, suggestions, answers and a model."""
+    save_tiny_bert(encoder := work / "project" / "encoder")
+    project = Project.create(work / "project", types=["positive", "negative"], encoder=str(encoder))
+    records = reviews(90)
+    for name, part, options in (
+        ("full", records[:50], {}),
+        ("test", records[50:60], {"split": "test"}),
+        ("pool", records[60:70], {"suggestions": True}),
+        ("segmentation", records[70:75], {"kind": "segmentation"}),
+        ("type", records[75:80], {"kind": "type"}),
+        ("spans", records[80:85], {"kind": "spans"}),
+        ("sentence", records[85:], {"kind": "sentence"}),
+    ):
+        project.import_files(write_jsonl(work / f"{name}.jsonl", part), **options)
+    desk = Desk(project)
+    for asked in desk.ask("1m", questions=["full"])[:2]:
+        desk.answer(asked, right_answer(asked.question))
+    project.import_files(desk.export())
+    long = {"id": 7, "text": "It rained 🍜.\n\nThey left early.\n", "meta": {"stars": 2}}
+    project.import_files(write_jsonl(work / "long.jsonl", [long]), sentences="split")
+    (work / "columns.conll").write_text(COLUMNS)
+    project.import_files(work / "columns.conll")
+    project.train(device="cpu")
+    return project
+
+
+def make_relative(folder):
+    """Take the scratch folder's name out of every path that the project has recorded."""
+    prefixes = f"{folder}{os.sep}", f"{folder.parent}{os.sep}"
+    with closing(sqlite3.connect(folder / "partialab.db", isolation_level=None)) as database:
+        for prefix in prefixes:
+            database.execute("UPDATE imports SET files = replace(files, ?, '')", [prefix])
+            database.execute("UPDATE trainings SET summary = replace(summary, ?, '')", [prefix])
+        database.execute("VACUUM")
+    for path in (folder / "partialab.toml", folder / "models" / "latest" / "model.json"):
+        path.write_text(path.read_text("utf-8").replace(prefixes[0], ""), "utf-8")
+    shutil.rmtree(folder / ".cache")
+    for path in folder.rglob("*"):
+        assert path.is_dir() or prefixes[1].encode() not in path.read_bytes(), path
+
+
+def main():
+    os.environ.pop("PARTIALAB_DB", None)
+    with tempfile.TemporaryDirectory() as work:
+        project = build(Path(work).resolve())
+        expected = json.dumps(observed(project), ensure_ascii=False)
+        (project.folder / "expected.json").write_text(expected + "\n", "utf-8")
+        make_relative(project.folder)
+        shutil.rmtree(HOME / __version__, ignore_errors=True)
+        shutil.copytree(project.folder, HOME / __version__)
+    print(f"Wrote {HOME / __version__}")
+
+
+if __name__ == "__main__":
+    main()

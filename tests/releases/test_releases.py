@@ -1,0 +1,30 @@
+"""The project that each release saved still opens whole: database, settings and model."""
+
+import json
+import shutil
+
+import pytest
+
+from partialab import Project, __version__
+from tests.releases.make import HOME, observed
+
+RELEASES = sorted(path.parent.name for path in HOME.glob("*/expected.json"))
+
+
+def test_this_release_has_saved_a_project():
+    assert __version__ in RELEASES, "run `make release-project`"
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_saved_project_shows_what_it_showed_and_takes_more(release, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(HOME / release, tmp_path / "project"))
+    project = Project.open(".")
+    expected = json.loads((project.folder / "expected.json").read_text("utf-8"))
+    assert any(expected["spans"])
+    assert observed(project) == expected
+
+    project.export(tmp_path / "all.jsonl")
+    assert project.import_files(tmp_path / "all.jsonl").import_id is None
+    (tmp_path / "more.txt").write_text("the bread was superb, as ever.\n")
+    assert project.import_files(tmp_path / "more.txt").sentences == 1
+    assert project.select("5m", device="cpu").questions
