@@ -17,6 +17,7 @@ _TAGGED_ROW = re.compile(
     r"""(^|[,;|\t])"?(O|[BI]-\w++)"?($|[,;|\t])"""
     r"""|^\S++( ++\S++){0,3} ++(O|[BI]-\w++)( ++\S++){0,3}$"""
 )
+_ANSWERS = ("accept", "reject", "ignore")
 _TREE = re.compile(r"\(\S*+ \(.*\)\)$")
 _TAG = re.compile(r"O|[BI](-.+)?")
 
@@ -54,7 +55,7 @@ def record_refusal(data: Mapping[str, Any]) -> str | None:
 
 
 def _origin(data: Mapping[str, Any]) -> str | None:
-    if data.get("answer") in ("accept", "reject", "ignore") or "_task_hash" in data:
+    if "_task_hash" in data or ("answer" in data and str(data["answer"]).lower() in _ANSWERS):
         return "Prodigy"
     if "text" not in data and "data" in data:
         return "doccano" if isinstance(data["data"], str) else "Label Studio"

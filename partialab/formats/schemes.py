@@ -23,7 +23,13 @@ NESTED = re.compile(r"\|(?=[BIESLU]-)", re.IGNORECASE)
 UNKNOWN = ""
 """The tag of a token that nobody has labelled."""
 
+NUMBERED = (
+    "the tags are numbers, and the file does not say what they stand for; list their names in "
+    "order, as in --tag-names O,B-PER,I-PER, or give --default-label 0 if each is a type"
+)
+
 _TAG = re.compile(r"([BIESLUM])(?:[-_] *(\S.*))?", re.IGNORECASE)
+_BACKWARDS = re.compile(r"(\w{2,})-([BIES])")
 _SYNONYMS = {"L": "E", "U": "S", "M": "I"}
 _NO_TYPE = ("O", "o", "0", "_")
 
@@ -51,9 +57,11 @@ def parse_tag(cell: str) -> Tag | None:
     """The tag that a cell spells, in either case. None if it has no position, as a bare type."""
     if cell in ("O", "o"):
         return OUTSIDE
-    match = _TAG.fullmatch(unicodedata.normalize("NFC", cell))
+    cell = unicodedata.normalize("NFC", cell)
+    match = _TAG.fullmatch(cell)
     if match is None:
-        return None
+        backwards = _BACKWARDS.fullmatch(cell)
+        return Tag(backwards[2], backwards[1]) if backwards else None
     position = match[1].upper()
     return Tag(_SYNONYMS.get(position, position), match[2])
 
@@ -80,9 +88,6 @@ class Scheme:
     """What holds for the tags of a whole file, since one sentence may be all O."""
 
     kind: Kind
-    default: str | None = None
-    """The user's name for O."""
-
     opens: str = "BISE"
     """The positions that a well-formed span starts with."""
 
@@ -94,35 +99,35 @@ class Scheme:
         seen: Counter[tuple[str, str]] = Counter()
         for tags in sequences:
             seen.update(zip(["O", *tags], tags, strict=False))
-        default = source.options.default_label
-        default = default and default.casefold()
         count: Counter[str] = Counter()
         names: Counter[str] = Counter()
-        for (above, cell), times in seen.items():
-            names[cell] += times
-            tag = OUTSIDE if cell.casefold() == default else parse_tag(cell)
-            if cell == UNKNOWN:
+        for pair, times in seen.items():
+            names[pair[1]] += times
+            above, cell = _translated(pair, source)
+            if cell in (UNKNOWN, "0", "_"):
                 continue
+            tag = parse_tag(cell)
             count[tag.position if tag else "other"] += times
             if tag and tag != OUTSIDE:
                 count["typed" if tag.name else "bare"] += times
-                if parse_tag(above) == OUTSIDE or above.casefold() == default:
+                if parse_tag(above) == OUTSIDE:
                     count[f"{tag.position} first"] += times
         positioned = count["typed"] + count["bare"]
         # Error detection writes `c` and `i`, where `i` is a type and not "inside".
-        letters = default not in (None, "o") or not count["O"]
+        letters = source.options.default_label not in (None, "O", "o") or not count["O"]
         bare_types = letters and count["bare"] and not count["typed"] and not count["B"]
         if count["other"] > positioned or bare_types or (positioned and count["E"] == positioned):
             _check_default(names, source)
-            return cls("type", default)
+            return cls("type")
         kind: Kind = "segmentation" if count["bare"] and not count["typed"] else "full"
         opens = "BS" if count["B first"] >= count["I first"] else "BISE"
-        return cls(kind, default, opens, "ES" if count["E"] else "BISE")
+        return cls(kind, opens, "ES" if count["E"] else "BISE")
 
     def annotations(
         self, layers: Sequence[Sequence[str]], tokens: Tokens, source: Source
     ) -> tuple[Annotation, ...]:
         """What one or more tags for each token say together: one annotation, or none."""
+        layers = [_translated(tags, source) for tags in layers]
         found = [span for tags in layers for span in self._spans(tags, source)]
         spans = tuple(dict.fromkeys(Span(tokens[a][0], tokens[b - 1][1], x) for a, b, x in found))
         if not any(UNKNOWN in tags for tags in layers):
@@ -137,8 +142,6 @@ class Scheme:
         return (Annotation("type" if self.kind == "type" else "spans", spans, outside, (), False),)
 
     def _spans(self, cells: Sequence[str], source: Source) -> Iterator[tuple[int, int, Label]]:
-        if self.default is not None:
-            cells = ["O" if cell.casefold() == self.default else cell for cell in cells]
         if self.kind == "type":
             yield from runs([_bare_type(index, cell) for index, cell in enumerate(cells)])
             return
@@ -156,10 +159,24 @@ class Scheme:
                 yield first, last, make_label(tags[first].name)
 
 
+def _translated(cells: Sequence[str], source: Source) -> Sequence[str]:
+    """Tags with the user's names for numbers, and O for the default label."""
+    names, default = source.options.tag_names, source.options.default_label
+    if not names and default is None:
+        return cells
+    known = {str(number): name for number, name in enumerate(names)}
+    if default is not None:  # error detection writes NA for a token that was not judged
+        known |= {"NA": UNKNOWN} | dict.fromkeys((default, default.lower(), default.upper()), "O")
+    return [known.get(cell, cell) for cell in cells]
+
+
 def _check_default(names: Counter[str], source: Source) -> None:
     """Bare types need one label that means none. Which it is cannot be guessed."""
     default = source.options.default_label
     held = {name.casefold() for name in names}
+    numbered = len(held) > 2 and all(name.isdigit() for name in held - {UNKNOWN})
+    if numbered and not default and not source.options.tag_names:
+        raise source.error(None, NUMBERED)
     if held.intersection(_NO_TYPE) or (default and default.casefold() in (*held, "o")):
         return
     common = [name for name, _ in names.most_common(8) if name != UNKNOWN]

@@ -26,6 +26,7 @@ _ALONE = "\x1f"
 _TOP = 12
 _CHUNK = 20_000
 _HINT = re.compile(r'"?sep=(.)"?[,;\t]*$', re.IGNORECASE)
+_USUAL = re.compile(r"(\w+_)?(id|labels?|tags?)")
 _TAG = re.compile(r"O|[BIESLU]-\w+")
 
 
@@ -162,9 +163,13 @@ def _header_place(rows: list[list[str]], source: Source) -> int | None:
             if len(filled) > 1:
                 wordy = any(len(c.split()) > 3 or c.endswith(tuple(".!?")) for c in filled)
                 even = sum(len(each) > 1 for each in below) * 2 >= len(below)
-                fits = widest < len(filled) and even and (declared or (below and not wordy))
-            else:  # or is it the title of a wider table?
-                wider = (each for each in below[:_TOP] if sum(map(bool, each)) > 1)
+                # "Comment, please" may open a file of plain text.
+                prose = any(", ".join(row) == line.strip() for line in source.head[:_TOP])
+                prose &= not any(_USUAL.fullmatch(fields.plain(cell)) for cell in filled)
+                plausible = declared or (bool(below) and not wordy and not prose)
+                fits = widest < len(filled) and even and plausible
+            else:  # or is it a title, with the header below?
+                wider = [*below[:1], *(r for r in below[:_TOP] if sum(map(bool, r)) > 1)]
                 headed = any(fields.is_heading(c, source.options) for each in wider for c in each)
                 fits = declared and widest <= 1 and place < 4 and not headed
             if fits and not _is_data(row, below):

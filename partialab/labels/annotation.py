@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from typing import Literal, get_args
 
 from partialab.labels.schema import Label
@@ -97,10 +99,12 @@ class Annotation:
                     f"offsets {start}-{end} do not fit a text of {len(text)} characters; "
                     "they count code points from 0, and the end is exclusive"
                 )
+        outside = sorted(self.outside)
+        reach = [0, *accumulate((end for _, end in outside), max)] if outside else []
         for span in self.spans:
             if text[span.start : span.end].isspace():
                 return f"the span {span.start}-{span.end} holds only whitespace; mend its offsets"
-            if any(start < span.end and span.start < end for start, end in self.outside):
+            if outside and reach[bisect_left(outside, (span.end, 0))] > span.start:
                 return f"the span {span.start}-{span.end} is also listed as outside; drop one"
         return None
 

@@ -113,6 +113,18 @@ def test_columns_with_the_same_types_must_be_chosen(load):
     assert marked(*load(content, label_columns=["2"])) == [("a b", "X")]
 
 
+def test_positions_after_the_type_and_numbered_tags(load):
+    assert marked(*load(columns("PER-B PER-I O"))) == [("a b", "PER")]
+    with pytest.raises(DataError, match="--tag-names"):
+        load(columns("1 2 0"), "a.conll")
+    assert marked(*load(columns("1 2 0"), tag_names=["O", "B-X", "I-X"])) == [("a b", "X")]
+
+
+def test_a_token_that_was_not_judged_stays_unknown(load):
+    (said,) = load(columns("i NA c"), default_label="c")[0].annotations
+    assert said == Annotation("type", (Span(0, 1, make_label("i")),), ((4, 5),), complete=False)
+
+
 def test_nested_tags_are_all_kept(load):
     (record,) = load(columns("B-X I-X|U-Y L-X O"))
     assert marked(record) == [("a b c", "X"), ("b", "Y")]

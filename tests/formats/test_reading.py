@@ -47,6 +47,7 @@ def test_text_is_unaltered_and_split_only_at_line_ends(load):
         "I like B-movies\nIt is late\n",
         "O menino saiu\nO gato dorme\n",
         "Send a text, please.\nFine, thanks.\n",
+        "Comment, please\nI said, no\n",
         "Great\nAwful\nFine\n",
         "好吃。\n很贵。\n不错。\n\n太慢。\n再来。\n谢谢。\n",
     ],
@@ -79,6 +80,7 @@ def test_an_empty_file_has_no_records(load, name):
         ("(2 (2 Good) (2 soup))\n", "trees"),
         ("```\nSoup\n```\n", "fence"),
         ('[\n{"text": "a"},\n{"text": "b"\n', ":4: not valid JSON"),
+        ([{"text": "a", "labels": []}] * 300 + [{"text": "a", "labels": [[0, 1, "x"]]}], "doccano"),
         ([{"title": "Soup"}], "--text-column"),
     ],
 )

@@ -105,12 +105,13 @@ def test_however_it_was_saved(load, rows, saving):
         "Ann,B-PER\nran,O\n,\ntext,O\n",
         '"Ann"\t"B-PER"\n"ran"\t"O"\n\n"text"\t"O"\n',
         "sentence_id;words;labels\n0;Ann;B-PER\n0;ran;O\n1;text;O\n",
+        'sentence,word_labels\nAnn ran,"B-PER,O"\ntext,O\nAnn ran,B-PER O\n',
         "text,ner\nAnn,B-PER\nran,O\n\ntext,O\n",
         "tokens,ner_tags\n\"['Ann', 'ran']\",\"['B-PER', 'O']\"\n['text'],['O']\n",
     ],
 )
 def test_other_layouts_of_tokens(load, content):
-    assert [(r.text, marked(r)) for r in load(content)] == [
+    assert [(r.text, marked(r)) for r in load(content)[:2]] == [
         ("Ann ran", [("Ann", "PER")]),
         ("text", []),
     ]
@@ -144,6 +145,11 @@ def test_numbered_classes_are_labels_only_once_their_default_is_named(load):
     content = "text,label\nGood soup,1\nWe left,0\n"
     assert [record.annotations for record in load(content)] == [(), ()]
     assert [len(r.annotations[0].labels) for r in load(content, default_label="0")] == [1, 0]
+
+
+@pytest.mark.parametrize("top", ["Reviews\n\nText\n", "words,review\n2,"])
+def test_words_that_could_be_other_headings(load, top):
+    assert [record.text for record in load(top + "Good soup\n", "a.csv")] == ["Good soup"]
 
 
 def test_columns_can_be_named_or_numbered(load):

@@ -49,7 +49,11 @@ def recognises(source: Source) -> bool:
         return True
     # Labels such as `c` and `i` look like any word, so more must speak for a token a line.
     options = source.options
-    told = options.default_label or (options.label_columns and not options.text_column)
+    told = (
+        options.default_label
+        or options.tag_names
+        or (options.label_columns and not options.text_column)
+    )
     few = len(set(last)) <= min(_FEW_LABELS, count / 2)
     return bool(told or (source.once(_is_tabbed) and few)) and not any(
         " " in cell for row in rows for cell in row

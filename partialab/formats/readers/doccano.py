@@ -26,6 +26,7 @@ def recognises(source: Source) -> bool:
     if objects.is_table(source) or any(map(_is_native, sample)):
         return False
     own = any(data.get("label") == [] or isinstance(data.get("data"), str) for data in sample)
+    own |= any("annotation_approver" in data for data in sample)
     classified = any(data.get("label") for data in sample)
     return bool(span_keys(sample, objects.keys(source))) or (own and not classified)
 

@@ -12,7 +12,7 @@ from partialab.errors import DataError
 from partialab.formats import columns, fields, objects
 from partialab.formats.native_parser import PREDICTED_NOTE, parse_record, tokens_of
 from partialab.formats.objects import Object
-from partialab.formats.schemes import UNKNOWN, Scheme, joined
+from partialab.formats.schemes import NUMBERED, UNKNOWN, Scheme, joined
 from partialab.formats.source import BadRecord, Source
 from partialab.labels.sentence import Record
 
@@ -27,13 +27,11 @@ _PLACE = ("document", "offset", "split", "meta")
 
 def recognises(source: Source) -> bool:
     """Whether the records list their tokens, and either tag them or have no other text."""
-    sample, names = objects.sampled_objects(source), objects.keys(source)
+    sample, names = source.once(_sample), objects.keys(source)
     key = _tokens_key(source)
     if key is None or any("kind" in data or "spans" in data for data in sample):
         return False
-    return bool(_tag_lists(sample, names, key)) or not fields.matching(
-        set(names) - {key}, fields.TEXT
-    )
+    return bool(_tag_lists(sample, names, key)) or not fields.matching(names, fields.TEXT)
 
 
 def read(source: Source) -> Iterator[Record | DataError]:
@@ -42,19 +40,22 @@ def read(source: Source) -> Iterator[Record | DataError]:
     key = _tokens_key(source) or objects.text_key(source, names, "tokens")
     id_key, tag_keys = objects.id_key(source, names), _tag_keys(source, key)
 
+    spaced = source.once(_spaced)
+
     def sequences() -> Iterator[list[str]]:
         for _, value, _ in objects.items(source):
             with suppress(BadRecord):
                 if isinstance(value, dict):
-                    yield from (_tags(value, name, source) for name in tag_keys)
+                    data = _in_lists(value, spaced)
+                    yield from (_tags(data, name, source) for name in tag_keys)
 
     scheme = Scheme.of(sequences(), source)
 
     def record(value: Any, line: int) -> Record:
         data = objects.as_object(value)
-        words, layers = _words_and_tags(data, key, tag_keys, source)
+        words, layers = _words_and_tags(_in_lists(data, spaced), key, tag_keys, source)
         text, tokens = joined(words)
-        given = data.get("text") if key != "text" else None
+        given = data.get(key if spaced else "text")
         if isinstance(given, str) and (found := tokens_of(list(words), given)):
             text, tokens = given, found
         if data.get("predicted") is True and not source.options.keep_predicted:
@@ -75,11 +76,44 @@ def read(source: Source) -> Iterator[Record | DataError]:
     return objects.records(source, record)
 
 
+def _spaced(source: Source) -> list[str]:
+    """The keys of a text and of its tags, if it has no tokens but a tag for each of its words."""
+    sample, names = objects.sampled_objects(source), objects.keys(source)
+    wanted = source.options.text_column
+    text = (
+        fields.named(names, wanted)
+        if wanted
+        else min(fields.matching(names, fields.TEXT), default=None)
+    )
+    if text is None or fields.matching(names, fields.TOKEN):
+        return []
+    for name in fields.matching(names, _TAGS):
+        rows = [_in_lists(data, [text, name]) for data in sample if type(data.get(text)) is str]
+        lists = [row[name] for row in rows if isinstance(row[name], list) and len(row[name]) > 1]
+        cells = [str(tag) for tags in lists for tag in tags]
+        if len(lists) * 2 > len(sample) and "O" in cells and columns.share_of_tags(cells) > 0.9:
+            return [text, name]
+    return []
+
+
+def _in_lists(data: Object, spaced: list[str]) -> Object:
+    if not spaced:
+        return data
+    text, tags = data.get(spaced[0]), objects.nested_or_plain(data.get(spaced[1]))
+    words = text.split() if isinstance(text, str) else text
+    tags = tags.replace(",", " ").split() if isinstance(tags, str) else tags
+    return {**data, spaced[0]: words, spaced[1]: tags}
+
+
+def _sample(source: Source) -> list[Object]:
+    return [_in_lists(data, source.once(_spaced)) for data in objects.sampled_objects(source)]
+
+
 def _tokens_key(source: Source) -> str | None:
     names, wanted = objects.keys(source), source.options.text_column
     likely = [*fields.matching(names, fields.TOKEN), *fields.matching(names, fields.TEXT)]
     for name in [fields.named(names, wanted)] if wanted else likely:
-        for data in objects.sampled_objects(source):
+        for data in source.once(_sample):
             value = data.get(name or "")
             if isinstance(value, list) and value and isinstance(value[0], str):
                 return name
@@ -101,7 +135,7 @@ def _tag_lists(sample: list[Object], names: list[str], tokens: str) -> list[str]
 
 
 def _tag_keys(source: Source, tokens: str) -> list[str]:
-    sample, names = objects.sampled_objects(source), objects.keys(source)
+    sample, names = source.once(_sample), objects.keys(source)
     found = objects.label_keys(source, names)
     if not found:
         lists = _tag_lists(sample, names, tokens)
@@ -111,14 +145,9 @@ def _tag_keys(source: Source, tokens: str) -> list[str]:
         [tag for data in sample if isinstance(data.get(name), list) for tag in data[name]]
         for name in found
     ]
-    for name, tags in zip(found, cells, strict=True):
-        numbers = {tag for tag in tags if type(tag) is int} - {_IGNORED}
-        if numbers and not source.options.tag_names and source.options.default_label is None:
-            raise source.error(
-                None,
-                f"the tags under {name!r} are numbers, and the file does not say what they stand "
-                "for; list their names in order, as in --tag-names O,B-PER,I-PER",
-            )
+    numbered = any(type(tag) is int and tag != _IGNORED for tags in cells for tag in tags)
+    if numbered and not source.options.tag_names and source.options.default_label is None:
+        raise source.error(None, NUMBERED)
     if source.options.label_columns:
         return found
     spelled = [[str(tag) for tag in tags] for tags in cells]

@@ -28,6 +28,7 @@ def read(source: Source) -> Iterator[Record | DataError]:
     renames |= dict.fromkeys(objects.label_keys(source, names)[:1], "labels")
     renames = {old: new for old, new in renames.items() if old != new}
     only_strings = all(isinstance(value, str) for value in source.once(objects.sample))
+    native = "kind" in names or "spans" in names
 
     def record(data: Any, line: int) -> Record:
         if only_strings and isinstance(data, str):
@@ -35,7 +36,8 @@ def read(source: Source) -> Iterator[Record | DataError]:
         if not isinstance(data, dict):
             raise BadRecord('each record must be an object, such as {"text": "The soup is hot."}')
         if refusal := foreign.record_refusal(data):
-            raise BadRecord(refusal)
+            # With another tool's labelled records skipped, its empty ones would mislead.
+            raise BadRecord(refusal) if native else source.error(line, refusal)
         return parse_record(_renamed(data, renames) if renames else data, line, source)
 
     return objects.records(source, record)

@@ -28,7 +28,9 @@ def recognises(source: Source) -> bool:
         isinstance(value, list) for row in objects.sampled_objects(source) for value in row.values()
     ):
         return False
-    if fields.matching(table.names, fields.TOKEN) and not fields.named(table.names, "text"):
+    numbering = fields.matching(table.names, fields.SENTENCE)
+    texts = [name for name in fields.matching(table.names, fields.TEXT) if name not in numbering]
+    if fields.matching(table.names, fields.TOKEN) and not texts:
         return True
     if table.header is None and source.options.default_label:
         return True
