@@ -8,8 +8,7 @@ from typing import Any
 import httpx
 import pytest
 
-from partialab import Project, formats
-from partialab.project.suggestions import import_suggestions
+from partialab import Project
 from partialab.simulation.annotator import GoldAnnotator
 from partialab.store import asking
 from partialab.studio.client import Studio
@@ -128,13 +127,6 @@ def team(cli, corpus, tiny_encoder, studio_server, tmp_path, monkeypatch):
     cli("import", corpus["text"])
     cli("import", corpus["test"], "--split", "test")
     return Team(studio_server, tmp_path / "project")
-
-
-def suggest(project, path):
-    """Store a file's text, and its spans as suggestions."""
-    project.import_files(path, kind="none")
-    with project._space.database.transaction(write=True) as connection:
-        return import_suggestions(project._space, connection, formats.read(path), source=str(path))
 
 
 def configure(folder, text):

@@ -57,10 +57,9 @@ def status(context: typer.Context) -> None:
 def add_user(context: typer.Context, email: str) -> None:
     """Make an account for a colleague, and show its password once."""
     from partialab.studio import accounts
-    from partialab.studio.server import PrivateServer
 
     call, email = invocation(context), accounts.checked_email(email)
-    info = PrivateServer().start(progress=call.progress)
+    info = accounts.own_server(call.progress)
     password, url = accounts.add_user(info, email), info.network_url or info.url
     if not call.printed_json({"url": url, "email": email, "password": password}):
         _say_login(f"Pass this on; it is not shown again. Log in at {url}", email, password)

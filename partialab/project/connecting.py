@@ -55,7 +55,8 @@ def connect(
         )
     own = PrivateServer()
     private = own.status()
-    if url and not (private and private.running and private.url == url.rstrip("/")):
+    same = url and private and private.url == url.rstrip("/") and (private.running or not api_key)
+    if url and not same:
         if not api_key:
             raise PartialabError(
                 "Set LABEL_STUDIO_API_KEY to a token from Account & Settings in your Label Studio."

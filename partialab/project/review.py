@@ -138,7 +138,7 @@ def plan_review(space: Workspace, review: Review) -> Review:
         new = [f for f in (*review.conflicts, *review.doubts) if f.sentence_id not in waiting]
         chosen = []
         for rank, finding in enumerate(new):
-            sentence, spans = finding.sentence, _starting_point(finding.sentence, schema)
+            sentence, spans = finding.sentence, _starting_point(finding, schema)
             work = Work.expected("full", len(sentence.tokens), len(schema.facets), spans=len(spans))
             seconds, note = price.seconds(work), "\n".join(finding.lines())
             question = Question(
@@ -153,11 +153,22 @@ def plan_review(space: Workspace, review: Review) -> Review:
     return replace(review, conflicts=conflicting, doubts=doubted, sent=len(new))
 
 
-def _starting_point(sentence: Sentence, schema: Schema) -> tuple[Span, ...]:
-    """What the labels say together or, if they conflict, the newest of the fullest."""
-    settled = settle(sentence.text, sentence.annotations, schema, sentence.tokens)
+def _starting_point(finding: Finding, schema: Schema) -> tuple[Span, ...]:
+    """What the labels say together or, if they conflict, the newest of the fullest.
+
+    The reviewer answers for the whole sentence, so the model fills in what is unknown.
+    """
+    sentence = finding.sentence
     newest = max(reversed(sentence.annotations), key=lambda a: (a.kind == "full", a.complete))
-    return first_labels((settled or newest).spans)
+    said = settle(sentence.text, sentence.annotations, schema, sentence.tokens) or newest
+    known = [*((span.start, span.end) for span in said.spans), *said.outside]
+    whole = said.complete and not said.labels
+    guesses = (
+        span
+        for span in (finding.opinion.spans if finding.opinion and not whole else ())
+        if not any(start < span.end and span.start < end for start, end in known)
+    )
+    return tuple(sorted((*first_labels(said.spans), *guesses), key=lambda span: span.start))
 
 
 def worded(annotation: Annotation, text: str) -> str:

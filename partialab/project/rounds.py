@@ -13,6 +13,7 @@ from partialab.project.connecting import Server
 from partialab.project.exchange import Exchange
 from partialab.project.pricing import pricing
 from partialab.project.scoring import score_on_best
+from partialab.project.team import awaiting_second
 from partialab.project.workspace import Workspace
 from partialab.sampling.planning import Request
 from partialab.store import asking, corpus
@@ -136,9 +137,10 @@ def _plan(space: Workspace, terms: Terms, overlap: float | None = None) -> Round
             return Round(trained=trained, stopped="target-f1")
     prices, request = pricing(space, terms.costs), terms.request
     if terms.total is not None:
-        request = replace(request, budget=min(request.budget, terms.total - prices.cost))
-        if request.budget <= 0:
+        if prices.cost >= terms.total:
             return Round(trained=trained, stopped="total-budget")
+        owed = sum(each.question.cost for each in awaiting_second(prices.spent))
+        request = replace(request, budget=min(request.budget, terms.total - prices.cost - owed))
     selection = selecting.select(space, tagger, request, prices, terms.device, overlap=overlap)
     selecting.store_selection(space, selection)
     if selection.questions or selecting.open_costs(space):

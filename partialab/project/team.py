@@ -13,6 +13,7 @@ from partialab.labels.schema import Schema
 from partialab.project.pricing import timing_of
 from partialab.sampling.costs import Costs
 from partialab.store.answers import Spent
+from partialab.store.asking import Asked
 from partialab.studio.answers import read_answer
 from partialab.studio.remote import RawAnswer
 from partialab.studio.tasks import result_of
@@ -81,11 +82,14 @@ def team_of(spent: Sequence[Spent], schema: Schema, costs: Costs) -> Team:
         )
         for name, count in sorted(counts.items())
     ]
-    awaiting = sum(
-        len(people) < next(iter(people.values())).asked.question.annotators
-        for people in given.values()
-    )
-    return Team(annotators, len(pairs), _share(agreed, len(pairs)), awaiting)
+    return Team(annotators, len(pairs), _share(agreed, len(pairs)), len(awaiting_second(spent)))
+
+
+def awaiting_second(spent: Sequence[Spent]) -> list[Asked]:
+    """The questions for two people that only one has answered."""
+    given = [each.asked for each in spent if each.outcome != "skip"]
+    counts = Counter(asked.id for asked in given)
+    return [asked for asked in given if counts[asked.id] < asked.question.annotators]
 
 
 def _untouched(question: Question, schema: Schema) -> Annotation | None:

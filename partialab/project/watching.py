@@ -103,14 +103,15 @@ class _Watcher:
         returned, self._away = self._away, False
         if returned:
             space.progress.note("Label Studio is back.")
-        if any(pulled.as_dict().values()):
+        if changed := any(pulled.as_dict().values()):
             self.total = replace(self.total, pulled=self.total.pulled + pulled.pulled)
             self._waited = self._waited or 0
             self._show()
         if self._waited is not None:
             self._waited += 1
         used_up = sum(selecting.open_costs(space)) <= (1 - _USED_UP) * self._queued
-        spent = self._terms.total and pricing(space, self._terms.costs).cost >= self._terms.total
+        total = self._terms.total
+        spent = changed and total and pricing(space, self._terms.costs).cost >= total
         # A push may have been cut short when the server went away.
         if used_up or spent or returned or (self._waited or 0) > _PATIENCE:
             self.round()

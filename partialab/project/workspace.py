@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 from sqlalchemy import URL, Connection
 
 from partialab.labels.schema import Schema
@@ -16,6 +16,7 @@ from partialab.progress import Progress
 from partialab.project.config import Config, read_config
 from partialab.store import vocabulary
 from partialab.store.database import Database
+from partialab.store.locks import database_lock, file_lock
 
 DATABASE_NAME = "partialab.db"
 
@@ -60,13 +61,13 @@ class Workspace:
     def exclusive(self) -> Iterator[None]:
         """Wait for any other command that is changing this project."""
         self.cache.mkdir(parents=True, exist_ok=True)
-        try:
-            self._lock.acquire(timeout=0)
-        except Timeout:
-            self.progress.note("Waiting for another partialab command on this project to finish.")
-            self._lock.acquire()
-        try:
+        with ExitStack() as stack:
+            nested = self._lock.is_locked
+            stack.enter_context(file_lock(self._lock, self._waiting))
+            if self.db_url and not nested:  # another folder may name the same database
+                stack.enter_context(database_lock(self.database, self.db_url, self._waiting))
             self.note_new_types()
             yield
-        finally:
-            self._lock.release()
+
+    def _waiting(self) -> None:
+        self.progress.note("Waiting for another partialab command on this project to finish.")

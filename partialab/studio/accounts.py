@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import secrets
 from functools import partial
@@ -9,7 +10,8 @@ from functools import partial
 import httpx
 
 from partialab.errors import PartialabError, UsageError
-from partialab.studio.server import ServerInfo
+from partialab.progress import Progress
+from partialab.studio.server import PrivateServer, ServerInfo
 
 
 def checked_email(email: str) -> str:
@@ -17,6 +19,17 @@ def checked_email(email: str) -> str:
     if not re.fullmatch(r"[^@\s]+@[^@\s]+\.[^@\s]+", email.strip()):
         raise UsageError(f"{email!r} is no e-mail address. Write one such as name@example.org.")
     return email.strip().lower()
+
+
+def own_server(progress: Progress) -> ServerInfo:
+    """The private server, started if need be, unless the user works with another."""
+    server, named = PrivateServer(), os.environ.get("LABEL_STUDIO_URL", "").rstrip("/")
+    if named and named != getattr(server.status(), "url", None):
+        raise PartialabError(
+            "LABEL_STUDIO_URL names another Label Studio. Invite people from its Organization "
+            "page, or unset the variable to make an account on the private server."
+        )
+    return server.start(progress=progress)
 
 
 def add_user(server: ServerInfo, email: str) -> str:

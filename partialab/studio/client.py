@@ -90,7 +90,7 @@ class Studio:
         """The id of a new project that serves its tasks in the order of their arrival."""
         options: Json = {
             **_shown(screen),
-            "description": f"Made by partialab, which finds it by this mark: {_mark(marker)}",
+            "description": f"{screen.title}. Keep this mark, for partialab: {_mark(marker)}",
             "sampling": "Sequential sampling",
             "show_collab_predictions": True,
             "enable_empty_annotation": True,

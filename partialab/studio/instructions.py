@@ -85,19 +85,20 @@ def instructions(kind: BoardKind, schema: Schema, wording: Wording) -> str:
             key = f" (key {keys[name]})" if name in keys else ""
             meaning = wording.description((facet.name, name))
             shown = f"<b><bdi>{escape(wording.name((facet.name, name)))}</bdi></b>"
-            items.append(f"<li>{shown}{key}{': ' if meaning else ''}{escape(meaning)}</li>")
-        heading = facet.name if len(schema.facets) > 1 else "Types"
-        html.append(f"{_heading(heading)}<ul>{''.join(items)}</ul>")
-    return "".join([*html, _heading("How to answer"), *map(_paragraph, _steps(kind, schema))])
+            items.append(f"{shown}{key}{': ' if meaning else ''}{escape(meaning)}")
+        html.append(_list(facet.name if len(schema.facets) > 1 else "Types", items))
+    html.append(_list("How to answer", [escape(step) for step in _steps(kind, schema)]))
+    return "<br>".join(html)
 
 
-def _heading(text: str) -> str:
-    return f'<h4 style="margin: 16px 0 4px; font-size: 18px">{escape(text)}</h4>'
+def _list(heading: str, items: list[str]) -> str:
+    # The dialog drops styles, and with them every margin and bullet.
+    lines = "".join(f"<p>• {item}</p>" for item in items)
+    return f"<h4>{escape(heading)}</h4>{lines}"
 
 
 def _paragraph(text: str) -> str:
-    lines = "<br>".join(map(escape, text.splitlines()))
-    return f'<p dir="auto" style="margin: 0 0 8px">{lines}</p>'
+    return f'<p dir="auto">{"<br>".join(map(escape, text.splitlines()))}</p>'
 
 
 def _steps(kind: BoardKind, schema: Schema) -> list[str]:

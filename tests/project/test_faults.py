@@ -28,7 +28,6 @@ from tests.studio_fixtures import (
     labelled,
     questions_of,
     right_answer,
-    suggest,
 )
 
 pytestmark = pytest.mark.studio
@@ -71,7 +70,8 @@ def killed_at(step, command, *, reads):
 
     process = multiprocessing.get_context("fork").Process(target=run)
     process.start()
-    process.join()
+    process.join(timeout=600)
+    process.kill()
     assert process.exitcode in (0, -signal.SIGKILL)
     return bool(process.exitcode)
 
@@ -91,7 +91,7 @@ def test_a_kill_at_any_step_loses_no_answer_and_doubles_no_task(
     for step in count(1):
         folder = tmp_path / f"step-{step}"
         project = Project.create(folder, types=["positive", "negative"], encoder=tiny_encoder)
-        suggest(project, records)
+        project.import_files(records, suggestions=True)
         first = project.annotate("45s", questions=["full"]).projects["full"]
         *answered, deleted = sorted(questions_of(folder), key=lambda asked: asked.task_id)
         for asked in answered:

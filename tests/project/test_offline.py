@@ -6,7 +6,7 @@ import pytest
 
 from partialab.errors import DataError
 from partialab.labels.annotation import Span
-from partialab.project import suggestions
+from partialab.project import selecting, suggestions
 from partialab.project.answering import Pulled
 from partialab.project.erasing import erase_asked
 from partialab.project.offline import take_answers
@@ -14,7 +14,7 @@ from partialab.studio.answers import read_answer
 from partialab.studio.remote import RawAnswer
 from tests.offline_team import Desk
 from tests.reviews import SCHEMA, reviews, write_jsonl
-from tests.studio_fixtures import GOLD, configure, labelled, questions_of, right_answer, suggest
+from tests.studio_fixtures import GOLD, configure, labelled, questions_of, right_answer
 
 
 def with_spans(asked):
@@ -80,7 +80,10 @@ def test_imported_suggestions_are_shown_and_never_become_labels(cli, desk, tmp_p
         {**record, "spans": [{"start": 0, "end": 1, "label": "negative"}]} for record in reviews(40)
     ]
     path = write_jsonl(tmp_path / "guesses.jsonl", guesses)
-    assert [suggest(desk.project, path) for _ in range(2)] == [40, 0]
+    assert [cli("import", path, "--suggestions", "--json")["suggestions"] for _ in range(2)] == [
+        40,
+        0,
+    ]
     for asked in desk.ask(questions=["full"]):
         (prediction,) = desk.task(asked)["predictions"]
         raw = RawAnswer(1, None, None, False, prediction["result"])
@@ -97,7 +100,7 @@ def test_imported_suggestions_are_shown_and_never_become_labels(cli, desk, tmp_p
 
 
 def test_status_gives_each_persons_time_acceptance_and_agreement(cli, desk, tmp_path):
-    suggest(desk.project, tmp_path / "pool.jsonl")
+    desk.project.import_files(tmp_path / "pool.jsonl", suggestions=True)
     one, two, three, four, *_ = with_spans(desk.ask("3m", questions=["full"]))
     for asked in (one, two, three):
         desk.answer(asked, desk.task(asked)["predictions"][0]["result"], seconds=12)
@@ -125,6 +128,17 @@ def test_a_share_of_questions_is_for_two_within_the_budget(desk):
     assert selection.seconds == pytest.approx(300, rel=0.08)
 
 
+def test_a_second_answer_that_is_still_owed_counts_against_the_total_budget(desk):
+    configure(desk.project.folder, "overlap = 1")
+    selecting.store_selection(desk.project._space, desk.project.select("2m"))
+    for asked in desk.ask("1s"):
+        desk.answer(asked, [], seconds=asked.question.seconds)
+    desk.hand_in()
+    assert desk.project.status().spent_seconds <= 60
+    done = desk.project.annotate("5m", total_budget="2m", questions=["full"], to=desk.folder)
+    assert done.asked <= 1
+
+
 def test_nothing_is_asked_past_the_total_budget(desk):
     asked = desk.ask("5m", total_budget="1m")
     assert 40 < sum(each.question.cost for each in asked) <= 60
@@ -148,7 +162,7 @@ def test_a_target_counts_only_on_enough_gold_spans(cli, desk, tmp_path):
 
 
 def test_erasing_leaves_no_row_about_a_sentence(cli, desk, tmp_path):
-    suggest(desk.project, tmp_path / "pool.jsonl")
+    desk.project.import_files(tmp_path / "pool.jsonl", suggestions=True)
     gone, kept, *_ = with_spans(desk.ask("9m", questions=["full"]))
     for asked in (gone, kept):
         for result in ([], right_answer(asked.question)):

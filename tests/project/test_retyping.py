@@ -31,6 +31,7 @@ def test_labels_from_before_a_type_say_nothing_of_it(cli, desk, tmp_path, way):
     else:
         cli(*(["init", "--types"] if way == "init" else way.split()), "neutral")
     assert unasked(desk.project) == {old["text"]: (NEUTRAL,)}
+    assert labelled(cli)[0]["unasked"] == ["neutral"]
     assert cli("import", path, "--json")["annotations"] == 0
     cli("import", write_jsonl(tmp_path / "new.jsonl", [new]))
     assert unasked(desk.project) == {old["text"]: (NEUTRAL,), new["text"]: ()}

@@ -11,8 +11,6 @@ import pytest
 
 from partialab import Project
 from partialab.progress import Progress
-from partialab.project.erasing import erase_tasks
-from partialab.project.offline import take_answers
 from partialab.studio.names import KEY
 from tests.reviews import reviews, write_jsonl
 from tests.studio_fixtures import (
@@ -24,7 +22,6 @@ from tests.studio_fixtures import (
     next_task,
     questions_of,
     right_answer,
-    suggest,
 )
 
 pytestmark = pytest.mark.studio
@@ -160,7 +157,7 @@ def test_the_server_takes_a_renamed_and_an_added_type_over_old_answers(cli, team
 
 def test_task_files_and_a_real_export_make_the_round_trip(cli, team, tmp_path):
     project, folder = Project.open(team.folder), tmp_path / "tasks"
-    suggest(project, write_jsonl(tmp_path / "guesses.jsonl", reviews(120)))
+    project.import_files(write_jsonl(tmp_path / "guesses.jsonl", reviews(120)), suggestions=True)
     for budget, kind in (("30s", "full"), ("50s", "focus")):
         cli("annotate", "--budget", budget, "--questions", kind, "--to", folder)
     for kind in ("full", "focus"):
@@ -176,7 +173,7 @@ def test_task_files_and_a_real_export_make_the_round_trip(cli, team, tmp_path):
         export.write_text(
             json.dumps(call_api(team.server, "GET", f"{path}/export?exportType=JSON"))
         )
-        assert take_answers(project._space, export).pulled == len(tasks)
+        assert cli("import", export, "--json")["pulled"] == len(tasks)
     assert {record["kind"] for record in labelled(cli)} == {"full", "spans"}
     state = project.status()
     assert (state.open_questions, state.annotators[0].accepted) == (0, 1)
@@ -185,11 +182,10 @@ def test_task_files_and_a_real_export_make_the_round_trip(cli, team, tmp_path):
 def test_an_erased_sentence_leaves_the_server_even_as_a_neighbour(team, tiny_encoder, tmp_path):
     project = Project.create(tmp_path / "small", types=["a", "b"], encoder=tiny_encoder)
     texts = ["we came late.", "my private word.", "they left."]
-    records = [{"text": text, "document": "d"} for text in texts]
+    records = [{"text": text, "document": "d", "id": text[:2]} for text in texts]
     project.import_files(write_jsonl(tmp_path / "three.jsonl", records))
     path = f"/api/tasks/?project={project.annotate('9m', questions=['full']).projects['full']}"
     assert json.dumps(call_api(team.server, "GET", path)).count("private") == 3
-    (secret,) = [q.sentence_id for q in questions_of(project.folder) if q.question.text == texts[1]]
-    assert [erase_tasks(project._space, [secret]) for _ in range(2)] == [1, 0]
+    assert project.forget("my").tasks == 1
     left = call_api(team.server, "GET", path)
     assert (left["total"], "private" in json.dumps(left)) == (2, False)

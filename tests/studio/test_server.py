@@ -175,6 +175,11 @@ def test_opening_it_to_a_network_warns_and_is_never_done_unasked(private_server,
     assert "now starts on loopback" in progress.notes[-1]
 
 
+def test_no_private_server_is_set_up_for_an_account_on_another(cli, monkeypatch):
+    monkeypatch.setenv("LABEL_STUDIO_URL", f"http://127.0.0.1:{free_port()}")
+    assert "Organization page" in cli("studio", "add-user", "annotator-1@example.org", status=1)
+
+
 def test_a_host_or_an_email_that_cannot_be_right_is_wrong_usage(cli):
     assert "no IPv4 address" in cli("studio", "start", "--host", "my laptop", status=2)
     assert "no e-mail address" in cli("studio", "add-user", "annotator-1", status=2)
