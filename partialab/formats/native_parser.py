@@ -8,7 +8,7 @@ from typing import Any
 
 from partialab.formats import offsets
 from partialab.formats.native import ANNOTATION_KEYS, RECORD_KEYS
-from partialab.formats.objects import Object, text_of, value_of, wrong
+from partialab.formats.objects import Object, id_of, text_of, value_of, wrong
 from partialab.formats.offsets import Mark, type_name
 from partialab.formats.source import BadRecord, Source
 from partialab.labels.annotation import KINDS, Annotation, Kind, Span, Stretch
@@ -32,12 +32,18 @@ _SPAN_KEYS = frozenset(("start", "end", "label", "score", "text"))
 _TYPE_KEYS = frozenset(
     ("label", "labels", "type", "tag", "entity", "class", "category", "polarity", "sentiment")
 )
+_COMMON = ANNOTATION_KEYS.union(("text", "id", "meta"))
 _LARGEST = 2**30
 
 
 def parse_record(data: Object, line: int, source: Source) -> Record:
     """The record that a JSON object stands for. A null is the same as a key left out."""
     text = text_of(data, "text")
+    if _COMMON.issuperset(data):  # most records need no more checks than these
+        said = _annotation(data, text, source)
+        return Record(
+            text, (said,) if said else (), id_of(data, "id"), meta=data.get("meta"), line=line
+        )
     extra = {key: value for key, value in data.items() if key not in RECORD_KEYS}
     listed = _listed(data, text, source)
     parts: tuple[Part, ...] = ()
@@ -73,7 +79,7 @@ def parse_record(data: Object, line: int, source: Source) -> Record:
     return Record(
         text,
         listed,
-        id=value_of(data, "id", (str, int), "a string or a whole number"),
+        id=id_of(data, "id"),
         document=None if document is None else str(document),
         offset=_amount(data, "offset", (int,), "a whole number"),
         meta=data.get("meta"),

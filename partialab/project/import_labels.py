@@ -62,7 +62,8 @@ class ImportLabels:
         self.kinds[record.annotations[0].kind if record.annotations else "none"] += 1
         text, notes = record.text, self._notes
         for annotation in record.annotations:
-            self.used.update(dict.fromkeys(annotation.pairs()))
+            for pair in annotation.pairs():
+                self.used[pair] = None
             self.brought_gold |= record.split in ("dev", "test") and annotation.kind == "full"
             places = sorted({(span.start, span.end) for span in annotation.spans})
             if len(places) < len(annotation.spans):

@@ -74,6 +74,9 @@ class Imported:
     spans: int
     """Stretches that were marked. One with several labels counts once."""
 
+    span_labels: int
+    """The same, with each label of a stretch counted."""
+
     suggestions: int
     pulled: int
     """Answers to the project's own questions, from a Label Studio export."""

@@ -16,15 +16,17 @@ def insert_rows(connection: Connection, table: Table, rows: Sequence[Mapping[str
     if connection.dialect.name != "sqlite":
         connection.execute(insert(table), rows)
         return
-    columns = []
+    columns = {}
     for name in rows[0]:
         values = [row[name] for row in rows]
+        if values.count(None) == len(values):
+            continue  # the driver binds None slowly
         if isinstance(table.c[name].type, JSON):
             values = [None if v is None else "[]" if v == [] else _encode(v) for v in values]
-        columns.append(values)
-    names = ", ".join(map(connection.dialect.identifier_preparer.quote, rows[0]))
+        columns[name] = values
+    names = ", ".join(map(connection.dialect.identifier_preparer.quote, columns))
     statement = f"INSERT INTO {table.name} ({names}) VALUES ({_marks(len(columns))})"
-    connection.exec_driver_sql(statement, list(zip(*columns, strict=True)))
+    connection.exec_driver_sql(statement, list(zip(*columns.values(), strict=True)))
 
 
 def ids_by_digest(connection: Connection, table: Table, digests: Sequence[str]) -> dict[str, int]:

@@ -30,6 +30,7 @@ class Added:
     annotations: int = 0
     corrected: int = 0
     spans: int = 0
+    span_labels: int = 0
     suggestions: int = 0
 
     @property
@@ -87,7 +88,7 @@ class Intake:
             "import_id": self.id,
             "digest": digest([alike, repeat]) if repeat else alike,
             "split": split,
-            "external_id": None if record.id is None else json.dumps(record.id),
+            "external_id": _id_text(record.id),
             "document": document,
             "document_offset": record.offset,
             "meta": None if record.meta is None else json.dumps(record.meta),
@@ -168,6 +169,7 @@ class Intake:
                     links = {"sentence_id": sentence, "supersedes_id": replaced, **source}
                     rows.append({**links, **annotation_values(annotation)})
                     self.added.spans += len({(s.start, s.end) for s in annotation.spans})
+                    self.added.span_labels += len(annotation.spans)
                     self.added.corrected += replaced is not None
         if rows:
             bulk.insert_rows(self._connection, annotation_rows, rows)
@@ -186,3 +188,8 @@ class Intake:
             ):
                 return int(row.id)
         return None
+
+
+def _id_text(key: str | int | None) -> str | None:
+    """An id as JSON. A number needs no encoder, which is slow to start."""
+    return None if key is None else str(key) if isinstance(key, int) else json.dumps(key)

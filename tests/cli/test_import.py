@@ -53,6 +53,7 @@ EVERY_KIND = [
 def test_every_kind_survives_a_round_trip(cli, file):
     result = cli("import", file(*EVERY_KIND), "--json")
     assert [result[key] for key in ("sentences", "duplicates", "skipped", "spans")] == [9, 0, 0, 5]
+    assert result["span_labels"] == 6
     assert read_jsonl(cli("export")) == EVERY_KIND
     kinds = {"full": 3, "segmentation": 1, "type": 1, "spans": 1, "sentence": 1, "none": 2}
     assert cli("status", "--json")["kinds"] == kinds
