@@ -10,6 +10,7 @@ from partialab.errors import PartialabError
 from partialab.project.erasing import erase_tasks
 from partialab.project.workspace import Workspace
 from partialab.store import removal
+from partialab.studio.faults import StudioError
 from partialab.units import counted
 
 
@@ -96,7 +97,13 @@ def forget(
     if not dry_run:
         from partialab.model import features
 
-        tasks = _erase_tasks(space, gone, server)
+        try:
+            tasks = _erase_tasks(space, gone, server)
+        except StudioError as error:
+            raise StudioError(
+                f"{error} Nothing was erased from the project. If that Label Studio is gone for "
+                "good, give --local."
+            ) from error
         features.erase(space.cache, texts)
     with space.database.transaction(write=True) as connection:
         labels = removal.remove_occurrences(connection, going, gone)

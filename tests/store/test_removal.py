@@ -3,10 +3,13 @@
 import io
 
 import pytest
+from sqlalchemy import update
 
 from partialab import PartialabError, Project
 from partialab.labels.questions import Question
 from partialab.store import asking, corpus
+from partialab.store.tables import questions
+from partialab.studio.server import free_port
 from tests.database_fixtures import dump
 from tests.reviews import read_jsonl, write_jsonl
 
@@ -29,6 +32,11 @@ def add(project, tmp_path):
         return project.import_files(write_jsonl(tmp_path / name, records), **options)
 
     return add
+
+
+def first_question(connection):
+    key = corpus.trainable_ids(connection, labelled=False)[0]
+    return key, Question("full", corpus.load_sentences(connection, [key])[key])
 
 
 def exported(project):
@@ -94,9 +102,7 @@ def test_undoing_an_early_import_keeps_what_later_ones_said(project, add):
 def test_undo_keeps_what_annotators_were_asked_unless_told(project, add):
     add({"text": SOUP}, {"text": STEW})
     with project._space.database.transaction(write=True) as connection:
-        key = corpus.trainable_ids(connection, labelled=False)[0]
-        question = Question("full", corpus.load_sentences(connection, [key])[key])
-        asking.add_questions(connection, [(key, question)], "train", "answered")
+        asking.add_questions(connection, [first_question(connection)], "train", "answered")
     assert project.undo().kept == 1
     assert [record["text"] for record in exported(project)] == [SOUP]
     project.undo(discard_answers=True)
@@ -114,6 +120,21 @@ def test_forgetting_leaves_no_trace_and_keeps_text_that_others_share(project, ad
     assert exported(project)[0] == other
     assert "zq81" not in str(dump(database_url))
     assert not [p for p in project.folder.rglob("*") if p.is_file() and b"zq81" in p.read_bytes()]
+
+
+def test_nothing_is_forgotten_while_its_server_is_out_of_reach(project, add):
+    add({"text": SOUP, "id": "a"})
+    url = f"http://127.0.0.1:{free_port()}"
+    with project._space.database.transaction(write=True) as connection:
+        asking.add_questions(connection, [first_question(connection)], "train", "open")
+        board = asking.add_board(connection, "full", url)
+        asking.update_board(connection, board.id, remote_id=1)
+        connection.execute(update(questions).values(board_id=board.id))
+    with pytest.raises(PartialabError, match="--local"):
+        project.forget("a", url=url, api_key="0" * 40)
+    assert len(exported(project)) == 1
+    project.forget("a", local=True)
+    assert exported(project) == []
 
 
 def test_an_id_that_two_files_use_must_be_settled(project, add):
