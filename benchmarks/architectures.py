@@ -25,8 +25,8 @@ _VARIANTS: dict[str, dict[str, Any]] = {
     **{name: {"architecture": name} for name in ARCHITECTURES},
     "tig, no CRF": {"architecture": "tig", "crf": False},
 }
-_SIZES = (100, 800)
-_PAPER_EPOCHS = 8
+_SIZES = (100, 600)
+_PAPER_EPOCHS = 6
 
 
 def fast(data: Path, seeds: int) -> None:

@@ -85,9 +85,10 @@ def semeval(language: str, data: Path, facets: tuple[str, ...]) -> Corpus:
     return Corpus(*(_read(source, [data / str(f)]) for f in (source.train[0], source.test)))
 
 
-def mitchell(language: str, data: Path, tested: Collection[int]) -> Corpus:
-    """The tweets, with the folds in ``tested`` as the test set and the others shuffled."""
-    folds = {k: list(read(data / f"mitchell2013/{language}/test.{k}.coll")) for k in range(1, 11)}
+def mitchell(language: str, data: Path, tested: Collection[int], most: int | None = None) -> Corpus:
+    """The tweets, the first ``most`` of each fold, with the folds in ``tested`` as the test set."""
+    folder = data / "mitchell2013" / language
+    folds = {k: list(read(folder / f"test.{k}.coll"))[:most] for k in range(1, 11)}
     train = [record for k, fold in folds.items() if k not in tested for record in fold]
     return Corpus(shuffled(train), [record for k in tested for record in folds[k]])
 

@@ -7,7 +7,9 @@ So that two cores suffice, the largest runs are cut short. ``--whole`` lifts tho
 
 from __future__ import annotations
 
+from bisect import bisect
 from collections.abc import Sequence
+from itertools import accumulate
 from pathlib import Path
 
 from benchmarks import corpora, phrases
@@ -29,12 +31,17 @@ _SEMEVAL = {
 _MITCHELL = {"en": 52.15, "es": 50.50}
 _CONLL = {"nl": 84.51, "es": 85.92}
 _SMS = 29.24
-_CONLL_TOKENS = 80_000
-_SHORT = {"mitchell": Settings(epochs=4), "conll": Settings(epochs=8)}
+_CONLL_TOKENS = 40_000, 15_000
+_TWEETS = 2350
+_SHORT = Settings(epochs=8)
 
 
 def _with_spans(records: Sequence[Record]) -> list[Record]:
     return [each for each in records if any(label.spans for label in each.annotations)]
+
+
+def _first(records: list[Record], tokens: int) -> list[Record]:
+    return records[: bisect(list(accumulate(len(each.tokens or ()) for each in records)), tokens)]
 
 
 def semeval(data: Path, whole: bool) -> None:
@@ -49,10 +56,10 @@ def semeval(data: Path, whole: bool) -> None:
 
 def mitchell(data: Path, whole: bool) -> None:
     for language, figure in _MITCHELL.items():
-        settings = Settings() if whole or language == "en" else _SHORT["mitchell"]
+        settings = Settings() if whole else _SHORT
         scores = []
         for fold in range(1, 11):
-            corpus = corpora.mitchell(language, data, [fold])
+            corpus = corpora.mitchell(language, data, [fold], None if whole else _TWEETS // 10)
             # The paper holds a tenth for development. We have no use for it, and drop it.
             train = corpus.train[len(corpus.train) // 10 :]
             trial = Trial(train, {"test": corpus.test}, settings, encoder_for(language))
@@ -63,11 +70,12 @@ def mitchell(data: Path, whole: bool) -> None:
 def conll(data: Path, whole: bool) -> None:
     for language, figure in _CONLL.items():
         corpus = corpora.conll(language, data)
-        share = _CONLL_TOKENS / sum(len(each.tokens or ()) for each in corpus.train)
-        train = corpus.train if whole else corpus.train[: round(share * len(corpus.train))]
-        settings = Settings() if whole else _SHORT["conll"]
-        found = Trial(train, {"test": corpus.test}, settings, encoder_for(language)).result()
-        task = f"CoNLL-2002 {language}, {len(train)} training sentences"
+        train, test = corpus.train, corpora.shuffled(corpus.test)
+        if not whole:
+            train, test = _first(train, _CONLL_TOKENS[0]), _first(test, _CONLL_TOKENS[1])
+        settings = Settings() if whole else _SHORT
+        found = Trial(train, {"test": test}, settings, encoder_for(language)).result()
+        task = f"CoNLL-2002 {language}, {len(train)} and {len(test)} sentences"
         print_row(task, figure, with_interval(found["test"]))
 
 

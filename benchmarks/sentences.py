@@ -79,7 +79,7 @@ def conditions(train: list[Record]) -> Iterator[tuple[str, list[Record], Setting
 
 
 def main() -> None:
-    parser = arguments(__doc__, seeds=2)
+    parser = arguments(__doc__, seeds=1)
     parser.add_argument("--sentences", type=int, default=2000)
     parser.add_argument("--tuning", action="store_true")
     options = parser.parse_args()
@@ -105,7 +105,8 @@ def main() -> None:
             for name in tests:
                 table = 100 * np.array([[each[name][key] for key in _MEASURES] for each in found])
                 means = " / ".join(f"{value:.1f}" for value in table.mean(axis=0))
-                cells.append(f"{means} ({np.ptp(table, axis=0).max():.1f})")
+                gap = f" ({np.ptp(table, axis=0).max():.1f})" if options.seeds > 1 else ""
+                cells.append(means + gap)
         print_row(row[0][0], *cells)
 
 

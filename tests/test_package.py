@@ -18,7 +18,7 @@ FLOORS = [
     {"demo"},
     {"cli"},
 ]
-HEAVY = "torch", "label_studio_sdk", "transformers", "numba", "matplotlib"
+HEAVY = "torch", "label_studio_sdk", "transformers", "numba", "matplotlib", "pandas"
 
 
 def test_help_import_and_status_load_neither_torch_nor_the_sdk(tmp_path):

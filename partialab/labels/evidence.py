@@ -60,7 +60,9 @@ def from_attention(
     found = []
     for pair, score, column in zip(schema.pairs(), sentence.tolist(), scores.T, strict=True):
         if score > 0.5:
-            chosen = np.flatnonzero(column > 0.5).tolist() or [int(column.argmax())]
+            chosen: list[int] = [int(at) for at in np.flatnonzero(column > 0.5)] or [
+                int(column.argmax())
+            ]
             spans = (Span(*tokens[at], (), round(float(column[at]), 4)) for at in chosen)
             found.append(Evidence((pair,), round(score, 4), tuple(spans)))
     return tuple(found)

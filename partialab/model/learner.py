@@ -69,9 +69,8 @@ def train_tagger(
         others = [*lesson.unlabelled, *(each.sentence for each in dev)]
         source = Vocabulary.of([*labelled, *transfer], others, vectors)
     else:
-        source = (TunedEncoder if settings.preset == "finetune" else Encoder)(
-            encoder, device=device
-        )
+        tuned = settings.preset == "finetune"
+        source = TunedEncoder(encoder) if tuned else Encoder(encoder, device=device)
         warn_of_language(sentences, source, progress)
     features = features_of([*sentences, *transfer], source, cache=cache, progress=progress)
     fitted = fit(

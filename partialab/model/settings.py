@@ -9,7 +9,7 @@ from typing import Any
 from partialab.errors import UsageError
 
 DEFAULT_ENCODER = "intfloat/e5-small-v2"
-MULTILINGUAL_ENCODER = "distilbert/distilbert-base-multilingual-cased"
+MULTILINGUAL_ENCODER = "FacebookAI/xlm-roberta-base"
 ARCHITECTURES = ("crf", "t", "ti", "tig")
 LOSSES = ("lattice", "masked")
 LANGUAGE_MODELS = ("word", "character")
