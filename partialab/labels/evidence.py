@@ -60,9 +60,11 @@ def from_attention(
     found = []
     for pair, score, column in zip(schema.pairs(), sentence.tolist(), scores.T, strict=True):
         if score > 0.5:
-            chosen: list[int] = [int(at) for at in np.flatnonzero(column > 0.5)] or [
-                int(column.argmax())
-            ]
-            spans = (Span(*tokens[at], (), round(float(column[at]), 4)) for at in chosen)
+            chosen = np.flatnonzero(column >= min(column.max(), 0.5))
+            spans = (
+                Span(start, end, score=round(float(column[at]), 4))
+                for at in chosen
+                for start, end in [tokens[at]]
+            )
             found.append(Evidence((pair,), round(score, 4), tuple(spans)))
     return tuple(found)
