@@ -2,7 +2,7 @@
 
     python -m benchmarks.papers --data DIR [--whole] [semeval] [mitchell] [conll] [sms]
 
-So that two cores suffice, the largest runs are cut short. ``--whole`` lifts those limits.
+So that two cores suffice, the largest corpora are subsampled. ``--whole`` lifts those limits.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ from benchmarks.trials import (
     with_interval,
 )
 from partialab.labels.sentence import Record
-from partialab.model.settings import Settings, encoder_for
+from partialab.model.settings import encoder_for
 
 _SEMEVAL = {
     ("category",): {"en": 64.74, "es": 66.13, "nl": 53.63},
@@ -33,7 +33,6 @@ _CONLL = {"nl": 84.51, "es": 85.92}
 _SMS = 29.24
 _CONLL_TOKENS = 40_000, 15_000
 _TWEETS = 2350
-_SHORT = Settings(epochs=8)
 
 
 def _with_spans(records: Sequence[Record]) -> list[Record]:
@@ -56,13 +55,12 @@ def semeval(data: Path, whole: bool) -> None:
 
 def mitchell(data: Path, whole: bool) -> None:
     for language, figure in _MITCHELL.items():
-        settings = Settings() if whole else _SHORT
         scores = []
         for fold in range(1, 11):
             corpus = corpora.mitchell(language, data, [fold], None if whole else _TWEETS // 10)
             # The paper holds a tenth for development. We have no use for it, and drop it.
             train = corpus.train[len(corpus.train) // 10 :]
-            trial = Trial(train, {"test": corpus.test}, settings, encoder_for(language))
+            trial = Trial(train, {"test": corpus.test}, encoder=encoder_for(language))
             scores.append(trial.result()["test"]["f1"])
         print_row(f"Mitchell {language}, ten folds", figure, mean_and_margin(scores))
 
@@ -73,8 +71,7 @@ def conll(data: Path, whole: bool) -> None:
         train, test = corpus.train, corpora.shuffled(corpus.test)
         if not whole:
             train, test = _first(train, _CONLL_TOKENS[0]), _first(test, _CONLL_TOKENS[1])
-        settings = Settings() if whole else _SHORT
-        found = Trial(train, {"test": test}, settings, encoder_for(language)).result()
+        found = Trial(train, {"test": test}, encoder=encoder_for(language)).result()
         task = f"CoNLL-2002 {language}, {len(train)} and {len(test)} sentences"
         print_row(task, figure, with_interval(found["test"]))
 

@@ -107,7 +107,7 @@ def convergence(corpus: corpora.Corpus, seeds: int) -> Panel:
 
 
 def main() -> None:
-    options = arguments(__doc__, seeds=1).parse_args()
+    options = arguments(__doc__, seeds=2).parse_args()
     tweets, seeds = corpora.mitchell("en", options.data, [1, 2, 3]), options.seeds
     experiments = (
         (
