@@ -1,5 +1,5 @@
 """A linear-chain CRF that learns from sets of allowed tags. It knows nothing of labels."""
 
-from partialab.crf.module import CRF, EmptyAllowedSetError
+from partialab.crf.module import CRF, EmptyAllowedSetError, Posterior, log_likelihoods
 
-__all__ = ["CRF", "EmptyAllowedSetError"]
+__all__ = ["CRF", "EmptyAllowedSetError", "Posterior", "log_likelihoods"]

@@ -2,65 +2,53 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-import numpy as np
-from numpy.typing import NDArray
 from torch import Tensor
+
+if TYPE_CHECKING:
+    from partialab.crf.layout import Layout
 
 IMPOSSIBLE = -1e30
 """The score of what cannot happen. It is finite so that no gradient becomes NaN."""
 
-
-class Layout(NamedTuple):
-    """An order of the tags in which each tag's legal successors lie close together.
-
-    Tag ``order[i]`` can only be followed by tags in ``order[low[i]:high[i]]``. Under BIOES those
-    ranges hold nothing illegal, and cover about a quarter of the transition matrix.
-    """
-
-    order: NDArray[np.int64]
-    low: NDArray[np.uint64]
-    high: NDArray[np.uint64]
-
-    @classmethod
-    def of(cls, legal: NDArray[np.bool_]) -> Layout:
-        """Put tags with the same legal predecessors side by side."""
-        order = np.lexsort(legal).astype(np.int64)
-        ordered = legal[np.ix_(order, order)]
-        low = ordered.argmax(axis=1)
-        high = np.where(ordered.any(axis=1), len(order) - ordered[:, ::-1].argmax(axis=1), 0)
-        return cls(order, low.astype(np.uint64), high.astype(np.uint64))
+RULED_OUT = IMPOSSIBLE / 2
+"""A score at or below this stands for ``IMPOSSIBLE``."""
 
 
-@dataclass(frozen=True)
-class Chain:
-    """A batch of scored chains. Scores at or below ``IMPOSSIBLE / 2`` rule a tag or step out."""
+class Chain(NamedTuple):
+    """A batch of scored sentences, with all scores in single or all in double precision."""
 
     emissions: Tensor
-    """``[B, N, K]``, with start and end scores added. Finite past a sentence's end."""
+    """``[B, N, K]``. What lies past a sentence's end may be anything."""
 
-    transitions: Tensor
-    """``[K, K]``, from row to column."""
+    allowed: Tensor | None
+    """``[B, N, K]`` booleans, or None for every tag."""
 
     lengths: Tensor
     """``[B]``."""
+
+    scores: tuple[Tensor, Tensor, Tensor]
+    """Of transitions (``[K, K]``, from row to column), first tags and last tags."""
+
+    legal: tuple[Tensor, Tensor, Tensor]
+    """Which of the ``scores`` belong to something legal."""
 
     layout: Layout
 
 
 class Backend(Protocol):
-    """The chain algorithms. Each gives a ``[B]`` score below ``IMPOSSIBLE / 2`` for no path."""
+    """The chain algorithms. Each gives a ``[B]`` score below ``RULED_OUT`` for no path."""
 
     def log_partition(self, chain: Chain) -> Tensor:
-        """``[B]`` log of the summed weight of all paths, differentiable."""
+        """``[B]`` log of the summed weight of the allowed paths, differentiable."""
 
-    def marginals(self, chain: Chain) -> tuple[Tensor, Tensor]:
-        """The log partition and the ``[B, N, K]`` probability of each tag."""
+    def log_likelihoods(self, chains: Sequence[Chain]) -> Sequence[Tensor]:
+        """``[B]`` ``log Z(allowed) - log Z(all)`` for each of several chains of equal lengths."""
 
-    def entropy(self, chain: Chain) -> tuple[Tensor, Tensor]:
-        """The log partition and the ``[B]`` entropy of the path, in nats."""
+    def posterior(self, chain: Chain) -> tuple[Tensor, Tensor, Tensor]:
+        """The log partition, the ``[B, N, K]`` marginals, and the ``[B]`` entropy in nats."""
 
     def viterbi(self, chain: Chain) -> tuple[Tensor, Tensor]:
         """The best path's score and its ``[B, N]`` tags, -1 past the end."""

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from partialab.crf.chain import IMPOSSIBLE, Backend, Chain, Layout
-from partialab.crf.numba_backend import NumbaBackend
-from partialab.crf.torch_backend import TorchBackend
+from partialab.crf.backends import BACKENDS, backend_for
+from partialab.crf.chain import RULED_OUT, Chain
+from partialab.crf.layout import Layout
 from partialab.errors import PartialabError
-
-BACKENDS: dict[str, Backend] = {"numba": NumbaBackend(), "torch": TorchBackend()}
 
 
 class EmptyAllowedSetError(PartialabError, ValueError):
@@ -30,6 +28,22 @@ class EmptyAllowedSetError(PartialabError, ValueError):
         )
 
 
+class Posterior(NamedTuple):
+    """What a CRF believes about a batch."""
+
+    paths: Tensor
+    """``[B, N]`` tags of the best path, with -1 past the end."""
+
+    log_probabilities: Tensor
+    """``[B]``, of those paths."""
+
+    marginals: Tensor
+    """``[B, N, K]`` probability of each tag; 0 past the end."""
+
+    entropies: Tensor
+    """``[B]``, of the whole path, in nats."""
+
+
 class CRF(nn.Module):
     """A linear-chain conditional random field (Lafferty et al. 2001) over legal paths only.
 
@@ -42,7 +56,8 @@ class CRF(nn.Module):
         legal_transitions: ``[K, K]`` booleans, from row to column. Default: all.
         legal_starts: ``[K]`` booleans for the first token. Default: all.
         legal_ends: ``[K]`` booleans for the last token. Default: all.
-        backend: ``numba``, ``torch``, or ``auto`` for numba on the CPU and torch elsewhere.
+        backend: ``numba``, ``triton`` or ``torch``. ``auto`` takes numba on the CPU, Triton on
+            CUDA if it passes a check there, and otherwise torch.
     """
 
     legal_transitions: Tensor
@@ -62,7 +77,7 @@ class CRF(nn.Module):
         if num_tags < 1:
             raise ValueError(f"num_tags must be at least 1, got {num_tags}")
         if backend not in ("auto", *BACKENDS):
-            raise ValueError(f"backend must be auto, {' or '.join(BACKENDS)}, got {backend!r}")
+            raise ValueError(f"backend must be one of auto, {', '.join(BACKENDS)}, got {backend!r}")
         self.num_tags = num_tags
         self.backend = backend
         self.transitions = nn.Parameter(torch.zeros(num_tags, num_tags))
@@ -78,25 +93,29 @@ class CRF(nn.Module):
                 raise ValueError(f"{name} must have shape {shape}, got {tuple(mask.shape)}")
             # The masks are part of the module's construction, like its size, not of its state.
             self.register_buffer(name, mask.bool().clone(), persistent=False)
-        self._layout = Layout.of(self.legal_transitions.cpu().numpy())
+        masks = self.legal_transitions, self.legal_starts, self.legal_ends
+        self._layout = Layout.of(*(mask.cpu().numpy() for mask in masks))
 
     def forward(self, emissions: Tensor, allowed: Tensor, lengths: Tensor) -> Tensor:
         """The same as :meth:`log_likelihood`."""
         return self.log_likelihood(emissions, allowed, lengths)
 
-    def log_likelihood(self, emissions: Tensor, allowed: Tensor, lengths: Tensor) -> Tensor:
-        """``[B]`` log probability of the allowed set: ``log Z(allowed) - log Z(all)``."""
-        backend, chain = self._prepare(emissions, lengths)
-        kept = backend.log_partition(_restricted(chain, allowed))
-        _require_paths(kept)
-        return (kept - backend.log_partition(chain)).to(chain.emissions.dtype)
+    def log_likelihood(
+        self, emissions: Tensor, allowed: Tensor, lengths: Tensor, *, wait: bool = True
+    ) -> Tensor:
+        """``[B]`` log probability of the allowed set: ``log Z(allowed) - log Z(all)``.
+
+        Checking the lengths and the allowed sets makes the host wait for a GPU. Without ``wait``
+        they are checked only on the CPU, and elsewhere an empty set gives less than -1e29.
+        """
+        return log_likelihoods([self], [emissions], [allowed], lengths, wait=wait)[0]
 
     def log_partition(
         self, emissions: Tensor, lengths: Tensor, *, allowed: Tensor | None = None
     ) -> Tensor:
         """``[B]`` log of the summed weight of the legal, allowed paths."""
-        backend, chain = self._prepare(emissions, lengths)
-        log_z = backend.log_partition(_restricted(chain, allowed))
+        chain = self._chain(emissions, allowed, _checked_lengths(emissions, lengths))
+        log_z = backend_for(self.backend, chain.emissions).log_partition(chain)
         _require_paths(log_z)
         return log_z.to(chain.emissions.dtype)
 
@@ -105,59 +124,98 @@ class CRF(nn.Module):
         self, emissions: Tensor, lengths: Tensor, *, allowed: Tensor | None = None
     ) -> Tensor:
         """``[B, N]`` tags of the best legal, allowed path, with -1 past the end."""
-        backend, chain = self._prepare(emissions, lengths)
-        scores, paths = backend.viterbi(_restricted(chain, allowed))
+        chain = self._chain(emissions, allowed, _checked_lengths(emissions, lengths))
+        scores, paths = backend_for(self.backend, chain.emissions).viterbi(chain)
         _require_paths(scores)
         return paths
 
-    @torch.no_grad()
     def marginals(
         self, emissions: Tensor, lengths: Tensor, *, allowed: Tensor | None = None
     ) -> Tensor:
         """``[B, N, K]`` probability of each tag given ``allowed``; 0 past the end. No gradient."""
-        backend, chain = self._prepare(emissions, lengths)
-        log_z, marginals = backend.marginals(_restricted(chain, allowed))
-        _require_paths(log_z)
-        return marginals
+        return self._summed(emissions, allowed, lengths)[2]
 
-    @torch.no_grad()
     def entropy(
         self, emissions: Tensor, lengths: Tensor, *, allowed: Tensor | None = None
     ) -> Tensor:
         """``[B]`` entropy of the whole path given ``allowed``, in nats. No gradient."""
-        backend, chain = self._prepare(emissions, lengths)
-        log_z, entropy = backend.entropy(_restricted(chain, allowed))
+        return self._summed(emissions, allowed, lengths)[3]
+
+    @torch.no_grad()
+    def posterior(
+        self, emissions: Tensor, lengths: Tensor, *, allowed: Tensor | None = None
+    ) -> Posterior:
+        """The best paths, marginals and entropies together, which share work. No gradient."""
+        chain, log_z, marginals, entropies = self._summed(emissions, allowed, lengths)
+        scores, paths = backend_for(self.backend, chain.emissions).viterbi(chain)
+        certainties = (scores - log_z).clamp(max=0).to(marginals.dtype)
+        return Posterior(paths, certainties, marginals, entropies)
+
+    @torch.no_grad()
+    def _summed(
+        self, emissions: Tensor, allowed: Tensor | None, lengths: Tensor
+    ) -> tuple[Chain, Tensor, Tensor, Tensor]:
+        chain = self._chain(emissions, allowed, _checked_lengths(emissions, lengths))
+        log_z, marginals, entropies = backend_for(self.backend, chain.emissions).posterior(chain)
         _require_paths(log_z)
-        return entropy.to(chain.emissions.dtype)
+        return chain, log_z, marginals, entropies.to(marginals.dtype)
 
-    def _prepare(self, emissions: Tensor, lengths: Tensor) -> tuple[Backend, Chain]:
-        lengths = _checked_lengths(emissions, lengths, self.num_tags)
-        on_cpu = emissions.device.type == "cpu"
-        name = ("numba" if on_cpu else "torch") if self.backend == "auto" else self.backend
-        if name == "numba" and not on_cpu:
-            raise ValueError(f"the numba back end needs the CPU, got {emissions.device}")
-        dtype = torch.promote_types(emissions.dtype, torch.float32)
-        transitions, starts, ends = (
-            torch.where(legal, scores.to(dtype), IMPOSSIBLE)
-            for legal, scores in (
-                (self.legal_transitions, self.transitions),
-                (self.legal_starts, self.starts),
-                (self.legal_ends, self.ends),
+    def _chain(self, emissions: Tensor, allowed: Tensor | None, lengths: Tensor) -> Chain:
+        shape, device = emissions.shape, emissions.device
+        if len(shape) != 3 or shape[2] != self.num_tags:
+            raise ValueError(
+                f"emissions must have shape [B, N, {self.num_tags}], got {list(shape)}"
             )
-        )
-        # [1, N, 1] and [B, 1, 1]
-        position = torch.arange(emissions.shape[1], device=emissions.device)[None, :, None]
-        last = lengths[:, None, None] - 1
-        scores = emissions + (position == 0) * starts + (position == last) * ends
-        scores = torch.where(position <= last, scores, 0).clamp(min=IMPOSSIBLE)
-        return BACKENDS[name], Chain(scores, transitions, lengths, self._layout)
+        if allowed is not None and (allowed.shape != shape or allowed.dtype != torch.bool):
+            raise ValueError(
+                f"allowed must be booleans of shape {list(shape)}, "
+                f"got {allowed.dtype} of shape {list(allowed.shape)}"
+            )
+        transitions, starts, ends = self.transitions, self.starts, self.ends
+        for name, other in (("the CRF", transitions), ("allowed", allowed)):
+            if other is not None and other.device != device:
+                raise ValueError(f"{name} must be on {device} like emissions, got {other.device}")
+        dtype = torch.float64 if emissions.dtype == torch.float64 else torch.float32
+        if not emissions.dtype == transitions.dtype == starts.dtype == ends.dtype == dtype:
+            emissions, transitions, starts, ends = (
+                each.to(dtype) for each in (emissions, transitions, starts, ends)
+            )
+        legal = self.legal_transitions, self.legal_starts, self.legal_ends
+        return Chain(emissions, allowed, lengths, (transitions, starts, ends), legal, self._layout)
 
 
-def _checked_lengths(emissions: Tensor, lengths: Tensor, num_tags: int) -> Tensor:
-    if emissions.dim() != 3 or emissions.shape[2] != num_tags:
-        raise ValueError(
-            f"emissions must have shape [B, N, {num_tags}], got {list(emissions.shape)}"
-        )
+def log_likelihoods(
+    crfs: Sequence[CRF],
+    emissions: Sequence[Tensor],
+    allowed: Sequence[Tensor],
+    lengths: Tensor,
+    *,
+    wait: bool = True,
+) -> Sequence[Tensor]:
+    """:meth:`CRF.log_likelihood` of several CRFs on the same sentences, in one launch on a GPU.
+
+    They may differ in their tags, and all use the back end of the one with the most.
+    """
+    wait = wait or emissions[0].is_cpu
+    lengths = _checked_lengths(emissions[0], lengths, wait)
+    given = zip(crfs, emissions, allowed, strict=True)
+    chains = [crf._chain(scores, mask, lengths) for crf, scores, mask in given]
+    widest = 0
+    for at in range(1, len(chains)):
+        first, other = chains[0].emissions, chains[at].emissions
+        kinds = [(list(each.shape[:2]), each.dtype, each.device) for each in (first, other)]
+        if kinds[0] != kinds[1]:
+            raise ValueError(f"all emissions must be like the first, {kinds[0]}, got {kinds[1]}")
+        widest = at if crfs[at].num_tags > crfs[widest].num_tags else widest
+    values = backend_for(crfs[widest].backend, chains[widest].emissions).log_likelihoods(chains)
+    for each in values if wait else ():
+        _require_paths(each)
+    return values
+
+
+def _checked_lengths(emissions: Tensor, lengths: Tensor, wait: bool = True) -> Tensor:
+    if emissions.dim() != 3:
+        raise ValueError(f"emissions must have shape [B, N, K], got {list(emissions.shape)}")
     batch, width, _ = emissions.shape
     lengths = torch.as_tensor(lengths)
     if lengths.shape != (batch,) or lengths.is_floating_point():
@@ -165,23 +223,13 @@ def _checked_lengths(emissions: Tensor, lengths: Tensor, num_tags: int) -> Tenso
             f"lengths must be integers of shape [{batch}], "
             f"got {lengths.dtype} of shape {list(lengths.shape)}"
         )
-    if not all(1 <= length <= width for length in lengths.tolist()):
+    sizes = lengths.tolist() if wait or lengths.is_cpu else []
+    if not width or (sizes and (min(sizes) < 1 or max(sizes) > width)):
         raise ValueError(f"lengths must lie between 1 and {width}, got {lengths.tolist()}")
     return lengths.to(emissions.device, torch.int64)
 
 
-def _restricted(chain: Chain, allowed: Tensor | None) -> Chain:
-    if allowed is None:
-        return chain
-    if allowed.shape != chain.emissions.shape or allowed.dtype != torch.bool:
-        raise ValueError(
-            f"allowed must be booleans of shape {list(chain.emissions.shape)}, "
-            f"got {allowed.dtype} of shape {list(allowed.shape)}"
-        )
-    return replace(chain, emissions=torch.where(allowed, chain.emissions, IMPOSSIBLE))
-
-
 def _require_paths(scores: Tensor) -> None:
     for index, score in enumerate(scores.tolist()):
-        if score <= IMPOSSIBLE / 2:
+        if score <= RULED_OUT:
             raise EmptyAllowedSetError(index)

@@ -1,68 +1,85 @@
-"""The CPU back end: one fused pass gives the log partition and its gradient."""
+"""The CPU back end: one compiled call gives a likelihood and its gradient.
+
+A torch operation costs as much as the sums over several tokens, so there are next to none here.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from partialab.crf import kernels
 from partialab.crf.chain import Chain
 
-
-def _arguments(chain: Chain) -> tuple[Any, ...]:
-    tensors = (chain.emissions, chain.transitions, chain.lengths)
-    return (*(tensor.detach().contiguous().numpy() for tensor in tensors), *chain.layout)
+_EVERY_TAG = np.zeros((0, 0, 0), dtype=bool)
+_NO_ENTROPIES = np.zeros(0)
 
 
-def _posterior(chain: Chain, *, with_counts: bool) -> tuple[Tensor, Tensor, Tensor]:
-    """Log partitions ``[B]``, marginals ``[B, N, K]`` and transition counts ``[B, K, K]``."""
-    batch, _, size = chain.emissions.shape
-    marginals = chain.emissions.new_zeros(chain.emissions.shape)
-    counts = chain.emissions.new_zeros(batch if with_counts else 0, size, size)
-    arguments = (*_arguments(chain), marginals.numpy(), counts.numpy())
-    return torch.from_numpy(kernels.forward_backward(*arguments)), marginals, counts
+def _array(tensor: Tensor) -> NDArray[Any]:
+    return np.ascontiguousarray(tensor.numpy(force=True))
+
+
+def _arguments(chain: Chain) -> tuple[Any, Any, Any, Any, Any]:
+    allowed = _EVERY_TAG if chain.allowed is None else _array(chain.allowed)
+    scores = tuple(map(_array, chain.scores))
+    return _array(chain.emissions), allowed, _array(chain.lengths), scores, tuple(chain.layout)
 
 
 class _LogPartition(torch.autograd.Function):
     """The gradient of the log partition is the expected count of each score."""
 
     @staticmethod
-    def forward(ctx: Any, emissions: Tensor, transitions: Tensor, chain: Chain) -> Tensor:
-        log_z, marginals, counts = _posterior(chain, with_counts=ctx.needs_input_grad[1])
-        ctx.save_for_backward(marginals, counts)
-        return log_z
+    def forward(ctx: Any, chain: Chain, relative: bool, learning: bool, *scores: Tensor) -> Tensor:
+        arguments = emissions, _, lengths, _, layout = _arguments(chain)
+        rows, dtype = len(emissions) if learning else 0, emissions.dtype
+        marginals = np.zeros((rows, *emissions.shape[1:]), dtype)
+        counts = np.zeros((rows, len(chain.layout.steps)), dtype)
+        values = kernels.forward_backward(*arguments, relative, marginals, counts, _NO_ENTROPIES)
+        ctx.expected = marginals, counts, lengths.copy(), layout
+        return torch.from_numpy(values.astype(dtype))
 
     @staticmethod
     @torch.autograd.function.once_differentiable
-    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, Tensor | None, None]:
-        marginals, counts = ctx.saved_tensors
-        weights = upstream.to(marginals.dtype)
-        steps = torch.tensordot(weights, counts, dims=1) if ctx.needs_input_grad[1] else None
-        return marginals * weights[:, None, None], steps, None
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        marginals, counts, lengths, layout = ctx.expected
+        size = marginals.shape[2]
+        shapes = marginals.shape, (size, size), size, size
+        results: Any = tuple(np.zeros(shape, marginals.dtype) for shape in shapes)
+        kernels.gradients(_array(upstream), marginals, counts, lengths, layout, results)
+        return None, None, None, *map(torch.from_numpy, results)
+
+
+def _log_partition(chain: Chain, relative: bool) -> Tensor:
+    scores = chain.emissions, *chain.scores
+    learning = torch.is_grad_enabled() and any(each.requires_grad for each in scores)
+    apply: Any = _LogPartition.apply
+    values: Tensor = apply(chain, relative, learning, *scores)
+    return values
 
 
 class NumbaBackend:
     """Compiled loops in double precision, whatever the precision of the scores."""
 
     def log_partition(self, chain: Chain) -> Tensor:
-        apply: Any = _LogPartition.apply
-        log_z: Tensor = apply(chain.emissions, chain.transitions, chain)
-        return log_z
+        return _log_partition(chain, False)
 
-    def marginals(self, chain: Chain) -> tuple[Tensor, Tensor]:
-        return _posterior(chain, with_counts=False)[:2]
+    def log_likelihoods(self, chains: Sequence[Chain]) -> Sequence[Tensor]:
+        return [_log_partition(chain, True) for chain in chains]
 
-    def entropy(self, chain: Chain) -> tuple[Tensor, Tensor]:
-        exact = Chain(
-            chain.emissions.double(), chain.transitions.double(), chain.lengths, chain.layout
-        )
-        log_z, marginals, counts = _posterior(exact, with_counts=True)
-        expected = (marginals * exact.emissions).sum((1, 2))
-        expected += (counts * exact.transitions).sum((1, 2))
-        return log_z, (log_z - expected).clamp(min=0)
+    def posterior(self, chain: Chain) -> tuple[Tensor, Tensor, Tensor]:
+        arguments = _arguments(chain)
+        shape, dtype = arguments[0].shape, arguments[0].dtype
+        marginals, entropies = np.zeros(shape, dtype), np.zeros(shape[0])
+        no_counts = np.zeros((0, 0), dtype)
+        log_z = kernels.forward_backward(*arguments, False, marginals, no_counts, entropies)
+        return torch.from_numpy(log_z), torch.from_numpy(marginals), torch.from_numpy(entropies)
 
     def viterbi(self, chain: Chain) -> tuple[Tensor, Tensor]:
-        totals, paths = kernels.viterbi(*_arguments(chain))
+        paths = np.empty(chain.emissions.shape[:2], np.int64)
+        totals = kernels.viterbi(*_arguments(chain), paths)
         return torch.from_numpy(totals), torch.from_numpy(paths)
