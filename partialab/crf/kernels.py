@@ -50,7 +50,13 @@ def _compiled(function: _F) -> _F:
         return cast(_F, jit(**options)(function))
 
 
-@_compiled
+def _inner(function: _F) -> _F:
+    """For kernels alone to call. It is cached as part of them."""
+    register: Any = numba.extending.register_jitable
+    return cast(_F, register(error_model="numpy")(function))
+
+
+@_inner
 def _table(rows: int, size: int, value: float) -> Floats:
     """``rows`` of ``size`` places and their padding."""
     table = np.empty((rows, -(-size // LANES) * LANES))
@@ -60,7 +66,7 @@ def _table(rows: int, size: int, value: float) -> Floats:
     return table
 
 
-@_compiled
+@_inner
 def _moves(transitions: Floats, order: Places, steps: Places) -> Floats:
     """The transition scores by place."""
     moves = _table(len(order), len(order), IMPOSSIBLE)
@@ -71,7 +77,7 @@ def _moves(transitions: Floats, order: Places, steps: Places) -> Floats:
     return moves
 
 
-@_compiled
+@_inner
 def _gather(
     emissions: Floats,
     allowed: Mask,
@@ -89,13 +95,13 @@ def _gather(
             scores[t, j] = emissions[t, order[j]]
         if restricted:
             for j in range(len(order)):
-                scores[t, j] += 0.0 if allowed[t, order[j]] else IMPOSSIBLE
+                scores[t, j] = scores[t, j] if allowed[t, order[j]] else IMPOSSIBLE
     for j in range(len(order)):
         scores[0, j] += starts[order[j]] if edges[0, j] else IMPOSSIBLE
         scores[last, j] += ends[order[j]] if edges[1, j] else IMPOSSIBLE
 
 
-@_compiled
+@_inner
 def _exponentiate(scores: Floats, together: int, rows: int, factors: Floats) -> float:
     """Fill ``rows`` of ``factors`` with ``exp(scores - top)``, with a top for each ``together``.
 
@@ -119,7 +125,7 @@ def _exponentiate(scores: Floats, together: int, rows: int, factors: Floats) -> 
     return math.nan if tiny else tops
 
 
-@_compiled
+@_inner
 def _forward(
     length: int, factors: Floats, steps: Floats, arrivals: Places, bounds: Places, alpha: Floats
 ) -> float:
@@ -159,7 +165,7 @@ def _forward(
     return math.nan if tiny else log_z + math.log(product)
 
 
-@_compiled
+@_inner
 def _backward(
     length: int, factors: Floats, steps: Floats, ranges: Places, alpha: Floats, pairs: Floats
 ) -> None:
@@ -182,7 +188,7 @@ def _backward(
             factors[np.uint64(t), i] *= beta
 
 
-@_compiled
+@_inner
 def _logarithmic(
     length: int, scores: Floats, moves: Floats, marginals: Floats, pairs: Floats
 ) -> float:
@@ -249,7 +255,7 @@ def forward_backward(
     counts: Floats,
     entropies: Floats,
 ) -> Floats:
-    """Give the ``[B]`` log partitions of the ``allowed`` paths, or of all if it has no rows.
+    """Give the ``[B]`` log partitions of the ``allowed`` paths, or of all if it is empty.
 
     Unless they have no rows, the zeroed ``marginals`` ``[B, N, K]`` are filled, and with them
     ``counts`` ``[B, legal transitions]`` or ``entropies`` ``[B]``. With ``relative``, the log
@@ -267,7 +273,7 @@ def forward_backward(
     for b in range(len(lengths)):
         length = lengths[b]
         for turn in range(1 + relative):
-            restricted = len(allowed) > 0 and turn == 0
+            restricted = allowed.size > 0 and turn == 0
             mask = allowed[b if restricted else 0]
             _gather(emissions[b, :length], mask, restricted, starts, ends, order, edges, scores)
             if relative:
@@ -303,14 +309,14 @@ def forward_backward(
     return values
 
 
-@_compiled
+@_inner
 def _clear(pairs: Floats, ranges: Places) -> None:
     for i in range(len(ranges)):
         for block in range(ranges[i, 0], ranges[i, 1], LANES):
             store(pairs, i, block, spread(0.0))
 
 
-@_compiled
+@_inner
 def _expected(rows: int, counts: Floats, scores: Floats) -> float:
     """The expected score, from some ``rows`` of expected counts."""
     summed = spread(0.0)
@@ -333,20 +339,20 @@ def gradients(
     """Weigh each sentence's expected counts into the zeroed gradients of the four scores."""
     order, _, _, _, legal, edges = layout
     emissions, transitions, starts, ends = results
-    summed = np.zeros(len(legal))
+    summed = _table(1, len(legal), 0.0)
     for b in range(len(lengths)):
-        source, target = marginals[b].reshape(-1), emissions[b].reshape(-1)
         weight = weights[b]
-        for at in range(lengths[b] * len(order)):
-            target[at] = weight * source[at]
-        for step in range(len(legal) if len(counts) else 0):
-            summed[step] += weight * counts[b, step]
+        for t in range(lengths[b]):
+            for tag in range(len(order)):
+                emissions[b, t, tag] = weight * marginals[b, t, tag]
+        for step in range(len(legal)):
+            summed[0, step] += weight * counts[b, step]
         for j in range(len(order)):
             tag = order[j]
             starts[tag] += emissions[b, 0, tag] if edges[0, j] else 0.0
             ends[tag] += emissions[b, lengths[b] - 1, tag] if edges[1, j] else 0.0
     for step in range(len(legal)):
-        transitions[order[legal[step, 0]], order[legal[step, 1]]] = summed[step]
+        transitions[order[legal[step, 0]], order[legal[step, 1]]] = summed[0, step]
 
 
 @_compiled
@@ -365,7 +371,7 @@ def viterbi(
     moves, scores = _moves(transitions, order, legal), _table(longest, size, IMPOSSIBLE)
     totals = np.empty(len(lengths))
     for b in range(len(lengths)):
-        length, restricted = lengths[b], len(allowed) > 0
+        length, restricted = lengths[b], allowed.size > 0
         mask = allowed[b if restricted else 0]
         _gather(emissions[b, :length], mask, restricted, starts, ends, order, edges, scores)
         for t in range(1, length):

@@ -16,7 +16,7 @@ from torch import Tensor
 from partialab.crf import kernels
 from partialab.crf.chain import Chain
 
-_EVERY_TAG = np.zeros((0, 0, 0), dtype=bool)
+_EVERY_TAG = np.zeros((1, 0, 0), dtype=bool)
 _NO_ENTROPIES = np.zeros(0)
 
 

@@ -70,7 +70,9 @@ def _together(chains: Sequence[Chain]) -> Sequence[Tensor]:
         sets.append(pad(both, (0, missing), value=IMPOSSIBLE))
         tables.append(pad(transitions, (0, missing, 0, missing), value=IMPOSSIBLE))
     # each [chains, B]
-    kept, whole = _forward(torch.stack(sets), torch.stack(tables)[:, None, None], active)[0].unbind(1)
+    kept, whole = _forward(torch.stack(sets), torch.stack(tables)[:, None, None], active)[0].unbind(
+        1
+    )
     return (kept - whole.clamp(min=IMPOSSIBLE / 4)).unbind()
 
 

@@ -77,7 +77,9 @@ def _inputs(chains: Sequence[Chain]) -> tuple[Tensor, Tensor | None, Tensor, Ten
 
 def _bytes(allowed: Tensor | None, emissions: Tensor) -> Tensor:
     """The mask as a kernel takes it. Without one, a byte that is never read."""
-    return emissions.new_empty(1, dtype=torch.uint8) if allowed is None else allowed.view(torch.uint8)
+    return (
+        emissions.new_empty(1, dtype=torch.uint8) if allowed is None else allowed.view(torch.uint8)
+    )
 
 
 def _forward_backward(
@@ -150,7 +152,9 @@ class TritonBackend:
         return (kept - whole.clamp(min=IMPOSSIBLE / 4)).to(chains[0].emissions.dtype).unbind()
 
     def posterior(self, chain: Chain) -> tuple[Tensor, Tensor, Tensor]:
-        log_z, marginals, _, entropies = _forward_backward(*_inputs([chain]), _places([chain]), 1, 1)
+        log_z, marginals, _, entropies = _forward_backward(
+            *_inputs([chain]), _places([chain]), 1, 1
+        )
         return log_z[0, 0], marginals[0], entropies[0, 0]
 
     def viterbi(self, chain: Chain) -> tuple[Tensor, Tensor]:

@@ -157,7 +157,9 @@ def forward_backward(
                 for to in range(0, size, TILE):
                     j = to + tile
                     moves = _moves(transitions, i, j, size)
-                    pairs, logs = _pairs(moves, alpha, peaks, sums, marginals, t, columns, i, j, size)
+                    pairs, logs = _pairs(
+                        moves, alpha, peaks, sums, marginals, t, columns, i, j, size
+                    )
                     chance += tl.sum(pairs, 1)
                     surprise -= tl.sum(pairs * logs, 1)
                 tl.store(marginals + (t - 1) * columns + i, chance, mask=i < size)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from partialab.labels.levels import Levels
-from partialab.model.batches import padded
+from partialab.model.batches import padded, sent
 from partialab.model.layers import within
 from partialab.model.settings import Settings
 
@@ -53,7 +53,7 @@ def attention_losses(
     The range term is ``min(score)² + (max(score) - sentence label)²``.
     """
     device = lengths.device
-    sentence = torch.from_numpy(np.stack([each.sentence for each in levels])).to(device)
+    sentence = sent(np.stack([each.sentence for each in levels]), device)
     tokens = padded([each.tokens for each in levels], device)
     known, label = ~sentence.isnan(), sentence.nan_to_num()
     past_end = ~within(lengths, tokens.shape[1])[:, :, None]

@@ -13,7 +13,16 @@ from torch import Tensor
 Features = NDArray[Any]
 """A sentence as a network takes it, a row for each token: an encoder's states, or ids."""
 
+TOKENS_PER_BATCH = 2048
 _SORTED_TOGETHER = 6
+
+
+def sent(array: NDArray[Any], device: torch.device) -> Tensor:
+    """The array on ``device``. A plain copy to CUDA would first wait for all work queued there."""
+    tensor = torch.from_numpy(array)
+    if device.type == "cuda":
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
 
 
 def padded(rows: Sequence[NDArray[Any]], device: torch.device) -> Tensor:
@@ -21,7 +30,7 @@ def padded(rows: Sequence[NDArray[Any]], device: torch.device) -> Tensor:
     stacked = np.zeros((len(rows), *np.max([row.shape for row in rows], axis=0)), rows[0].dtype)
     for target, row in zip(stacked, rows, strict=True):
         target[: len(row), : row.shape[1]] = row
-    return torch.from_numpy(stacked).to(device)
+    return sent(stacked, device)
 
 
 def shuffled_batches(
@@ -37,7 +46,7 @@ def shuffled_batches(
         yield from (batches[index] for index in rng.permutation(len(batches)))
 
 
-def sorted_batches(lengths: Sequence[int], tokens: int = 2048) -> Iterator[list[int]]:
+def sorted_batches(lengths: Sequence[int], tokens: int = TOKENS_PER_BATCH) -> Iterator[list[int]]:
     """Every index once, in batches of bounded size with little padding."""
     order = sorted(range(len(lengths)), key=lambda index: -lengths[index])
     start = 0

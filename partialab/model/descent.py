@@ -10,13 +10,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from partialab.model.batches import padded, shuffled_batches
+from partialab.model.batches import padded, sent, shuffled_batches
+from partialab.model.device import no_room, out_of_memory
+from partialab.model.embedding import Projection
 from partialab.model.examples import Example
 from partialab.model.finetuning import half_precision
 from partialab.model.layers import within
 from partialab.model.losses import sentence_losses
 from partialab.model.network import Network
+from partialab.model.resident import Resident
 from partialab.model.settings import Settings
+from partialab.progress import logger
+from partialab.units import counted
 
 Judge = Callable[[Network], float]
 """Gives a network's development score."""
@@ -50,10 +55,9 @@ def descend(
     With a judge and ``patience``, the network ends with the weights of its best epoch.
     """
     settings = network.settings
-    optimiser = _optimiser(network, decay)
+    stepper = Stepper(network, examples, decay)
+    optimiser = stepper.optimiser
     rates = [group["lr"] for group in optimiser.param_groups]
-    half = half_precision(network.device) if settings.preset == "finetune" else None
-    scaler = torch.amp.GradScaler(enabled=half == torch.float16)
     batches = shuffled_batches([len(each.features) for each in examples], settings.batch_size, rng)
     per_epoch = math.ceil(len(examples) / settings.batch_size)
     curve: list[float] = []
@@ -62,7 +66,7 @@ def descend(
     for step in range(steps):
         for group, rate in zip(optimiser.param_groups, rates, strict=True):
             group["lr"] = rate * rate_at(settings, step, steps, per_epoch)
-        _step(network, [examples[index] for index in next(batches)], optimiser, scaler)
+        stepper.step([examples[index] for index in next(batches)])
         advance(1)
         if judge and (step + 1) % per_epoch == 0:
             curve.append(judge(network))
@@ -84,10 +88,13 @@ def out_of_patience(curve: Sequence[float], settings: Settings) -> bool:
     return 0 < settings.patience <= waited and len(curve) >= settings.min_epochs
 
 
-def batch_loss(network: Network, batch: Sequence[Example]) -> Tensor:
+def batch_loss(
+    network: Network, batch: Sequence[Example], resident: Resident | None = None
+) -> Tensor:
     """The mean loss of a batch, plus that on its embeddings moved the way that raises it most."""
-    lengths = torch.tensor([len(each.features) for each in batch], device=network.device)
-    features = padded([each.features for each in batch], network.device)
+    rows = [each.features for each in batch]
+    lengths = sent(np.array([len(each) for each in rows]), network.device)
+    features = resident.padded(rows) if resident else padded(rows, network.device)
     shared = network.embedder(features, lengths)
     scores = network.above(shared, lengths)
     loss: Tensor = sentence_losses(network, scores, batch, lengths).mean()
@@ -105,26 +112,77 @@ def batch_loss(network: Network, batch: Sequence[Example]) -> Tensor:
     return loss
 
 
-def _step(
-    network: Network,
-    batch: Sequence[Example],
-    optimiser: torch.optim.Optimizer,
-    scaler: torch.amp.GradScaler,
-) -> None:
-    loss = batch_loss(network, batch)
-    # Under the masked loss, a batch may hold nothing for any module.
-    if not loss.requires_grad:
-        return
-    optimiser.zero_grad()
-    torch.autograd.backward(scaler.scale(loss))
-    scaler.unscale_(optimiser)
-    parameters = [each for group in optimiser.param_groups for each in group["params"]]
-    if network.settings.optimiser == "sgd":
-        torch.nn.utils.clip_grad_value_(parameters, _CLIP)
-    else:
-        torch.nn.utils.clip_grad_norm_(parameters, _CLIP, foreach=network.device.type != "mps")
-    scaler.step(optimiser)
-    scaler.update()
+class Stepper:
+    """Takes the steps of one run, within the memory of its device.
+
+    When that runs out, the resident features go first. After that a batch is taken in ever
+    smaller parts, whose gradients add up to the same step.
+    """
+
+    def __init__(self, network: Network, examples: Sequence[Example], decay: float) -> None:
+        self.network = network
+        self.optimiser = _optimiser(network, decay)
+        half = half_precision(network.device) if network.settings.preset == "finetune" else None
+        self._scaler = torch.amp.GradScaler(enabled=half == torch.float16)
+        self._together = len(examples)
+        self._resident = None
+        if isinstance(network.embedder, Projection):
+            self._resident = Resident.if_room([each.features for each in examples], network.device)
+
+    def step(self, batch: Sequence[Example]) -> None:
+        while True:
+            try:
+                learnt = self._backward(batch)
+                break
+            except RuntimeError as error:
+                if not out_of_memory(error):
+                    raise
+                self._give_way(batch)
+        try:
+            if learnt:
+                self._update()
+        except RuntimeError as error:
+            # Half an update cannot be taken again.
+            if out_of_memory(error):
+                raise no_room(self.network.device, "the optimiser") from error
+            raise
+
+    def _backward(self, batch: Sequence[Example]) -> bool:
+        """Set the gradients. Under the masked loss, a batch may hold nothing for any module."""
+        self.optimiser.zero_grad()
+        learnt = False
+        for start in range(0, len(batch), self._together):
+            part = batch[start : start + self._together]
+            loss = batch_loss(self.network, part, self._resident)
+            if loss.requires_grad:
+                torch.autograd.backward(self._scaler.scale(loss * (len(part) / len(batch))))
+                learnt = True
+        return learnt
+
+    def _update(self) -> None:
+        self._scaler.unscale_(self.optimiser)
+        parameters = [each for group in self.optimiser.param_groups for each in group["params"]]
+        if self.network.settings.optimiser == "sgd":
+            torch.nn.utils.clip_grad_value_(parameters, _CLIP)
+        else:
+            foreach = self.network.device.type != "mps"
+            torch.nn.utils.clip_grad_norm_(parameters, _CLIP, foreach=foreach)
+        self._scaler.step(self.optimiser)
+        self._scaler.update()
+
+    def _give_way(self, batch: Sequence[Example]) -> None:
+        device, tried = self.network.device, min(self._together, len(batch))
+        if self._resident:
+            self._resident = None
+        elif tried > 1:
+            self._together = math.ceil(tried / 2)
+            logger.warning(
+                f"The device {device} ran out of memory. "
+                f"Going on with {counted(self._together, 'sentence')} at a time."
+            )
+        else:
+            longest = max(len(each.features) for each in batch)
+            raise no_room(device, f"one sentence of up to {counted(longest, 'token')}")
 
 
 def _optimiser(network: Network, decay: float) -> torch.optim.Optimizer:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from partialab.model.batches import Features
-from partialab.model.layers import drop_channels
+from partialab.model.layers import drop_channels, within
 from partialab.model.settings import Settings
 from partialab.model.shapes import SHAPE_SIZE
 
@@ -56,7 +56,25 @@ class Projection(Embedder):
         # Word shapes are never dropped: unlike the encoder's states, no other channel repeats them.
         scale, shapes = self.scale.expand(len(features), 1, -1).tensor_split([-SHAPE_SIZE], dim=2)
         scale = torch.cat([drop_channels(scale, 1.5 * settings.dropout, self.training), shapes], 2)
-        shared = self.linear((features.float() - self.mean).mul_(scale))
-        if settings.token_dropout and self.training:
-            shared = shared * (torch.rand_like(shared[:, :, :1]) >= settings.token_dropout)
-        return drop_channels(nn.functional.gelu(shared), settings.dropout, self.training)
+        if not self.training:
+            return nn.functional.gelu(self._projected(features, scale))
+        batch, width, _ = features.shape
+        kept = within(lengths, width)
+        if settings.token_dropout:
+            kept &= torch.rand(batch, width, device=features.device) >= settings.token_dropout
+        if features.is_cpu:
+            # Padding and dropped tokens are over a third of a batch, and this is its dearest product.
+            # A GPU would lose more by waiting to be told which they are.
+            places = kept.flatten().nonzero()[:, 0]
+            rows = features.flatten(0, 1).index_select(0, places)
+            found = self._projected(rows, scale[:, 0].index_select(0, places // width))
+            shared = found.new_zeros(batch * width, self.size)
+            shared = shared.index_copy(0, places, nn.functional.gelu(found)).view(batch, width, -1)
+        else:
+            shared = nn.functional.gelu(self._projected(features, scale)) * kept[:, :, None]
+        return drop_channels(shared, settings.dropout, self.training)
+
+    def _projected(self, features: Tensor, scale: Tensor) -> Tensor:
+        standard = features.to(torch.float32, copy=True).sub_(self.mean).mul_(scale)
+        projected: Tensor = self.linear(standard)
+        return projected

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -11,48 +12,77 @@ from partialab.crf import CRF
 from partialab.labels.belief import Belief, Floats
 from partialab.labels.lattice import Lattice
 from partialab.labels.tags import BEGIN, END, INSIDE, SINGLE
-from partialab.model.batches import Features, padded, sorted_batches
+from partialab.model.batches import TOKENS_PER_BATCH, Features, padded, sent, sorted_batches
+from partialab.model.device import no_room, out_of_memory
 from partialab.model.losses import absence
 from partialab.model.network import Network
+from partialab.units import counted
+
+# A GPU does the work of a small batch sooner than it can be given the next.
+_TOKENS_ON_A_GPU = 16_384
 
 
 @torch.no_grad()
 def infer(
     network: Network, features: Sequence[Features], lattices: Sequence[Lattice] | None = None
 ) -> list[Belief]:
-    """A belief for each sentence, within its lattice if lattices are given."""
+    """A belief for each sentence, within its lattice if lattices are given.
+
+    If the device runs out of memory, the rest goes in smaller batches.
+    """
     network.eval()
-    device, crf = network.device, network.crf
+    tokens = TOKENS_PER_BATCH if network.device.type == "cpu" else _TOKENS_ON_A_GPU
     beliefs: dict[int, Belief] = {}
-    for batch in sorted_batches([len(rows) for rows in features]):
-        sizes = [len(features[index]) for index in batch]
-        lengths = torch.tensor(sizes, device=device)
-        scores = network(padded([features[index] for index in batch], device), lengths)
-        emissions = scores.emissions
-        if lattices is not None:
-            emissions = _given(crf, emissions, lengths, [lattices[index] for index in batch])
-        paths = crf.decode(emissions, lengths)
-        if not network.settings.crf and lattices is None:
-            paths = _well_formed(emissions.argmax(dim=2), sizes)
-        best = torch.nn.functional.one_hot(paths.clamp(min=0), crf.num_tags).bool()
-        marginals = crf.marginals(emissions, lengths).cpu().numpy()
-        entropies = crf.entropy(emissions, lengths).tolist()
-        certainties = crf.log_likelihood(emissions, best, lengths).tolist()
-        tags, states = paths.tolist(), scores.states.cpu().numpy()
-        attention: list[tuple[Floats, Floats]] | None = None
-        if scores.attended:
-            levels = scores.attended.sentence.cpu().numpy(), scores.attended.tokens.cpu().numpy()
-            attention = [(s, t[:size]) for s, t, size in zip(*levels, sizes, strict=True)]
-        for row, (index, size) in enumerate(zip(batch, sizes, strict=True)):
-            beliefs[index] = Belief(
-                path=tags[row][:size],
-                log_probability=certainties[row],
-                entropy=entropies[row],
-                marginals=marginals[row, :size],
-                states=states[row, :size],
-                attention=attention[row] if attention else None,
-            )
+    while left := [index for index in range(len(features)) if index not in beliefs]:
+        for places in sorted_batches([len(features[index]) for index in left], tokens):
+            batch = [left[place] for place in places]
+            rows = [features[index] for index in batch]
+            given = None if lattices is None else [lattices[index] for index in batch]
+            try:
+                beliefs.update(zip(batch, _beliefs(network, rows, given), strict=True))
+            except RuntimeError as error:
+                if not out_of_memory(error):
+                    raise
+                if len(batch) == 1:
+                    what = f"one sentence of {counted(len(rows[0]), 'token')}"
+                    raise no_room(network.device, what) from error
+                tokens = len(batch) // 2 * len(rows[0])
+                break
     return [beliefs[index] for index in range(len(features))]
+
+
+def _beliefs(
+    network: Network, features: Sequence[Features], lattices: Sequence[Lattice] | None
+) -> list[Belief]:
+    device, crf = network.device, network.crf
+    sizes = [len(rows) for rows in features]
+    lengths = sent(np.array(sizes), device)
+    scores = network(padded(features, device), lengths)
+    emissions = scores.emissions
+    if lattices is not None:
+        emissions = _given(crf, emissions, lengths, lattices)
+    paths, certainties, chances, entropies = crf.posterior(emissions, lengths)
+    if not network.settings.crf and lattices is None:
+        paths = _well_formed(emissions.argmax(dim=2), sizes)
+        best = torch.nn.functional.one_hot(paths, crf.num_tags).bool()
+        certainties = crf.log_likelihood(emissions, best, lengths)
+    marginals, states = chances.cpu().numpy(), scores.states.cpu().numpy()
+    attention: list[tuple[Floats, Floats]] | None = None
+    if scores.attended:
+        levels = scores.attended.sentence.cpu().numpy(), scores.attended.tokens.cpu().numpy()
+        attention = [(s, t[:size]) for s, t, size in zip(*levels, sizes, strict=True)]
+    numbers = zip(sizes, paths.tolist(), certainties.tolist(), entropies.tolist(), strict=True)
+    return [
+        Belief(
+            path=path[:size],
+            log_probability=certainty,
+            entropy=entropy,
+            marginals=marginals[row, :size],
+            states=states[row, :size],
+            attention=attention[row] if attention else None,
+        )
+        for row, (size, path, certainty, entropy) in enumerate(numbers)
+    ]
 
 
 def with_required(
@@ -102,7 +132,7 @@ def _given(crf: CRF, emissions: Tensor, lengths: Tensor, lattices: Sequence[Latt
     emissions = emissions.masked_fill(~allowed, -torch.inf)
     if not any(lattice.required for lattice in lattices):
         return emissions
-    rows, types, log_absent = absence(crf, emissions, lengths, lattices)
+    rows, types, log_absent = absence(crf, emissions, lengths, dict(enumerate(lattices)))
     # [required, N]: each token's chance of having the type, before and after it is known to occur
     before = (crf.marginals(emissions[rows], lengths[rows]) * types[:, None, :]).sum(dim=2)
     occurs = torch.maximum(-torch.expm1(log_absent), before.amax(dim=1)).clamp(min=1e-12)

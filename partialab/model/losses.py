@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import cast
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from partialab.crf import CRF, log_likelihoods
 from partialab.crf.chain import IMPOSSIBLE
 from partialab.labels.lattice import Lattice
 from partialab.labels.tags import Mask
 from partialab.model.attention import Attended, attention_losses
-from partialab.model.batches import padded
+from partialab.model.batches import sent
 from partialab.model.examples import Example
 from partialab.model.layers import within
 from partialab.model.network import Network, PartModule, Scores
@@ -36,14 +38,12 @@ def sentence_losses(
     """
     tags, settings = network.tags, network.settings
     masked = settings.loss == "masked"
-    losses = scores.emissions.new_zeros(len(examples))
     whole = {
         row: each.lattice
         for row, each in enumerate(examples)
         if not each.transfer and (not masked or len(each.lattice.parts) == len(tags.parts))
     }
-    likelihood = network.crf if settings.crf else independent
-    losses = _add(losses, likelihood, scores.emissions, lengths, whole)
+    modules = [(network.crf, scores.emissions, whole)]
     for part, emissions in enumerate(scores.parts):
         table = tags.membership(part)
         projected = {
@@ -51,14 +51,23 @@ def sentence_losses(
             for row, each in enumerate(examples)
             if not (masked or each.transfer) or part in each.lattice.parts
         }
-        likelihood = cast(PartModule, network.parts[part]).crf if settings.crf else independent
-        losses = _add(losses, likelihood, emissions, lengths, projected)
+        modules.append((cast(PartModule, network.parts[part]).crf, emissions, projected))
+    losses = scores.emissions.new_zeros(len(examples))
+    for each in _module_losses(
+        [each for each in modules if each[2]], lengths, chained=settings.crf
+    ):
+        losses = losses + each
     levels = {row: each.levels for row, each in enumerate(examples) if each.levels}
     if scores.attended and levels:
-        rows = torch.tensor(list(levels), device=losses.device)
+        rows = sent(np.array(list(levels)), losses.device)
         longest = max(len(each.tokens) for each in levels.values())
-        own = Attended(scores.attended.sentence[rows], scores.attended.tokens[rows, :longest])
-        errors = attention_losses(own, list(levels.values()), lengths[rows], settings)
+        sentence, tokens, sizes = (
+            each.index_select(0, rows)
+            for each in (scores.attended.sentence, scores.attended.tokens[:, :longest], lengths)
+        )
+        errors = attention_losses(
+            Attended(sentence, tokens), list(levels.values()), sizes, settings
+        )
         losses = losses.index_add(0, rows, errors)
     return losses
 
@@ -82,37 +91,49 @@ def _projected(lattice: Lattice, table: Mask) -> Lattice:
     return Lattice(allowed, required)
 
 
-def _add(
-    losses: Tensor,
-    likelihood: Likelihood,
-    emissions: Tensor,
-    lengths: Tensor,
-    lattices: dict[int, Lattice],
-) -> Tensor:
-    """Add one module's loss for the rows of the batch that ``lattices`` names."""
-    if not lattices:
-        return losses
-    rows = torch.tensor(list(lattices), device=losses.device)
-    allowed = padded([lattice.allowed for lattice in lattices.values()], losses.device)
-    if len(lattices) < len(losses):
-        emissions, lengths = emissions[rows, : allowed.shape[1]], lengths[rows]
-    loss = -likelihood(emissions, allowed, lengths)
+def _module_losses(
+    modules: Sequence[tuple[CRF, Tensor, Mapping[int, Lattice]]], lengths: Tensor, *, chained: bool
+) -> Iterator[Tensor]:
+    """``[B]`` for each module's CRF, emissions, and lattices by row of the batch.
 
-    if any(lattice.required for lattice in lattices.values()):
-        # Each type that must occur adds -log(1 - Z(allowed, without it) / Z(allowed)).
-        kept = emissions.masked_fill(~allowed, IMPOSSIBLE)
-        which, _, log_absent = absence(likelihood, kept, lengths, list(lattices.values()))
-        loss = loss.index_add(0, which, -torch.log(_LEAST_PROBABILITY - torch.expm1(log_absent)))
-    return losses.index_add(0, rows, loss)
+    Lattices are never empty, so nothing here waits for a GPU to confirm it.
+    """
+    if not modules:
+        return
+    crfs, scores, _ = zip(*modules, strict=True)
+    masks = [_allowed(lattices, emissions) for _, emissions, lattices in modules]
+    values: Sequence[Tensor]
+    if chained:
+        values = log_likelihoods(crfs, scores, masks, lengths, wait=False)
+    else:
+        values = [
+            independent(each, mask, lengths) for each, mask in zip(scores, masks, strict=True)
+        ]
+    for (crf, emissions, lattices), allowed, value in zip(modules, masks, values, strict=True):
+        loss = -value
+        if any(lattice.required for lattice in lattices.values()):
+            # Each type that must occur adds -log(1 - Z(allowed, without it) / Z(allowed)).
+            likelihood = partial(crf.log_likelihood, wait=False) if chained else independent
+            kept = emissions.masked_fill(~allowed, IMPOSSIBLE)
+            rows, _, log_absent = absence(likelihood, kept, lengths, lattices)
+            loss = loss.index_add(0, rows, -torch.log(_LEAST_PROBABILITY - torch.expm1(log_absent)))
+        yield loss
+
+
+def _allowed(lattices: Mapping[int, Lattice], emissions: Tensor) -> Tensor:
+    """``[B, N, K]``. A row with no lattice allows everything, so it has no loss and no gradient."""
+    allowed = np.ones(tuple(emissions.shape), dtype=bool)
+    for row, lattice in lattices.items():
+        allowed[row, : len(lattice.allowed)] = lattice.allowed
+    return sent(allowed, emissions.device)
 
 
 def absence(
-    likelihood: Likelihood, emissions: Tensor, lengths: Tensor, lattices: Sequence[Lattice]
+    likelihood: Likelihood, emissions: Tensor, lengths: Tensor, lattices: Mapping[int, Lattice]
 ) -> tuple[Tensor, Tensor, Tensor]:
     """For each required type: its row, its ``[K]`` tags, and the log chance that none occurs."""
-    pairs = [(row, mask) for row, lattice in enumerate(lattices) for mask in lattice.required]
-    rows = torch.tensor([row for row, _ in pairs], device=emissions.device)
-    types = torch.from_numpy(np.stack([mask for _, mask in pairs])).to(emissions.device)
-    scores = emissions[rows]
-    log_absent = likelihood(scores, ~types[:, None, :].expand_as(scores), lengths[rows])
+    pairs = [(row, mask) for row, lattice in lattices.items() for mask in lattice.required]
+    rows, types = (sent(np.array(each), emissions.device) for each in zip(*pairs, strict=True))
+    scores, sizes = emissions.index_select(0, rows), lengths.index_select(0, rows)
+    log_absent = likelihood(scores, ~types[:, None, :].expand_as(scores), sizes)
     return rows, types, log_absent.clamp(max=0)

@@ -1,0 +1,53 @@
+"""Features that stay on a GPU for a whole run, so that a step sends only their row numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from partialab.model.batches import Features, sent
+from partialab.model.device import free_memory
+
+_SHARE_OF_FREE_MEMORY = 0.5
+_SENT_TOGETHER = 512
+
+
+class Resident:
+    """The tokens of many sentences in one table. Row 0 is padding."""
+
+    def __init__(self, features: Sequence[Features], device: torch.device) -> None:
+        # An array is known by its identity, which lasts only while it is held.
+        self._held = held = _distinct(features)
+        firsts = np.cumsum([1, *map(len, held)]).tolist()
+        self._firsts = dict(zip(map(id, held), firsts, strict=False))
+        dtype = torch.from_numpy(np.zeros(0, held[0].dtype)).dtype
+        self._table = torch.zeros(firsts[-1], held[0].shape[1], dtype=dtype, device=device)
+        for at in range(0, len(held), _SENT_TOGETHER):
+            rows = torch.from_numpy(np.concatenate(held[at : at + _SENT_TOGETHER]))
+            self._table.narrow(0, firsts[at], len(rows)).copy_(rows)
+
+    @classmethod
+    def if_room(cls, features: Sequence[Features], device: torch.device) -> Resident | None:
+        """None on the CPU, or if the features would take over half of the free memory."""
+        size = sum(rows.nbytes for rows in _distinct(features))
+        if size > _SHARE_OF_FREE_MEMORY * free_memory(device):
+            return None
+        try:
+            return cls(features, device)
+        except torch.OutOfMemoryError:  # another program was quicker
+            return None
+
+    def padded(self, features: Sequence[Features]) -> Tensor:
+        """``[B, N, width]`` of some of its sentences, with zeros past each one's end."""
+        lengths = np.array([[len(rows)] for rows in features])
+        firsts = np.array([[self._firsts[id(rows)]] for rows in features])
+        position = np.arange(lengths.max())
+        places = sent(np.where(position < lengths, firsts + position, 0), self._table.device)
+        return torch.nn.functional.embedding(places, self._table)
+
+
+def _distinct(features: Sequence[Features]) -> list[Features]:
+    return list({id(rows): rows for rows in features}.values())
