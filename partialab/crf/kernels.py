@@ -6,10 +6,8 @@ Inside a kernel, tags are in the layout's order, and a row of them is padded to 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
@@ -17,7 +15,9 @@ from partialab.crf.chain import IMPOSSIBLE, RULED_OUT
 from partialab.crf.lanes import (
     LANES,
     any_between,
+    compiled,
     exp,
+    inner,
     larger,
     largest,
     load,
@@ -34,29 +34,13 @@ Scores = tuple[Floats, Floats, Floats]
 Arrays = tuple[Places, Places, Places, Places, Places, Mask]
 """A :class:`Layout` as a plain tuple, which numba takes in much faster."""
 
-_F = TypeVar("_F", bound=Callable[..., Any])
 
 # The scaled recursion multiplies a forward weight, a transition factor and an emission factor.
 # While each stays above this bound the product cannot underflow a double, so no path is lost.
 _TINY = 1e-100
 
 
-def _compiled(function: _F) -> _F:
-    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    jit: Any = numba.njit
-    try:
-        return cast(_F, jit(cache=True, **options)(function))
-    except RuntimeError:  # there is nowhere to write a cache
-        return cast(_F, jit(**options)(function))
-
-
-def _inner(function: _F) -> _F:
-    """For kernels alone to call. It is cached as part of them."""
-    register: Any = numba.extending.register_jitable
-    return cast(_F, register(error_model="numpy")(function))
-
-
-@_inner
+@inner
 def _table(rows: int, size: int, value: float) -> Floats:
     """``rows`` of ``size`` places and their padding."""
     table = np.empty((rows, -(-size // LANES) * LANES))
@@ -66,7 +50,7 @@ def _table(rows: int, size: int, value: float) -> Floats:
     return table
 
 
-@_inner
+@inner
 def _moves(transitions: Floats, order: Places, steps: Places) -> Floats:
     """The transition scores by place."""
     moves = _table(len(order), len(order), IMPOSSIBLE)
@@ -77,7 +61,7 @@ def _moves(transitions: Floats, order: Places, steps: Places) -> Floats:
     return moves
 
 
-@_inner
+@inner
 def _gather(
     emissions: Floats,
     allowed: Mask,
@@ -101,7 +85,7 @@ def _gather(
         scores[last, j] += ends[order[j]] if edges[1, j] else IMPOSSIBLE
 
 
-@_inner
+@inner
 def _exponentiate(scores: Floats, together: int, rows: int, factors: Floats) -> float:
     """Fill ``rows`` of ``factors`` with ``exp(scores - top)``, with a top for each ``together``.
 
@@ -125,7 +109,7 @@ def _exponentiate(scores: Floats, together: int, rows: int, factors: Floats) -> 
     return math.nan if tiny else tops
 
 
-@_inner
+@inner
 def _forward(
     length: int, factors: Floats, steps: Floats, arrivals: Places, bounds: Places, alpha: Floats
 ) -> float:
@@ -165,7 +149,7 @@ def _forward(
     return math.nan if tiny else log_z + math.log(product)
 
 
-@_inner
+@inner
 def _backward(
     length: int, factors: Floats, steps: Floats, ranges: Places, alpha: Floats, pairs: Floats
 ) -> None:
@@ -188,7 +172,7 @@ def _backward(
             factors[np.uint64(t), i] *= beta
 
 
-@_inner
+@inner
 def _logarithmic(
     length: int, scores: Floats, moves: Floats, marginals: Floats, pairs: Floats
 ) -> float:
@@ -243,7 +227,7 @@ def _logarithmic(
     return log_z + math.log(weight)
 
 
-@_compiled
+@compiled
 def forward_backward(
     emissions: Floats,
     allowed: Mask,
@@ -309,14 +293,14 @@ def forward_backward(
     return values
 
 
-@_inner
+@inner
 def _clear(pairs: Floats, ranges: Places) -> None:
     for i in range(len(ranges)):
         for block in range(ranges[i, 0], ranges[i, 1], LANES):
             store(pairs, i, block, spread(0.0))
 
 
-@_inner
+@inner
 def _expected(rows: int, counts: Floats, scores: Floats) -> float:
     """The expected score, from some ``rows`` of expected counts."""
     summed = spread(0.0)
@@ -327,7 +311,7 @@ def _expected(rows: int, counts: Floats, scores: Floats) -> float:
     return float(total(summed))
 
 
-@_compiled
+@compiled
 def gradients(
     weights: Floats,
     marginals: Floats,
@@ -355,7 +339,7 @@ def gradients(
         transitions[order[legal[step, 0]], order[legal[step, 1]]] = summed[0, step]
 
 
-@_compiled
+@compiled
 def viterbi(
     emissions: Floats,
     allowed: Mask,

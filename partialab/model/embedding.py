@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from partialab.model.batches import Features
-from partialab.model.layers import drop_channels, within
+from partialab.model.layers import drop_channels, places_of, put_back, within
 from partialab.model.settings import Settings
 from partialab.model.shapes import SHAPE_SIZE
 
@@ -65,11 +65,10 @@ class Projection(Embedder):
         if features.is_cpu:
             # Padding and dropped tokens are over a third of a batch, and this is its dearest product.
             # A GPU would lose more by waiting to be told which they are.
-            places = kept.flatten().nonzero()[:, 0]
+            places = places_of(kept)
             rows = features.flatten(0, 1).index_select(0, places)
             found = self._projected(rows, scale[:, 0].index_select(0, places // width))
-            shared = found.new_zeros(batch * width, self.size)
-            shared = shared.index_copy(0, places, nn.functional.gelu(found)).view(batch, width, -1)
+            shared = put_back(nn.functional.gelu(found), places, features)
         else:
             shared = nn.functional.gelu(self._projected(features, scale)) * kept[:, :, None]
         return drop_channels(shared, settings.dropout, self.training)

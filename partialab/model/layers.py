@@ -5,6 +5,7 @@ from __future__ import annotations
 import torch
 from torch import Tensor, nn
 
+from partialab.model import recurrence
 from partialab.model.settings import Settings
 
 _FADING = 4.0
@@ -25,6 +26,17 @@ def within(lengths: Tensor, width: int) -> Tensor:
     return torch.arange(width, device=lengths.device) < lengths[:, None]
 
 
+def places_of(mask: Tensor) -> Tensor:
+    """Where a ``[B, N]`` mask is true, as row numbers of the flattened batch. It waits for a GPU."""
+    return mask.flatten().nonzero()[:, 0]
+
+
+def put_back(rows: Tensor, places: Tensor, batch: Tensor) -> Tensor:
+    """``rows`` at their ``places`` in a ``[B, N, width]`` of zeros, with the ``batch``'s B and N."""
+    zeros = rows.new_zeros(batch.shape[0] * batch.shape[1], rows.shape[1])
+    return zeros.index_copy_(0, places, rows).unflatten(0, batch.shape[:2])
+
+
 class BiLSTM(nn.Module):
     """Gives the forward states, then the backward ones, ``width`` in all.
 
@@ -42,6 +54,12 @@ class BiLSTM(nn.Module):
             lstm.get_parameter("weight_ih_l0").detach().mul_(2)
 
     def forward(self, inputs: Tensor, lengths: Tensor) -> Tensor:
+        # Batches for inference are large and even, which torch does well, and on every core.
+        if self.training and recurrence.suits(inputs, self.ahead):
+            places = places_of(within(lengths, inputs.shape[1]))
+            tokens = inputs.flatten(0, 1).index_select(0, places)
+            states = recurrence.both_ways(tokens, lengths, self.ahead, self.behind)
+            return put_back(states, places, inputs)
         position = torch.arange(inputs.shape[1], device=inputs.device)
         # [B, N, 1]
         mirror = ((lengths[:, None] - 1 - position) % inputs.shape[1])[:, :, None]
@@ -52,22 +70,20 @@ class BiLSTM(nn.Module):
 def surroundings(values: Tensor, lengths: Tensor) -> Tensor:
     """``[B, N, 4 W]``: the token before, the one after, and a fading mean of each side."""
     batch, size, width = values.shape
-    real = within(lengths, size)[:, :, None].to(values.dtype)
-    # [N, B (W + 1)]. The last channel sums the weights.
-    columns = torch.cat([values * real, real], dim=2).transpose(0, 1).flatten(1)
+    real = within(lengths, size).to(values.dtype)
     position = torch.arange(size, device=values.device)
     blocks = []
     for start in range(0, size, _BLOCK):
         near = slice(max(0, start - _REACH), start + _BLOCK + _REACH)
         gap = position[near] - position[start : start + _BLOCK, None]
         fading = torch.exp(-gap.abs() / _FADING) * (gap.abs() <= _REACH)
-        weights = torch.stack([gap == -1, gap == 1, fading * (gap < 0), fading * (gap > 0)], dim=1)
-        blocks.append(weights.to(values.dtype) @ columns[near])
-    # [B, N, 4, W + 1]
-    sums = torch.cat(blocks).view(size, 4, batch, width + 1).permute(2, 0, 1, 3)
-    total = sums[:, :, 2:, -1].detach().sum(dim=2, keepdim=True) / 2 + 1e-6
-    scale = torch.cat([torch.ones_like(total).expand(-1, -1, 2), (1 / total).expand(-1, -1, 2)], 2)
-    return (sums[..., :-1] * scale[..., None]).flatten(2)
+        sides = torch.stack([gap == -1, gap == 1, fading * (gap < 0), fading * (gap > 0)], dim=1)
+        # [B, block, 4, near]. All the work is done on these, which are far fewer than the values.
+        weights = sides * real[:, None, None, near]
+        means = weights[:, :, 2:]
+        means /= means.sum(dim=(2, 3), keepdim=True) / 2 + 1e-6
+        blocks.append((weights.flatten(1, 2) @ values[:, near]).view(batch, -1, 4 * width))
+    return torch.cat(blocks, dim=1) if len(blocks) > 1 else blocks[0]
 
 
 class Context(nn.Module):
