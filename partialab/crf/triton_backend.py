@@ -20,15 +20,18 @@ def tile_for(tags: int) -> int:
     return next((tile for tile in WARPS if tags <= tile), max(WARPS))
 
 
+def options_for(tags: int) -> dict[str, int]:
+    tile = tile_for(tags)
+    # One stage: a load must not be started ahead of the barrier that makes it safe.
+    return {"TILE": tile, "num_warps": WARPS[tile], "num_stages": 1, "enable_fp_fusion": True}
+
+
 def launch(name: str, grid: tuple[int, ...], tags: int, *arguments: Any) -> None:
     """Start a kernel on the device of its first argument."""
     from partialab.crf import triton_kernels
 
-    tile = tile_for(tags)
     with torch.cuda.device_of(arguments[0]):
-        # One stage: a load must not be started ahead of the barrier that makes it safe.
-        options = {"TILE": tile, "num_warps": WARPS[tile], "num_stages": 1}
-        getattr(triton_kernels, name)[grid](*arguments, **options)
+        getattr(triton_kernels, name)[grid](*arguments, **options_for(tags))
 
 
 class _Places(NamedTuple):

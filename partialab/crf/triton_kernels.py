@@ -29,11 +29,10 @@ def _floored(scores):
 @triton.jit
 def _emitted(emissions, allowed, restricted, edges, t, last, columns, j, size):
     """The scores of tags ``j`` at token ``t``, with those of starting and ending there."""
-    real = j < size
-    score = tl.load(emissions + t * columns + j, mask=real, other=IMPOSSIBLE)
-    score += tl.load(edges + j, mask=real & (t == 0), other=0.0)
-    score += tl.load(edges + size + j, mask=real & (t == last), other=0.0)
-    kept = tl.load(allowed + t * columns + j, mask=real & restricted, other=1)
+    score = tl.load(emissions + t * columns + j, mask=j < size, other=IMPOSSIBLE)
+    score += tl.load(edges + j, mask=j < tl.where(t == 0, size, 0), other=0.0)
+    score += tl.load(edges + size + j, mask=j < tl.where(t == last, size, 0), other=0.0)
+    kept = tl.load(allowed + t * columns + j, mask=j < tl.where(restricted, size, 0), other=1)
     return tl.where(kept != 0, score, IMPOSSIBLE)
 
 

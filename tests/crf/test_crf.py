@@ -1,17 +1,13 @@
-"""Both back ends against the enumeration of every path."""
+"""The numba and torch back ends against the enumeration of every path."""
 
-import itertools
 import math
 
 import pytest
 import torch
 from torch.func import functional_call
 
-from partialab.crf import CRF, EmptyAllowedSetError
-from partialab.labels.schema import Schema
-from partialab.labels.tags import TagSet
-
-BIOES = TagSet(Schema.of({"type": ["a", "b"]}))
+from partialab.crf import CRF, EmptyAllowedSetError, log_likelihoods
+from tests.crf.oracle import check_against_enumeration, close, enumerated, problem
 
 
 @pytest.fixture(params=["numba", "torch"])
@@ -19,83 +15,60 @@ def backend(request):
     return request.param
 
 
-def problem(backend, seed, *, structure, scale=1.0, lengths=(4, 1, 3, 2)):
-    """A CRF, scores, and a mask that allows at least one path in every sentence."""
-    generator = torch.Generator().manual_seed(seed)
-
-    def chance(*shape):
-        return torch.rand(*shape, generator=generator) < 0.6
-
-    if structure == "bioes":
-        crf = CRF(BIOES.size, *BIOES.legal(), backend=backend)
-    elif structure == "random":
-        legal = [chance(4, 4), chance(4), chance(4)]
-        legal[0][0, 0] = legal[1][0] = legal[2][0] = True
-        crf = CRF(4, *legal, backend=backend)
-    else:
-        crf = CRF(3, backend=backend)
-    crf = crf.double()
-    with torch.no_grad():
-        for parameter in crf.parameters():
-            parameter.copy_(scale * torch.randn(parameter.shape, generator=generator))
-    shape = (len(lengths), max(lengths), crf.num_tags)
-    emissions = scale * torch.randn(shape, generator=generator, dtype=torch.float64)
-    allowed = chance(*shape)
-    allowed[:, :, 0] = True
-    return crf, emissions, allowed, torch.tensor(lengths)
-
-
-def enumerate_paths(crf, emissions, allowed):
-    """Every legal, allowed path of one sentence, with its score."""
-    legal = crf.legal_transitions.tolist()
-    paths = torch.tensor(
-        [
-            path
-            for path in itertools.product(*(row.nonzero()[:, 0].tolist() for row in allowed))
-            if all(legal[a][b] for a, b in itertools.pairwise(path))
-            and crf.legal_starts[path[0]]
-            and crf.legal_ends[path[-1]]
-        ]
-    )
-    scores = emissions[torch.arange(paths.shape[1]), paths].sum(1)
-    scores = scores + crf.transitions[paths[:, :-1], paths[:, 1:]].sum(1)
-    return paths, scores + crf.starts[paths[:, 0]] + crf.ends[paths[:, -1]]
-
-
 @pytest.mark.parametrize("scale", [1.0, 60.0, 1e4])
 @pytest.mark.parametrize("structure", ["dense", "random", "bioes"])
 @pytest.mark.parametrize("seed", range(3))
 def test_every_quantity_matches_enumeration(backend, seed, structure, scale):
-    crf, emissions, allowed, lengths = problem(backend, seed, structure=structure, scale=scale)
-    emissions.requires_grad_()
-    likelihoods = []
-    for b, n in enumerate(lengths.tolist()):
-        log_z = []
-        for mask in (allowed, None):
-            rows = torch.ones_like(allowed[b, :n]) if mask is None else mask[b, :n]
-            paths, scores = enumerate_paths(crf, emissions[b], rows)
-            log_z.append(scores.logsumexp(0))
-            weights = scores.detach().softmax(0)
-            marginals = torch.zeros_like(emissions[b])
-            one_hot = torch.nn.functional.one_hot(paths, crf.num_tags).double()
-            marginals[:n] = torch.tensordot(weights, one_hot, dims=1)
-            best = paths[scores.argmax()].tolist() + [-1] * (emissions.shape[1] - n)
-
-            assert crf.decode(emissions, lengths, allowed=mask)[b].tolist() == best
-            close(crf.log_partition(emissions, lengths, allowed=mask)[b], log_z[-1])
-            close(crf.marginals(emissions, lengths, allowed=mask)[b], marginals)
-            entropy = torch.special.entr(weights).sum()
-            close(crf.entropy(emissions, lengths, allowed=mask)[b], entropy)
-        likelihoods.append(log_z[0] - log_z[1])
-
-    expected, found = torch.stack(likelihoods), crf.log_likelihood(emissions, allowed, lengths)
-    close(found, expected)
-    inputs, upstream = [emissions, *crf.parameters()], torch.tensor([1.0, -2, 0.5, 3]).double()
-    close(*(torch.autograd.grad(value, inputs, upstream) for value in (found, expected)))
+    check_against_enumeration(*problem(backend, seed, structure=structure, scale=scale))
 
 
-def close(found, expected, tolerance=1e-6):
-    torch.testing.assert_close(found, expected, atol=tolerance, rtol=tolerance)
+@pytest.mark.parametrize("scale", [1.0, 1e4])
+@pytest.mark.parametrize(("structure", "labels"), [("dense", 7), ("random", 9), ("bioes", 6)])
+def test_tags_that_fill_several_vectors_match_enumeration(structure, labels, scale):
+    sizes = {"labels": labels, "lengths": (3, 2), "scale": scale}
+    check_against_enumeration(*problem("numba", 0, structure=structure, **sizes))
+
+
+def test_the_single_quantities_match_enumeration_to_double_precision(backend):
+    crf, emissions, allowed, lengths = problem(backend, 0, structure="bioes", scale=8.0)
+    log_z, paths, _, marginals, entropy = enumerated(
+        crf, emissions.requires_grad_(), allowed, lengths
+    )
+    methods = crf.log_partition, crf.decode, crf.marginals, crf.entropy
+    found = [method(emissions, lengths, allowed=allowed) for method in methods]
+    close(found, [log_z, paths, marginals, entropy], 1e-12)
+    inputs = [emissions, *crf.parameters()]
+    close(*(torch.autograd.grad(value.sum(), inputs) for value in (found[0], log_z)), 1e-12)
+
+
+def test_several_crfs_together_give_what_each_gives_alone(backend):
+    kinds = ("bioes", 2), ("bioes", 17), ("dense", 2)
+    problems = [problem(backend, 0, structure=name, labels=count) for name, count in kinds]
+    crfs, emissions, allowed, (lengths, *_) = zip(*problems, strict=True)
+    inputs = [*(each.requires_grad_() for each in emissions), *(crf.transitions for crf in crfs)]
+    together = torch.stack(list(log_likelihoods(crfs, emissions, allowed, lengths)))
+    alone = torch.stack([crf(*given) for crf, *given in problems])
+    close(together, alone)
+    close(*(torch.autograd.grad(each.square().sum(), inputs) for each in (together, alone)))
+    with pytest.raises(ValueError, match="like the first"):
+        log_likelihoods(crfs[:2], [emissions[0], emissions[1].float()], allowed[:2], lengths)
+
+
+@pytest.mark.parametrize("value", [math.nan, math.inf])
+def test_a_score_that_is_no_number_spoils_its_own_sentence_alone(backend, value):
+    crf, emissions, allowed, lengths = problem(backend, 0, structure="bioes")
+    emissions[0, 1, 0] = value
+    found = crf.log_likelihood(emissions.requires_grad_(), allowed, lengths)
+    found.sum().backward()
+    assert found.isnan().tolist() == [True, False, False, False]
+    assert emissions.grad.isnan().any(dim=(1, 2)).tolist() == [True, False, False, False]
+
+
+def test_scores_need_not_be_contiguous_and_a_batch_may_be_empty(backend):
+    crf, emissions, allowed, lengths = problem(backend, 0, structure="bioes")
+    strided = [each.transpose(0, 1).contiguous().transpose(0, 1) for each in (emissions, allowed)]
+    close(crf(*strided, lengths.int()), crf(emissions, allowed, lengths))
+    assert crf(emissions[:0], allowed[:0], lengths[:0]).shape == (0,)
 
 
 @pytest.mark.parametrize("structure", ["dense", "random", "bioes"])
