@@ -91,9 +91,10 @@ def pytorch_crf(crf: CRF, emissions: Tensor, gold: Tensor) -> Entrant:
     )
     # Tokens first is its own layout.
     emissions, gold = emissions.transpose(0, 1).contiguous().requires_grad_(), gold.T.contiguous()
+    mask, leaves = torch.ones_like(gold, dtype=torch.bool), [emissions, *peer.parameters()]
     return Entrant(
-        _learning(lambda: peer(emissions, gold, reduction="none"), [emissions, *peer.parameters()]),
-        torch.no_grad()(lambda: peer.decode(emissions)),
+        _learning(lambda: peer(emissions, gold, mask, reduction="none"), leaves),
+        torch.no_grad()(lambda: peer.decode(emissions, mask)),
     )
 
 

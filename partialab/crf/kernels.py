@@ -86,6 +86,37 @@ def _gather(
 
 
 @inner
+def _settled(length: int, scores: Floats, marginals: Floats) -> bool:
+    """Whether each token has one tag left, as under a full label. If so, fills ``marginals``."""
+    for t in range(length):
+        count = spread(0.0)
+        for block in range(0, scores.shape[1], LANES):
+            kept = zero_up_to(spread(RULED_OUT), load(scores, t, block), spread(1.0))
+            store(marginals, t, block, kept)
+            count += kept
+        if total(count) != 1.0:
+            return False
+    return True
+
+
+@inner
+def _only_path(
+    length: int, scores: Floats, moves: Floats, marginals: Floats, pairs: Floats
+) -> float:
+    """The score of a settled sentence. ``pairs`` gains its transitions."""
+    log_z, before = 0.0, 0
+    for t in range(length):
+        tag = 0
+        for j in range(len(moves)):
+            tag += j * (marginals[t, j] > 0.0)
+        log_z += scores[t, tag] + (moves[before, tag] if t else 0.0)
+        if t and moves[before, tag] > RULED_OUT:
+            pairs[before, tag] += 1.0
+        before = tag
+    return log_z
+
+
+@inner
 def _exponentiate(scores: Floats, together: int, rows: int, factors: Floats) -> float:
     """Fill ``rows`` of ``factors`` with ``exp(scores - top)``, with a top for each ``together``.
 
@@ -153,7 +184,7 @@ def _forward(
 def _backward(
     length: int, factors: Floats, steps: Floats, ranges: Places, alpha: Floats, pairs: Floats
 ) -> None:
-    """Turn ``alpha`` into the marginals. ``pairs`` gains the transition counts over ``steps``."""
+    """Turn ``alpha`` into the marginals. ``pairs``, which is zeros, gets the counts."""
     for t in range(length - 2, -1, -1):
         # The row of `factors` after this one has become factor x beta.
         for i in range(len(ranges)):
@@ -170,6 +201,9 @@ def _backward(
                 beta = total(summed)
             alpha[np.uint64(t), i] = weight * beta
             factors[np.uint64(t), i] *= beta
+    for i in range(len(ranges)):
+        for block in range(ranges[i, 0], ranges[i, 1], LANES):
+            store(pairs, i, block, load(pairs, i, block) * load(steps, i, block))
 
 
 @inner
@@ -262,16 +296,17 @@ def forward_backward(
             _gather(emissions[b, :length], mask, restricted, starts, ends, order, edges, scores)
             if relative:
                 found, kept, pairs, kept_pairs = kept, found, kept_pairs, pairs
-            log_z = _exponentiate(scores, np.int64(1), length, factors) + top_move * (length - 1)
-            log_z += _forward(length, factors, steps, arrivals, bounds, found)
             _clear(pairs, ranges)
-            if math.isnan(log_z):
-                log_z = _logarithmic(length, scores, moves, found, pairs)
-            elif len(marginals) and log_z > RULED_OUT:
-                _backward(length, factors, steps, ranges, found, pairs)
-                for i in range(size):
-                    for block in range(ranges[i, 0], ranges[i, 1], LANES):
-                        store(pairs, i, block, load(pairs, i, block) * load(steps, i, block))
+            if _settled(length, scores, found):
+                log_z = _only_path(length, scores, moves, found, pairs)
+            else:
+                log_z = _exponentiate(scores, np.int64(1), length, factors)
+                log_z += _forward(length, factors, steps, arrivals, bounds, found)
+                log_z += top_move * (length - 1)
+                if math.isnan(log_z):
+                    log_z = _logarithmic(length, scores, moves, found, pairs)
+                elif len(marginals) and log_z > RULED_OUT:
+                    _backward(length, factors, steps, ranges, found, pairs)
             values[b] = values[b] - log_z if turn else log_z
             if log_z <= RULED_OUT:
                 values[b] = IMPOSSIBLE

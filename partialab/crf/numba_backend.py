@@ -21,7 +21,8 @@ _NO_ENTROPIES = np.zeros(0)
 
 
 def _array(tensor: Tensor) -> NDArray[Any]:
-    return np.ascontiguousarray(tensor.numpy(force=True))
+    """Only while gradients are off, as they are in all callers."""
+    return np.ascontiguousarray(tensor.numpy())
 
 
 def _arguments(chain: Chain) -> tuple[Any, Any, Any, Any, Any]:

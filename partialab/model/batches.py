@@ -33,6 +33,10 @@ def padded(rows: Sequence[NDArray[Any]], device: torch.device) -> Tensor:
     return sent(stacked, device)
 
 
+def lengths_of(rows: Sequence[NDArray[Any]], device: torch.device) -> Tensor:
+    return sent(np.array([len(each) for each in rows]), device)
+
+
 def shuffled_batches(
     lengths: Sequence[int], size: int, rng: np.random.Generator
 ) -> Iterator[list[int]]:

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from partialab.model.batches import padded, sent, shuffled_batches
+from partialab.model.batches import shuffled_batches
 from partialab.model.device import no_room, out_of_memory
 from partialab.model.embedding import Projection
 from partialab.model.examples import Example
@@ -92,9 +92,7 @@ def batch_loss(
     network: Network, batch: Sequence[Example], resident: Resident | None = None
 ) -> Tensor:
     """The mean loss of a batch, plus that on its embeddings moved the way that raises it most."""
-    rows = [each.features for each in batch]
-    lengths = sent(np.array([len(each) for each in rows]), network.device)
-    features = resident.padded(rows) if resident else padded(rows, network.device)
+    features, lengths = (resident or network).inputs([each.features for each in batch])
     shared = network.embedder(features, lengths)
     scores = network.above(shared, lengths)
     loss: Tensor = sentence_losses(network, scores, batch, lengths).mean()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -12,7 +11,7 @@ from partialab.crf import CRF
 from partialab.labels.belief import Belief, Floats
 from partialab.labels.lattice import Lattice
 from partialab.labels.tags import BEGIN, END, INSIDE, SINGLE
-from partialab.model.batches import TOKENS_PER_BATCH, Features, padded, sent, sorted_batches
+from partialab.model.batches import TOKENS_PER_BATCH, Features, padded, sorted_batches
 from partialab.model.device import no_room, out_of_memory
 from partialab.model.losses import absence
 from partialab.model.network import Network
@@ -54,10 +53,9 @@ def infer(
 def _beliefs(
     network: Network, features: Sequence[Features], lattices: Sequence[Lattice] | None
 ) -> list[Belief]:
-    device, crf = network.device, network.crf
-    sizes = [len(rows) for rows in features]
-    lengths = sent(np.array(sizes), device)
-    scores = network(padded(features, device), lengths)
+    crf, sizes = network.crf, [len(rows) for rows in features]
+    inputs, lengths = network.inputs(features)
+    scores = network(inputs, lengths)
     emissions = scores.emissions
     if lattices is not None:
         emissions = _given(crf, emissions, lengths, lattices)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -11,6 +12,7 @@ from partialab.crf import CRF
 from partialab.labels.schema import Schema
 from partialab.labels.tags import TagSet
 from partialab.model.attention import Attended, Attention
+from partialab.model.batches import Features, lengths_of, padded
 from partialab.model.embedding import Embedder
 from partialab.model.language_models import LanguageModels
 from partialab.model.layers import Context
@@ -99,6 +101,11 @@ class Network(nn.Module):
     @property
     def device(self) -> torch.device:
         return self.membership.device
+
+    def inputs(self, features: Sequence[Features]) -> tuple[Tensor, Tensor]:
+        """Padded features and their lengths, each where it is needed."""
+        device = torch.device("cpu") if self.embedder.on_host else self.device
+        return padded(features, device), lengths_of(features, self.device)
 
     def forward(self, features: Tensor, lengths: Tensor) -> Scores:
         return self.above(self.embedder(features, lengths), lengths)

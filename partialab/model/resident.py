@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from partialab.model.batches import Features, sent
+from partialab.model.batches import Features, lengths_of, sent
 from partialab.model.device import free_memory
 
 _SHARE_OF_FREE_MEMORY = 0.5
@@ -40,13 +40,15 @@ class Resident:
         except torch.OutOfMemoryError:  # another program was quicker
             return None
 
-    def padded(self, features: Sequence[Features]) -> Tensor:
-        """``[B, N, width]`` of some of its sentences, with zeros past each one's end."""
+    def inputs(self, features: Sequence[Features]) -> tuple[Tensor, Tensor]:
+        """``[B, N, width]`` of some of its sentences, with zeros past their ends, and lengths."""
         lengths = np.array([[len(rows)] for rows in features])
         firsts = np.array([[self._firsts[id(rows)]] for rows in features])
         position = np.arange(lengths.max())
         places = sent(np.where(position < lengths, firsts + position, 0), self._table.device)
-        return torch.nn.functional.embedding(places, self._table)
+        return torch.nn.functional.embedding(places, self._table), lengths_of(
+            features, places.device
+        )
 
 
 def _distinct(features: Sequence[Features]) -> list[Features]:

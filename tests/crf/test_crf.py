@@ -41,6 +41,21 @@ def test_the_single_quantities_match_enumeration_to_double_precision(backend):
     close(*(torch.autograd.grad(value.sum(), inputs) for value in (found[0], log_z)), 1e-12)
 
 
+@pytest.mark.parametrize("labels", [2, 6])
+def test_full_labels_match_enumeration(backend, labels):
+    crf, emissions, allowed, lengths = problem(
+        backend, 0, structure="bioes", labels=labels, lengths=(3, 1, 3)
+    )
+    gold = crf.decode(-emissions, lengths).clamp(min=0)
+    settled = torch.nn.functional.one_hot(gold, crf.num_tags).bool()
+    # The last sentence is settled in all but its last token.
+    settled[2, 2] |= allowed[2, 2]
+    check_against_enumeration(crf, emissions, settled, lengths)
+    settled[0] = torch.eye(crf.num_tags, dtype=torch.bool)[[1, 0, 0]]  # B, then O
+    with pytest.raises(EmptyAllowedSetError, match="sentence 0 "):
+        crf(emissions, settled, lengths)
+
+
 def test_several_crfs_together_give_what_each_gives_alone(backend):
     kinds = ("bioes", 2), ("bioes", 17), ("dense", 2)
     problems = [problem(backend, 0, structure=name, labels=count) for name, count in kinds]

@@ -99,7 +99,7 @@ def test_resident_features_are_the_padded_ones_and_need_room(monkeypatch):
     monkeypatch.setattr(resident, "free_memory", lambda device: 2 * size)
     batch = [features[at] for at in (7, 0, 3, 3)]
     assert torch.equal(
-        resident.Resident.if_room(features * 3, CPU).padded(batch), padded(batch, CPU)
+        resident.Resident.if_room(features * 3, CPU).inputs(batch)[0], padded(batch, CPU)
     )
     assert resident.Resident.if_room([*features, features[0].copy()], CPU) is None
 
