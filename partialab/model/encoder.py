@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
@@ -15,8 +15,9 @@ from partialab.errors import PartialabError
 from partialab.labels.sentence import Sentence
 from partialab.model.batches import Features as Features
 from partialab.model.embedding import Embedder, Projection
+from partialab.model.fused import FusedTransformer, QuantisedTransformer
 from partialab.model.pieces import Transformer, piece_ranges, pooled
-from partialab.model.settings import Settings
+from partialab.model.settings import INT8, Settings
 from partialab.model.shapes import word_shapes
 
 # A vocabulary that is small and yet has these words whole was made from English alone.
@@ -43,6 +44,7 @@ class Encoder:
     """Averages the middle layer and the last two over each token's word pieces.
 
     The weights load on first use, so a run whose features are all cached never pays for them.
+    A ``name`` that ends in ``+int8`` is quantised, and runs on the CPU whatever the ``device``.
     """
 
     cached = True
@@ -51,13 +53,14 @@ class Encoder:
         self, name: str, *, revision: str | None = None, device: torch.device | None = None
     ) -> None:
         self.name = name
+        self._model = name.removesuffix(INT8)
         self._pinned = revision
         self._device = device or torch.device("cpu")
 
     @cached_property
     def revision(self) -> str:
         """The hub's commit, or for a folder a digest that changes with its weights."""
-        folder = Path(self.name)
+        folder = Path(self._model)
         if folder.is_dir():
             return _folder_digest(folder)
         if self._pinned:
@@ -66,9 +69,9 @@ class Encoder:
 
         try:
             try:
-                config = hf_hub_download(self.name, "config.json", local_files_only=True)
+                config = hf_hub_download(self._model, "config.json", local_files_only=True)
             except FileNotFoundError:
-                config = hf_hub_download(self.name, "config.json")
+                config = hf_hub_download(self._model, "config.json")
         except Exception as error:
             raise self._failure(error) from error
         return Path(config).parent.name
@@ -87,7 +90,7 @@ class Encoder:
         with torch.inference_mode():
             means = [
                 pooled(states, torch.from_numpy(places).to(states.device)).cpu().numpy()
-                for states, places in zip(self.transformer(ids), ranges, strict=True)
+                for states, places in zip(self._reader(ids), ranges, strict=True)
             ]
         return [
             np.hstack([rows.clip(-largest, largest).astype(np.float16), word_shapes(sentence)])
@@ -121,6 +124,44 @@ class Encoder:
         model = self._load("AutoModel", use_safetensors=True, dtype=torch.float32)
         return Transformer(self.tokenizer, model).to(self._device).eval()
 
+    @cached_property
+    def _reader(self) -> Callable[[Sequence[list[int]]], list[torch.Tensor]]:
+        """The quickest way from piece ids to their states."""
+        if self.name == self._model:
+            files = self._files() if self._device.type == "cpu" else None
+            return (files and FusedTransformer.of(self.tokenizer, *files)) or self.transformer
+        if self._pinned not in (None, self.revision):
+            raise PartialabError(
+                f"The encoder in {self._model} has changed since the model was trained. "
+                "Put the old one back, or run `partialab train`."
+            )
+        files = self._files()
+        if quantised := files and QuantisedTransformer.of(self.tokenizer, *files):
+            return quantised
+        self._load("AutoModel", use_safetensors=True)  # a damaged one has a better error
+        raise PartialabError(
+            f"The encoder {self._model} cannot be quantised: that needs onnxruntime, and a BERT, "
+            f"RoBERTa or XLM-RoBERTa in one model.safetensors. Leave {INT8} off its name."
+        )
+
+    def _files(self) -> tuple[Path, Path] | None:
+        """The model's config and weights, fetched if need be. None if the weights are in parts."""
+        names = "config.json", "model.safetensors"
+        folder = Path(self._model)
+        if not folder.is_dir():
+            from huggingface_hub import try_to_load_from_cache
+
+            def weights() -> object:
+                return try_to_load_from_cache(self._model, names[1], revision=self.revision)
+
+            if weights() is None:
+                self._load("AutoModel", use_safetensors=True)
+            if not isinstance(found := weights(), str):
+                return None
+            folder = Path(found).parent
+        paths = folder / names[0], folder / names[1]
+        return paths if all(path.is_file() for path in paths) else None
+
     def _load(self, kind: str, **options: Any) -> Any:
         import transformers
 
@@ -128,16 +169,16 @@ class Encoder:
         library.logging.set_verbosity_error()
         library.logging.disable_progress_bar()
         load = getattr(library, kind).from_pretrained
-        if not Path(self.name).is_dir():
+        if not Path(self._model).is_dir():
             options["revision"] = self.revision
         try:
             try:
-                found = load(self.name, trust_remote_code=False, local_files_only=True, **options)
+                found = load(self._model, trust_remote_code=False, local_files_only=True, **options)
                 if kind == "AutoModel" or len(found) > len(found.all_special_ids):
                     return found
             except (OSError, ValueError):
                 pass
-            return load(self.name, trust_remote_code=False, **options)
+            return load(self._model, trust_remote_code=False, **options)
         except Exception as error:
             raise self._failure(error) from error
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,16 +15,62 @@ from partialab.labels.tokens import Tokens
 from partialab.model.batches import sorted_batches
 
 _MAX_WINDOW = 512
-_PIECES_PER_BATCH = 1024
+PIECES_PER_BATCH = 1024
 
 
 @dataclass(frozen=True)
-class _Window:
-    """A run of one sentence's word pieces, of which ``keep`` is used."""
+class Window:
+    """A run of one sentence's word pieces between the special ones, of which ``keep`` is used."""
 
     sentence: int
     ids: list[int]
-    keep: range
+    keep: slice
+
+
+class Framing:
+    """Cuts sentences into the windows that a model with so many ``positions`` can read."""
+
+    def __init__(self, tokenizer: Any, positions: int) -> None:
+        # The special pieces that the model expects before and after a text.
+        sample = tokenizer("a", return_special_tokens_mask=True)
+        ids, special = sample["input_ids"], sample["special_tokens_mask"]
+        self._before, self._after = (
+            ids[: special.index(0)],
+            ids[len(ids) - special[::-1].index(0) :],
+        )
+        # Some models reserve two positions for padding.
+        limit = min(tokenizer.model_max_length, positions - 2, _MAX_WINDOW)
+        self._room = limit - len(self._before) - len(self._after)
+
+    def windows(self, sentences: Sequence[list[int]]) -> list[Window]:
+        """Overlapping windows, so that every piece is read with context on both sides."""
+        return [window for at, ids in enumerate(sentences) for window in self._cut(at, ids)]
+
+    def _cut(self, sentence: int, ids: list[int]) -> Iterator[Window]:
+        room, margin = self._room, self._room // 4
+        done = 0
+        while done < len(ids):
+            first = max(0, min(done - margin, len(ids) - room))
+            stop = len(ids) if first + room >= len(ids) else first + room - margin
+            framed = [*self._before, *ids[first : first + room], *self._after]
+            shift = len(self._before) - first
+            yield Window(sentence, framed, slice(done + shift, stop + shift))
+            done = stop
+
+
+def joined(
+    windows: Sequence[Window], states: Mapping[int, Tensor], count: int, empty: Tensor
+) -> list[Tensor]:
+    """The rows of each of ``count`` sentences, from the ``states`` of each window by its index."""
+    parts = [[empty] for _ in range(count)]
+    for at, window in enumerate(windows):
+        parts[window.sentence].append(states[at][window.keep].float())
+    return [torch.cat(each) for each in parts]
+
+
+def layers_read(count: int) -> list[int]:
+    """Which of ``count`` hidden states make the features. The embeddings are the first."""
+    return [count // 2, count - 2, count - 1]
 
 
 class Transformer(nn.Module):
@@ -34,36 +80,22 @@ class Transformer(nn.Module):
         super().__init__()
         self.model = model
         self.hidden_size: int = model.config.hidden_size
-        # The special pieces that the model expects before and after a text.
-        sample = tokenizer("a", return_special_tokens_mask=True)
-        ids, special = sample["input_ids"], sample["special_tokens_mask"]
-        self._before, self._after = (
-            ids[: special.index(0)],
-            ids[len(ids) - special[::-1].index(0) :],
-        )
         self._padding = tokenizer.pad_token_id or 0
         positions = getattr(model.config, "max_position_embeddings", _MAX_WINDOW)
-        # Some models reserve two positions for padding.
-        limit = min(tokenizer.model_max_length, positions - 2, _MAX_WINDOW)
-        self._room = limit - len(self._before) - len(self._after)
+        self._framing = Framing(tokenizer, positions)
 
     def forward(self, sentences: Sequence[list[int]]) -> list[Tensor]:
         """``[pieces, 3 hidden]`` for each sentence's piece ids."""
-        windows = [w for at, ids in enumerate(sentences) for w in _windows(at, ids, self._room)]
-        kept: dict[int, Tensor] = {}
-        for batch in sorted_batches([len(w.ids) + 2 for w in windows], _PIECES_PER_BATCH):
-            for at, rows in zip(batch, self._states([windows[at] for at in batch]), strict=True):
-                kept[at] = rows[len(self._before) :][windows[at].keep.start : windows[at].keep.stop]
-        parts = [
-            [torch.zeros(0, 3 * self.hidden_size, device=self.model.device)] for _ in sentences
-        ]
-        for at, window in enumerate(windows):
-            parts[window.sentence].append(kept[at].float())
-        return [torch.cat(each) for each in parts]
+        windows = self._framing.windows(sentences)
+        states: dict[int, Tensor] = {}
+        for batch in sorted_batches([len(each.ids) for each in windows], PIECES_PER_BATCH):
+            states.update(zip(batch, self._states([windows[at] for at in batch]), strict=True))
+        empty = torch.zeros(0, 3 * self.hidden_size, device=self.model.device)
+        return joined(windows, states, len(sentences), empty)
 
-    def _states(self, batch: list[_Window]) -> Tensor:
+    def _states(self, batch: list[Window]) -> Tensor:
         """``[windows, pieces, width]``, with the special pieces still in place."""
-        rows = [torch.tensor([*self._before, *window.ids, *self._after]) for window in batch]
+        rows = [torch.tensor(window.ids) for window in batch]
         pad = nn.utils.rnn.pad_sequence
         ids = pad(rows, batch_first=True, padding_value=self._padding)
         mask = pad([torch.ones_like(row) for row in rows], batch_first=True)
@@ -73,7 +105,7 @@ class Transformer(nn.Module):
             attention_mask=mask.to(self.model.device),
             output_hidden_states=True,
         ).hidden_states
-        return torch.cat([layers[len(layers) // 2], *layers[-2:]], dim=2)
+        return torch.cat([layers[at] for at in layers_read(len(layers))], dim=2)
 
 
 def piece_ranges(offsets: Sequence[tuple[int, int]], tokens: Tokens) -> NDArray[np.int64]:
@@ -92,14 +124,3 @@ def pooled(states: Tensor, ranges: Tensor) -> Tensor:
     pieces = torch.arange(len(owners), device=owners.device) + shifts[owners]
     sums = states.new_zeros(len(ranges), states.shape[1]).index_add(0, owners, states[pieces])
     return sums / counts.clamp(min=1)[:, None]
-
-
-def _windows(sentence: int, ids: list[int], room: int) -> Iterator[_Window]:
-    """Overlapping windows, so that every piece is read with context on both sides."""
-    margin = room // 4
-    done = 0
-    while done < len(ids):
-        first = max(0, min(done - margin, len(ids) - room))
-        stop = len(ids) if first + room >= len(ids) else first + room - margin
-        yield _Window(sentence, ids[first : first + room], range(done - first, stop - first))
-        done = stop

@@ -10,6 +10,10 @@ from partialab.errors import UsageError
 
 DEFAULT_ENCODER = "intfloat/e5-small-v2"
 MULTILINGUAL_ENCODER = "FacebookAI/xlm-roberta-base"
+INT8 = "+int8"
+"""After an encoder's name, it asks for the quantised encoder. A model and the cache go by the whole
+name, so the features of the two are never mixed."""
+
 ARCHITECTURES = ("crf", "t", "ti", "tig")
 LOSSES = ("lattice", "masked")
 LANGUAGE_MODELS = ("word", "character")

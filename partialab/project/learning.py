@@ -12,7 +12,7 @@ from partialab.errors import PartialabError
 from partialab.labels.metrics import Scores
 from partialab.labels.schema import Schema
 from partialab.labels.sentence import Sentence
-from partialab.model.settings import Settings
+from partialab.model.settings import INT8, Settings
 from partialab.project.sample import unlabelled_sample
 from partialab.project.scoring import dev_gold, score_on_best
 from partialab.project.workspace import Workspace
@@ -124,14 +124,18 @@ def learn(space: Workspace, material: Material, options: TrainOptions, device: s
 
 def located(encoder: str | None) -> str | None:
     """An encoder's name, made absolute if it is a folder seen from the current one."""
-    return str(Path(encoder).resolve()) if encoder and Path(encoder).is_dir() else encoder
+    return encoder and _seen_from(Path(), encoder)
 
 
 def encoder_name(space: Workspace, options: TrainOptions) -> str:
     """The encoder to use. A folder is named in full, so that the model finds it from anywhere."""
-    name = options.encoder or space.config.encoder
-    folder = space.folder / Path(name).expanduser()
-    return str(folder.resolve()) if folder.is_dir() else name
+    return _seen_from(space.folder, options.encoder or space.config.encoder)
+
+
+def _seen_from(place: Path, encoder: str) -> str:
+    model = encoder.removesuffix(INT8)
+    folder = place / Path(model).expanduser()
+    return str(folder.resolve()) + encoder.removeprefix(model) if folder.is_dir() else encoder
 
 
 def train(space: Workspace, options: TrainOptions, device: str) -> tuple[Trained, Tagger]:

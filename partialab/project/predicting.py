@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
@@ -16,12 +15,15 @@ from partialab.labels.annotation import Annotation
 from partialab.labels.evidence import Evidence, Prediction
 from partialab.labels.schema import Label, Schema
 from partialab.labels.sentence import Record, Sentence
+from partialab.model.portions import portions
 from partialab.progress import SILENT, Progress
 
 if TYPE_CHECKING:
     from partialab.model.tagger import Tagger
 
-_CHUNK = 256
+# In characters, so that memory depends neither on the number of records nor on their length.
+_CHUNK = 100_000
+_PER_RECORD = 20
 
 _Tagged = list[tuple[Record, Prediction]]
 """The sentences of one input record, each with what was found in it."""
@@ -47,7 +49,7 @@ def predict_file(
     def tagged(records: Iterable[Record]) -> Iterator[_Tagged]:
         groups = documents.grouped(records)
         with progress.task("Tagging") as advance:
-            while chunk := list(islice(groups, _CHUNK)):
+            for chunk in portions(groups, _size, _CHUNK):
                 sentences = [Sentence.of(r.text, (), r.tokens) for group in chunk for r in group]
                 found = tagger.tag(sentences)
                 counts["sentences"] += len(found)
@@ -68,6 +70,10 @@ def predict_file(
         if what.startswith(("files ", "workbooks ")):  # the other notes are about labels
             progress.note(f"{what}: {count:,}")
     return counts
+
+
+def _size(group: list[Record]) -> int:
+    return sum(len(record.text) + _PER_RECORD for record in group)
 
 
 def _as_record(record: Record, guess: Prediction, output_format: str) -> Record:
