@@ -241,7 +241,9 @@ def main() -> None:
             each.mkdir(parents=True, exist_ok=True)
         server = stack.enter_context(private_server(work / "studio")) if options.studio else None
         print("Wall time, with CPU seconds in brackets.\n")
-        print("| Pool | First questions | First model | Round | Peak memory | `status` | `--help` |")
+        print(
+            "| Pool | First questions | First model | Round | Peak memory | `status` | `--help` |"
+        )
         print("|---" * 7 + "|")
         for size in options.sizes:
             (folder := work / str(size)).mkdir()

@@ -10,7 +10,6 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,11 +17,11 @@ import numpy as np
 import safetensors.torch
 import torch
 from numpy.typing import NDArray
-from safetensors import SafetensorError
 from torch import Tensor
 
 from partialab.model.graphs import FUSED, Graph
 from partialab.model.pieces import PIECES_PER_BATCH, Framing, Window, joined, layers_read
+from partialab.progress import logger
 
 _FAMILIES = ("bert", "roberta", "xlm-roberta", "camembert")
 _USUAL = {"hidden_act": "gelu", "position_embedding_type": "absolute", "is_decoder": False}
@@ -55,21 +54,24 @@ class FusedTransformer:
             states.append(self._layer(graph, states[-1], f"encoder.layer.{layer}"))
         read = (states[at] for at in layers_read(len(states)))
         self._session = graph.session(graph.apply("Concat", *read, axis=2))
+        self._weights = {}  # the session has its own copy
 
     @classmethod
     def of(cls, tokenizer: Any, config_file: Path, weights_file: Path) -> Self | None:
-        """None for a model that is not of the usual shape, which is left to transformers."""
-        if not (find_spec("onnx") and find_spec("onnxruntime")):
-            return None
+        """None for a model that is not of the usual shape, or where ONNX Runtime does not run."""
         try:
             config = json.loads(config_file.read_text(encoding="utf-8"))
             usual = all(config.get(key, value) == value for key, value in _USUAL.items())
             if config["model_type"] not in _FAMILIES or not usual:
                 return None
             stored = safetensors.torch.load_file(weights_file)
-            return cls(tokenizer, config, {_plain(name): each for name, each in stored.items()})
-        except (KeyError, ValueError, OSError, ImportError, SafetensorError):
+            made = cls(tokenizer, config, {_plain(name): each for name, each in stored.items()})
+            made([[0]])
+        # ONNX Runtime's errors share no class. If the files are at fault, transformers will say so.
+        except Exception as error:
+            logger.info("ONNX Runtime cannot run %s: %r", weights_file, error)
             return None
+        return made
 
     def __call__(self, sentences: Sequence[list[int]]) -> list[Tensor]:
         """``[pieces, 3 hidden]`` for each sentence's piece ids."""

@@ -132,6 +132,18 @@ class Settings:
         usual = _FOR_MANY if labelled_tokens > _MANY_TOKENS else _FOR_FEW
         return replace(self, **{key: getattr(self, key) or value for key, value in usual.items()})
 
+    def can_resume(self, earlier: Settings) -> bool:
+        """Whether a run may go on from a network that was trained with the ``earlier`` settings.
+
+        Only the long runs on many labels are worth it, and none whose length was asked for.
+        """
+        same = replace(self.sized(_MANY_TOKENS + 1), attention=earlier.attention) == earlier
+        return same and self.preset == "fast" and not self.epochs
+
+    def resumed_steps(self, sentences: int) -> int:
+        """The length of a run that goes on from a trained network."""
+        return max(round(10 * math.sqrt(sentences)), self.min_steps)
+
     def steps(self, sentences: int, labelled_tokens: int, *, judged: bool = False) -> int:
         """The length of a run. ``judged`` says that a development score may end it early."""
         per_epoch = math.ceil(sentences / self.batch_size)

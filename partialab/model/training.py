@@ -42,6 +42,9 @@ class Fitted:
     curve: Sequence[float] = ()
     """The judge's score after each epoch."""
 
+    resumed: bool = False
+    """Whether it went on from an earlier network."""
+
 
 def fit(
     schema: Schema,
@@ -53,10 +56,12 @@ def fit(
     embedder: Callable[[int, Settings], Embedder] = Projection,
     transfer: Sequence[Encoded] = (),
     judge: Judge | None = None,
+    start: Network | None = None,
     progress: Progress = SILENT,
 ) -> Fitted:
     """Train a new network on the labelled sentences, then self-train it with the others.
 
+    If ``start`` has the settings that these labels call for, a short run goes on from a copy of it.
     A sentence whose labels contradict each other is named in a warning and left out. On a CPU,
     the same input, seed and number of threads give the same weights.
     """
@@ -74,13 +79,19 @@ def fit(
     steps = settings.steps(len(labelled), tokens, judged=judge is not None)
     steps = steps * (len(labelled) + len(borrowed)) // len(labelled)
     decay = settings.weight_decay * math.sqrt(min(1, _STEPS_AT_FULL_DECAY / steps))
+    if start is not None and start.settings != settings:
+        start = None
+    # The weight decay stays that of the long run, whose last part this repeats.
+    steps = steps if start is None else settings.resumed_steps(len(labelled))
     rng = np.random.default_rng(settings.seed)
     with torch.random.fork_rng([device] if device.type == "cuda" else []):
         torch.manual_seed(settings.seed)
-        network = Network(schema, embedder(features[0].shape[1], settings), settings).to(device)
-        network.embedder.adapt(
-            [features[at] for at in rng.permutation(len(features))[:_ADAPTED_ON]]
-        )
+        if start is None:
+            front = embedder(features[0].shape[1], settings)
+            network = Network(schema, front, settings).to(device)
+            front.adapt([features[at] for at in rng.permutation(len(features))[:_ADAPTED_ON]])
+        else:
+            network = copy.deepcopy(start).to(device)
         with progress.task("Training", steps) as advance:
             curve = descend(network, [*labelled, *borrowed], steps, decay, rng, advance, judge)
         teacher = network
@@ -97,4 +108,5 @@ def fit(
             # Two related networks err differently, and their mean is better than either.
             for own, old in zip(network.parameters(), teacher.parameters(), strict=True):
                 own.detach().lerp_(old.detach(), _TEACHER_SHARE)
-    return Fitted(network.eval(), teacher.eval() if settings.preset == "fast" else network, curve)
+    teacher = teacher.eval() if settings.preset == "fast" else network
+    return Fitted(network.eval(), teacher, curve, resumed=start is not None)

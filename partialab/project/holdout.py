@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 from sqlalchemy import Connection
 
-from partialab.store import corpus
+from partialab.store import corpus, shuffle
 from partialab.store.asking import Asked
 
 _LARGEST = 200
@@ -19,6 +19,8 @@ _SHARE_OF_POOL = 0.1
 _SMALLEST_POOL = 50
 # A longer document is drawn in runs of consecutive sentences, lest it be the whole sample.
 _RUN = 10
+# Of a larger pool, only the runs that begin with one of so many random sentences can be drawn.
+_LOOKED_AT = 2700
 
 
 def draw(connection: Connection, asked: Sequence[Asked]) -> list[int]:
@@ -27,15 +29,17 @@ def draw(connection: Connection, asked: Sequence[Asked]) -> list[int]:
     if held >= _LARGEST:
         return []
     touched = {question.sentence_id for question in asked}
-    untouched = set(corpus.trainable_ids(connection, labelled=False)) - touched
+    untouched = shuffle.tail(connection, _LOOKED_AT + len(touched)) - touched
     wanted = min(_LARGEST, _SHARE_OF_POOL * (len(untouched) + held)) - held
     if len(untouched) < _SMALLEST_POOL or wanted <= 0:
         return []
+    touched.update(corpus.trainable_ids(connection, labelled=True))
     runs = [
         run
-        for document in corpus.documents(connection)
+        for document in shuffle.documents_of(connection, untouched)
         for start in range(0, len(document), _RUN)
-        if untouched.issuperset(run := document[start : start + _RUN])
+        if document[start] in untouched
+        and touched.isdisjoint(run := document[start : start + _RUN])
     ]
     drawn: dict[int, None] = {}
     for index in np.random.default_rng(held).permutation(len(runs)):

@@ -8,13 +8,15 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from sqlalchemy import Connection
+
 from partialab.errors import PartialabError
 from partialab.labels.metrics import Scores
 from partialab.labels.schema import Schema
 from partialab.labels.sentence import Sentence
 from partialab.model.settings import INT8, Settings
-from partialab.project.sample import unlabelled_sample
 from partialab.project.scoring import dev_gold, score_on_best
+from partialab.project.window import unlabelled_sample
 from partialab.project.workspace import Workspace
 from partialab.store import corpus, history
 
@@ -79,6 +81,8 @@ class Material:
     unlabelled: Sequence[Sentence]
     digest: str
     transfer: Sequence[Sentence] = ()
+    left_out: int = 0
+    """How many pool sentences dev or test also has."""
 
 
 def load_material(space: Workspace) -> Material:
@@ -95,11 +99,14 @@ def load_material(space: Workspace) -> Material:
             [*unlabelled.values()],
             history.labels_digest(connection),
             [*transfer.values()],
+            corpus.shared_with_scoring(connection),
         )
 
 
-def learn(space: Workspace, material: Material, options: TrainOptions, device: str) -> Tagger:
-    """Train a tagger without saving it."""
+def learn(
+    space: Workspace, material: Material, options: TrainOptions, device: str, *, warm: bool = False
+) -> Tagger:
+    """Train a tagger without saving it. If ``warm``, it may go on from the saved one."""
     settings = options.settings(transfer=bool(material.transfer))
     labels = [annotation for sentence in material.labelled for annotation in sentence.annotations]
     if not any(annotation.spans or annotation.labels for annotation in labels):
@@ -109,10 +116,18 @@ def learn(space: Workspace, material: Material, options: TrainOptions, device: s
         )
     from partialab.model.device import resolve_device
     from partialab.model.learner import Lesson, train_tagger
+    from partialab.model.resuming import resume_tagger
 
     dev = dev_gold(space) if settings.patience else []
+    lesson = Lesson(material.schema, material.labelled, material.unlabelled, material.transfer, dev)
+    if warm and settings.preset == "fast" and (earlier := _earlier(space, material, device)):
+        tagger = resume_tagger(
+            earlier, lesson, settings, cache=space.cache, progress=space.progress
+        )
+        if tagger:
+            return tagger
     return train_tagger(
-        Lesson(material.schema, material.labelled, material.unlabelled, material.transfer, dev),
+        lesson,
         settings,
         device=resolve_device(device),
         encoder=encoder_name(space, options),
@@ -120,6 +135,22 @@ def learn(space: Workspace, material: Material, options: TrainOptions, device: s
         cache=space.cache,
         progress=space.progress,
     )
+
+
+def _earlier(space: Workspace, material: Material, device: str) -> Tagger | None:
+    """The saved tagger, unless it may know text that has since been removed or is now scored."""
+    from partialab.model.tagger import Tagger
+
+    with space.database.transaction() as connection:
+        last = history.last_training(connection)
+        usable = last is not None and _same_task(space, connection, last)
+    # Removing anything blanks the digest.
+    if not (usable and last and last.digest and last.summary.get("left_out") == material.left_out):
+        return None
+    try:
+        return Tagger.load(space.latest_model, device=device)
+    except PartialabError:  # training afresh replaces it
+        return None
 
 
 def located(encoder: str | None) -> str | None:
@@ -138,11 +169,13 @@ def _seen_from(place: Path, encoder: str) -> str:
     return str(folder.resolve()) + encoder.removeprefix(model) if folder.is_dir() else encoder
 
 
-def train(space: Workspace, options: TrainOptions, device: str) -> tuple[Trained, Tagger]:
+def train(
+    space: Workspace, options: TrainOptions, device: str, *, warm: bool = False
+) -> tuple[Trained, Tagger]:
     """Train on every label, save the model as ``models/latest`` and score it if possible."""
     began = time.perf_counter()
     material = load_material(space)
-    tagger = learn(space, material, options, device)
+    tagger = learn(space, material, options, device, warm=warm)
     tagger.save(space.latest_model)
     seconds = time.perf_counter() - began
     scored_on, scores = score_on_best(space, tagger)
@@ -159,6 +192,8 @@ def train(space: Workspace, options: TrainOptions, device: str) -> tuple[Trained
     )
     summary = {**trained.as_dict(), "options": asdict(options), "facets": material.schema.as_dict()}
     summary["encoder"] = encoder_name(space, options)
+    summary["left_out"] = material.left_out
+    summary["warm_starts"] = tagger.facts.get("warm_starts", 0)
     del summary["model"]
     folder = space.latest_model.relative_to(space.folder).as_posix()
     with space.database.transaction(write=True) as connection:
@@ -173,11 +208,16 @@ def last_training(space: Workspace) -> tuple[history.Training | None, bool]:
         fresh = (
             last is not None
             and last.digest == history.labels_digest(connection)
-            and Schema.of(last.summary["facets"]) == space.schema(connection)
-            and last.summary["encoder"]
-            == encoder_name(space, TrainOptions(**last.summary["options"]))
+            and _same_task(space, connection, last)
         )
     return last, fresh and space.latest_model.is_dir()
+
+
+def _same_task(space: Workspace, connection: Connection, last: history.Training) -> bool:
+    """Whether a training had today's types and encoder."""
+    encoder = encoder_name(space, TrainOptions(**last.summary["options"]))
+    same_types = Schema.of(last.summary["facets"]) == space.schema(connection)
+    return same_types and bool(last.summary["encoder"] == encoder)
 
 
 def last_options(space: Workspace) -> TrainOptions:
@@ -196,8 +236,8 @@ def current_tagger(
         return Tagger.load(space.latest_model, device=device), None
     try:
         if save:
-            trained, tagger = train(space, last_options(space), device)
+            trained, tagger = train(space, last_options(space), device, warm=True)
             return tagger, trained
-        return learn(space, load_material(space), last_options(space), device), None
+        return learn(space, load_material(space), last_options(space), device, warm=True), None
     except NothingToLearnError:
         return None, None

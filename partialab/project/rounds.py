@@ -77,7 +77,7 @@ def check_ready(space: Workspace, terms: Terms) -> None:
     """Raise now whatever would otherwise wait for a server to be installed."""
     pricing(space, terms.costs)
     with space.database.transaction() as connection:
-        if not corpus.census(connection).splits["pool"]:
+        if not corpus.has_pool(connection):
             raise PartialabError("There is no text to ask about. Run `partialab import FILE`.")
         typed = bool(space.schema(connection).facets)
     if not typed:

@@ -13,10 +13,9 @@ from partialab.labels.belief import Belief
 from partialab.labels.lattice import lattice_of
 from partialab.labels.questions import Question
 from partialab.labels.tags import TagSet
-from partialab.project import holdout
+from partialab.project import holdout, window
 from partialab.project.learning import encoder_name, last_options
 from partialab.project.pricing import Pricing
-from partialab.project.sample import POOL_SAMPLE, unlabelled_sample
 from partialab.project.scoring import stored_gold
 from partialab.project.suggestions import with_suggestions
 from partialab.project.workspace import Workspace
@@ -119,7 +118,7 @@ def select(
     costs = [question.cost for _, question in reserve]
     due = holdout.due(costs, asked, room, share) if "full" in request.kinds else 0
 
-    candidates = _candidates(space, tagger, tags, asked, held.keys(), device)
+    candidates = _candidates(space, tagger, tags, asked, held.keys(), room, device)
     ids = {candidate.sentence.text: key for key, candidate in candidates.items()}
     waiting = {each.question.kind for each in asked if each.state in asking.WAITING}
     with space.progress.task("Choosing questions"):
@@ -167,6 +166,7 @@ def _candidates(
     tags: TagSet,
     asked: Sequence[Asked],
     held: Collection[int],
+    room: float,
     device: str,
 ) -> dict[int, Candidate]:
     """A sample of the unlabelled and partly labelled sentences, and those with open questions."""
@@ -184,7 +184,12 @@ def _candidates(
     open_ids = [q.sentence_id for q in asked if q.state in asking.WAITING and q.purpose == "train"]
     with space.database.transaction() as connection:
         labelled = corpus.trainable_ids(connection, labelled=True)
-        ids = dict.fromkeys([*unlabelled_sample(connection), *open_ids, *labelled])
+        sample = (
+            window.unlabelled_sample(connection)
+            if tagger
+            else window.first_sample(connection, room)
+        )
+        ids = dict.fromkeys([*sample, *open_ids, *labelled])
         sentences = corpus.load_sentences(connection, (key for key in ids if key not in barred))
     found = {
         key: Candidate(
@@ -201,7 +206,9 @@ def _candidates(
     }
     useful = [k for k, c in found.items() if c.available or (c.waiting and not c.lattice.conflict)]
     partial = [key for key in useful if found[key].sentence.annotations and not found[key].waiting]
-    surplus = set(np.random.default_rng(len(asked)).permutation(partial)[POOL_SAMPLE:].tolist())
+    surplus = set(
+        np.random.default_rng(len(asked)).permutation(partial)[window.SENTENCES :].tolist()
+    )
     found = {key: found[key] for key in useful if key not in surplus}
 
     texts = [candidate.sentence for candidate in found.values()]

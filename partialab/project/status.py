@@ -64,7 +64,7 @@ def status(space: Workspace) -> Status:
         held_out = corpus.count_held_out(connection)
         waiting = asking.questions_in(connection, asking.WAITING)
         torn = conflicts(connection, schema)
-        labelled = bool(corpus.trainable_ids(connection, labelled=True))
+        labelled = corpus.has_labels(connection)
     prices = pricing(space)
     last, fresh = last_training(space)
     if not census.splits["pool"]:

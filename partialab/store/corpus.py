@@ -25,10 +25,11 @@ from partialab.store.vocabulary import stored_schema as stored_schema
 _HOLDOUT = select(questions.c.sentence_id).where(questions.c.purpose == "holdout")
 _SCORED = select(occurrences.c.sentence_id).where(occurrences.c.split.in_(["dev", "test"]))
 _TRANSFER = select(occurrences.c.sentence_id).where(occurrences.c.split == "transfer")
+_OTHER_SPLITS = [split for split in SPLITS if split != "pool"]
 TRAINABLE = sentences.c.id.not_in(union(_SCORED, _HOLDOUT, _TRANSFER))
 """Sentences that may be trained on and asked about: of this task, and in no score."""
 
-_LABELLED = sentences.c.id.in_(select(annotation_rows.c.sentence_id).where(LIVE))
+LABELLED = sentences.c.id.in_(select(annotation_rows.c.sentence_id).where(LIVE))
 
 
 def trainable_ids(connection: Connection, *, labelled: bool) -> list[int]:
@@ -37,14 +38,14 @@ def trainable_ids(connection: Connection, *, labelled: bool) -> list[int]:
         query = select(sentences.c.id).join(annotation_rows).where(TRAINABLE, LIVE)
         query = query.group_by(sentences.c.id).order_by(func.min(annotation_rows.c.id))
     else:
-        query = select(sentences.c.id).where(TRAINABLE, ~_LABELLED).order_by(sentences.c.id)
+        query = select(sentences.c.id).where(TRAINABLE, ~LABELLED).order_by(sentences.c.id)
     return list(connection.scalars(query))
 
 
 def transfer_ids(connection: Connection) -> list[int]:
     """The labelled sentences of other tasks, but for any that a score depends on."""
     unscored = sentences.c.id.not_in(union(_SCORED, _HOLDOUT))
-    query = select(sentences.c.id).where(sentences.c.id.in_(_TRANSFER), unscored, _LABELLED)
+    query = select(sentences.c.id).where(sentences.c.id.in_(_TRANSFER), unscored, LABELLED)
     return list(connection.scalars(query.order_by(sentences.c.id)))
 
 
@@ -169,21 +170,27 @@ def _standing(rows: Sequence[Any]) -> Sequence[Any]:
     ]
 
 
-def documents(connection: Connection) -> Iterator[list[int]]:
-    """The trainable sentences of each document. One without a document stands alone."""
-    query = select(occurrences.c.document, sentences.c.id).join(sentences).where(TRAINABLE)
-    grouped: dict[object, list[int]] = defaultdict(list)
-    for document, sentence in connection.execute(query.order_by(occurrences.c.id)):
-        grouped[sentence if document is None else document].append(sentence)
-    return iter(grouped.values())
-
-
 def shared_with_scoring(connection: Connection) -> int:
     """How many pool sentences are kept out of training because dev or test has the same text."""
-    query = select(func.count(occurrences.c.sentence_id.distinct())).where(
-        occurrences.c.split == "pool", occurrences.c.sentence_id.in_(_SCORED)
-    )
+    # Asked this way round, it looks at the scored sentences and not at the whole pool.
+    places = occurrences.alias()
+    pooled = select(func.count()).where(places.c.sentence_id == sentences.c.id)
+    pooled = pooled.where(places.c.split.not_in(_OTHER_SPLITS))
+    query = select(func.count(sentences.c.id))
+    query = query.where(sentences.c.id.in_(_SCORED), pooled.scalar_subquery() > 0)
     return connection.execute(query).scalar_one()
+
+
+def has_pool(connection: Connection) -> bool:
+    """Whether any text has been imported into the pool."""
+    query = select(occurrences.c.id).where(occurrences.c.split == "pool").limit(1)
+    return connection.scalar(query) is not None
+
+
+def has_labels(connection: Connection) -> bool:
+    """Whether any trainable sentence has a label."""
+    query = select(sentences.c.id).join(annotation_rows).where(TRAINABLE, LIVE).limit(1)
+    return connection.scalar(query) is not None
 
 
 def count_held_out(connection: Connection) -> int:
@@ -217,7 +224,10 @@ def census(connection: Connection) -> Census:
         kinds[next(kind for kind in KINDS if kind in names)] += 1
         spans += len({(start, end) for row in held for start, end, _ in row.spans})
     by_split = select(occurrences.c.split, func.count()).group_by(occurrences.c.split)
-    splits = {split: count for split, count in connection.execute(by_split)}  # noqa: C416
+    splits = dict(connection.execute(by_split.where(occurrences.c.split.in_(_OTHER_SPLITS))).all())
+    # A whole table is counted much faster than the rows that have some value.
+    everything = connection.execute(select(func.count()).select_from(occurrences)).scalar_one()
+    splits["pool"] = everything - sum(splits.values())
     return Census(
         total,
         spans,

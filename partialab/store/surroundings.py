@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,24 +31,34 @@ def surroundings_of(connection: Connection, ids: Iterable[int]) -> dict[int, Sur
         query = query.where(place.sentence_id.in_(chunk))
         for row in connection.execute(query.order_by(place.document.is_(None), place.id)):
             first.setdefault(row.sentence_id, row)
-    # Two files may give their documents the same names, so a document is of one import.
-    documents: dict[tuple[str, int], list[Any]] = defaultdict(list)
-    for names in chunks({row.document for row in first.values()} - {None}):
-        lines = select(place.id, place.sentence_id, place.document, place.import_id)
-        lines = lines.add_columns(sentences.c.text).join(sentences).where(place.document.in_(names))
-        for line in connection.execute(lines.order_by(place.id)):
-            documents[line.document, line.import_id].append(line)
-    around = {
-        line.id: (before, after)
-        for held in documents.values()
-        for before, line, after in zip([None, *held[:-1]], held, [*held[1:], None], strict=True)
-    }
+    around = _neighbours(connection, first.values())
+    texts: dict[int | None, str] = {None: ""}
+    for chunk in chunks({key for pair in around.values() for key in pair} - {None}):
+        lines = select(sentences.c.id, sentences.c.text).where(sentences.c.id.in_(chunk))
+        texts.update(connection.execute(lines).all())
     found = {}
     for key, row in first.items():
-        before, after = around.get(row.id, (None, None))
-        found[key] = Surroundings(
-            (before.sentence_id if before else None, after.sentence_id if after else None),
-            (before.text if before else "", after.text if after else ""),
-            None if row.meta is None else json.loads(row.meta),
-        )
+        before, after = around[row.id]
+        meta = None if row.meta is None else json.loads(row.meta)
+        found[key] = Surroundings((before, after), (texts[before], texts[after]), meta)
     return found
+
+
+def _neighbours(connection: Connection, places: Collection[Any]) -> dict[int, list[int | None]]:
+    """The sentences before and after each of these occurrences. No document is held in memory."""
+    place = occurrences.c
+    around: dict[int, list[int | None]] = {row.id: [None, None] for row in places}
+    query = select(place.id, place.sentence_id, place.document, place.import_id).order_by(place.id)
+    for names in chunks({row.document for row in places} - {None}):
+        # Two files may give their documents the same names, so a document is of one import.
+        last: dict[tuple[str, int], tuple[int, int]] = {}
+        for key, sentence, name, source in connection.execute(
+            query.where(place.document.in_(names))
+        ):
+            if previous := last.get((name, source)):
+                if key in around:
+                    around[key][0] = previous[1]
+                if previous[0] in around:
+                    around[previous[0]][1] = sentence
+            last[name, source] = key, sentence
+    return around

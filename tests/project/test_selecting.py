@@ -6,7 +6,7 @@ from itertools import groupby
 import pytest
 
 from partialab import Project
-from partialab.project import sample, selecting
+from partialab.project import selecting, window
 from partialab.store import asking, corpus
 from tests.reviews import reviews, write_jsonl
 
@@ -80,16 +80,16 @@ def test_nothing_is_held_out_if_there_is_a_test_set_or_the_user_says_so(project,
 
 
 def test_a_large_pool_is_seen_through_a_window_that_moves(project, monkeypatch):
-    monkeypatch.setattr(sample, "POOL_SAMPLE", 100)
+    monkeypatch.setattr(window, "SENTENCES", 100)
 
-    def window():
+    def seen():
         with project._space.database.transaction() as connection:
-            return set(sample.unlabelled_sample(connection))
+            return set(window.unlabelled_sample(connection))
 
-    before = window()
+    before = seen()
     selecting.store_selection(project._space, project.select("40s"))
-    assert len(before) == len(window()) == 100
-    assert 50 < len(before & window()) < 100
+    assert len(before) == len(seen()) == 100
+    assert 50 < len(before & seen()) < 100
 
 
 def test_a_test_set_releases_the_sentences_that_were_only_reserved(project, tmp_path):
