@@ -10,6 +10,10 @@ from partialab.errors import UsageError
 
 DEFAULT_ENCODER = "intfloat/e5-small-v2"
 MULTILINGUAL_ENCODER = "FacebookAI/xlm-roberta-base"
+INT8 = "+int8"
+"""After an encoder's name, it asks for the quantised encoder. A model and the cache go by the whole
+name, so the features of the two are never mixed."""
+
 ARCHITECTURES = ("crf", "t", "ti", "tig")
 LOSSES = ("lattice", "masked")
 LANGUAGE_MODELS = ("word", "character")
@@ -127,6 +131,18 @@ class Settings:
         """With the width and dropout decided. On few labels, a narrow network is as good."""
         usual = _FOR_MANY if labelled_tokens > _MANY_TOKENS else _FOR_FEW
         return replace(self, **{key: getattr(self, key) or value for key, value in usual.items()})
+
+    def can_resume(self, earlier: Settings) -> bool:
+        """Whether a run may go on from a network that was trained with the ``earlier`` settings.
+
+        Only the long runs on many labels are worth it, and none whose length was asked for.
+        """
+        same = replace(self.sized(_MANY_TOKENS + 1), attention=earlier.attention) == earlier
+        return same and self.preset == "fast" and not self.epochs
+
+    def resumed_steps(self, sentences: int) -> int:
+        """The length of a run that goes on from a trained network."""
+        return max(round(10 * math.sqrt(sentences)), self.min_steps)
 
     def steps(self, sentences: int, labelled_tokens: int, *, judged: bool = False) -> int:
         """The length of a run. ``judged`` says that a development score may end it early."""
