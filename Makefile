@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
+PLUGINS := $(wildcard plugins/*)
+PLUGGED := $(VENV)/.plugins-installed
 
 .PHONY: install demo test lint constraints release-project
 
@@ -13,14 +15,19 @@ $(READY): pyproject.toml constraints.txt
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
+# Only the checks need Ray and spaCy.
+$(PLUGGED): $(READY) $(PLUGINS:%=%/pyproject.toml)
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt $(PLUGINS:%=--editable %)
+	touch $@
+
 demo: $(READY)
 	$(BIN)/partialab demo demo
 
-test: $(READY)
+test: $(PLUGGED)
 	bash .ci/tools $(BIN)/python
 	$(BIN)/python -m pytest
 
-lint: $(READY)
+lint: $(PLUGGED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

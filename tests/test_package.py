@@ -11,7 +11,8 @@ from hatchling.builders.wheel import WheelBuilder
 ROOT = Path(__file__).parent.parent
 FLOORS = [
     {"errors", "progress", "atomic", "bundled", "units"},
-    {"labels", "crf"},
+    {"plugins"},
+    {"labels", "crf", "executors"},
     {"model", "formats", "store", "studio", "reports"},
     {"sampling"},
     {"project", "simulation"},

@@ -6,6 +6,7 @@ Commands import what they need when they run, so that asking for help stays quic
 from __future__ import annotations
 
 import io
+import logging
 import os
 import sys
 from collections.abc import Sequence
@@ -20,6 +21,7 @@ from partialab.cli import (
     creating,
     data,
     modelling,
+    plugins,
     removing,
     retyping,
     reviewing,
@@ -30,6 +32,7 @@ from partialab.cli import (
 from partialab.cli.invocation import Invocation
 from partialab.cli.terminal import warn
 from partialab.errors import PartialabError, UsageError
+from partialab.progress import logger
 
 app = typer.Typer(
     name="partialab",
@@ -66,11 +69,19 @@ def _options(
     context.obj = Invocation(folder, db, as_json)
 
 
-for _module in (creating, data, removing, status, asking, reviewing, modelling, simulating):
+_MODULES = (creating, data, removing, status, asking, reviewing, modelling, simulating, plugins)
+for _module in _MODULES:
     for _name, _command in _module.COMMANDS.items():
         app.command(_name)(_command)
 app.add_typer(retyping.app, name="types")
 app.add_typer(studio.app, name="studio")
+
+
+class _Warnings(logging.Handler):
+    """Shows what is logged by code that has no progress to tell, such as a plugin's loader."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        warn(record.getMessage())
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -83,6 +94,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     end = words.index("--") if "--" in words else len(words)
     anywhere = [flag for flag in ("--json", "--debug") if flag in words[:end]]
     words = [*anywhere, *(word for word in words[:end] if word not in anywhere), *words[end:]]
+    logger.addHandler(handler := _Warnings(logging.WARNING))
     try:
         app(words, prog_name="partialab")
     except BrokenPipeError:  # as in `partialab export | head`
@@ -93,6 +105,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
             raise
         warn(_message(error), label="Error")
         sys.exit(2 if isinstance(error, UsageError) else 1)
+    finally:
+        logger.removeHandler(handler)
 
 
 def _message(error: Exception) -> str:

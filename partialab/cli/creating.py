@@ -28,6 +28,9 @@ def init(
     language: Annotated[
         str | None, option("CODE", "The text's language, such as es. It picks the encoder.")
     ] = None,
+    tokenizer: Annotated[
+        str | None, option("NAME", "How text is split into words. `partialab plugins` lists them.")
+    ] = None,
 ) -> None:
     """Create a project, or add types to one."""
     from partialab.project.project import Project
@@ -40,6 +43,7 @@ def init(
         facets=facets,
         encoder=encoder,
         language=language,
+        tokenizer=tokenizer,
         db=call.db,
         progress=call.progress,
     )

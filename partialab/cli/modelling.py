@@ -1,8 +1,7 @@
-"""train, evaluate and predict."""
+"""train, evaluate, predict and encode."""
 
 from __future__ import annotations
 
-from contextlib import nullcontext
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -21,6 +20,7 @@ from partialab.cli.invocation import (
     option,
 )
 from partialab.cli.reading import with_reading
+from partialab.cli.spreading import Executor, Jobs
 from partialab.cli.terminal import records_stream, say, table
 from partialab.units import counted, duration, tally
 
@@ -136,25 +136,46 @@ def predict(
     output_format: OutputFormat = None,
     model: Model = None,
     device: Device = "auto",
+    executor: Executor = None,
+    jobs: Jobs = None,
     **reading: Any,
 ) -> None:
     """Tag new text."""
-    from partialab import formats
-    from partialab.atomic import new_file
-    from partialab.model.tagger import Tagger
-    from partialab.project.predicting import predict_file
+    from partialab.project import bulk
 
     call = invocation(context)
     output = call.output_file(output)
-    name = formats.output_format(output, output_format)
-    tagger = Tagger.load(model or call.folder / "models" / "latest", device=device)
-    with new_file(output) if output else nullcontext(records_stream()) as stream:
-        counts = predict_file(
-            tagger, file, stream, output_format=name, progress=call.progress, **reading
-        )
+    counts = bulk.predict(
+        model or call.folder / "models" / "latest",
+        file,
+        output or records_stream(),
+        output_format=output_format,
+        device=device,
+        executor=executor,
+        jobs=jobs,
+        progress=call.progress,
+        **reading,
+    )
     if not call.printed_json({**counts, "output": str(output)}) and output:
         found, read = counted(counts["spans"], "span"), counted(counts["sentences"], "sentence")
         say(f"Wrote {found} in {read} to {output}.")
 
 
-COMMANDS: Commands = {"train": train, "evaluate": evaluate, "predict": predict}
+def encode(
+    context: typer.Context,
+    encoder: Encoder = None,
+    device: Device = "auto",
+    executor: Executor = None,
+    jobs: Jobs = None,
+) -> None:
+    """Fill the feature cache with the pool, so that no round waits for the encoder."""
+    call = invocation(context)
+    done = call.project().encode(encoder=encoder, device=device, executor=executor, jobs=jobs)
+    if not call.printed_json(done.as_dict()):
+        say(
+            f"Encoded {counted(done.encoded, 'sentence')} in {duration(done.seconds)}; "
+            f"{done.sentences - done.encoded:,} were already in the cache."
+        )
+
+
+COMMANDS: Commands = {"train": train, "evaluate": evaluate, "predict": predict, "encode": encode}

@@ -19,6 +19,7 @@ from partialab.cli.invocation import (
     names,
     option,
 )
+from partialab.cli.spreading import Executor
 from partialab.cli.terminal import say, table
 from partialab.model.settings import DEFAULT_ENCODER
 
@@ -37,7 +38,7 @@ def simulate(
     ],
     facets: Facets = None,
     policies: Annotated[
-        str, option("P,...", "Any of the default ones, entropy and fixed-mix. random always runs.")
+        str, option("P,...", "Any that `partialab plugins` lists. random always runs.")
     ] = "coverage,coverage-full,mnlp,random",
     costs: Annotated[
         str | None, option("C,...", "Cost presets, or ones in partialab.toml.")
@@ -45,6 +46,7 @@ def simulate(
     budget: Annotated[str, option("B", "A time, or a share of labelling everything.")] = "30%",
     seeds: Seeds = 3,
     jobs: Annotated[int | None, option("N", "Runs at a time. Default: one for each core.")] = None,
+    executor: Executor = None,
     noise: Annotated[float, option("P", "The share of spans that the annotator gets wrong.")] = 0,
     questions: Questions = None,
     encoder: Encoder = None,
@@ -74,6 +76,8 @@ def simulate(
         seeds=seeds,
         noise=noise,
         jobs=jobs,
+        executor=executor,
+        tokenizer=config.tokenizer,
         encoder=encoder or config.encoder,
         device=device,
         progress=call.progress,

@@ -14,7 +14,7 @@ from partialab.formats.folders import files_of
 from partialab.formats.limits import MAX_SENTENCE
 from partialab.formats.options import Reading
 from partialab.formats.readers import brat, document
-from partialab.formats.registry import input_format, name_of, reader_of
+from partialab.formats.registry import input_format, reader_of
 from partialab.formats.segmenter import LONG
 from partialab.formats.source import BadRecord, Source, opened
 from partialab.labels.annotation import Annotation, Span
@@ -55,11 +55,11 @@ def _records(
     keep_blank: bool,
     formats: Counter[str] | None,
 ) -> Iterator[Record]:
-    if not source.head and not (source.suffix == ".ann" and brat.recognises(source)):
+    if (found := reader_of(source)) is None:
         return
-    reader = reader_of(source)
+    format, reader = found
     if formats is not None:
-        formats[name_of(reader)] += 1
+        formats[format] += 1
     mode = source.options.sentences
     mode = "split" if mode == "auto" and reader in (brat, document) else mode
     for item in reader.read(source):

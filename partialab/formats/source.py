@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, TextIO, TypeVar
+from typing import Any, BinaryIO, NamedTuple, TextIO, TypeVar
 
 from partialab.errors import DataError
 from partialab.formats import workbook
@@ -27,7 +27,7 @@ _T = TypeVar("_T")
 _HEAD_CHARACTERS = 1 << 18
 _HEAD_LINES = 300
 _LINE_END = re.compile(r"\r\n?|\n")
-_GZIP, _ZIP = b"\x1f\x8b", b"PK\x03\x04"
+_GZIP, _ZIP, _ZLIB = b"\x1f\x8b", b"PK\x03\x04", b"\x78\x9c"
 _SIGNATURES = {
     b"%PDF-": "a PDF; save its text with one sentence a line",
     b"\xd0\xcf\x11\xe0": "an old or encrypted Office file; save it as xlsx or CSV",
@@ -41,34 +41,72 @@ class BadRecord(Exception):
     """The cause of a record's refusal and the way out. The reader adds the file and the line."""
 
 
+class _Text(NamedTuple):
+    content: Path
+    encoding: str
+    is_sheet: bool
+
+
 class Source:
-    """Text that can be read from the top any number of times.
+    """An input that can be read from the top any number of times, as text or as bytes.
 
     ``path`` is the file as the user has it, if there is one. ``notes`` counts what was repaired
-    or left out, by a plain phrase.
+    or left out, by a plain phrase. All of the text is checked to decode before any is given.
     """
 
     def __init__(
         self,
         name: str,
         content: Path,
-        encoding: str,
+        scratch: Callable[[], Path],
         *,
         path: Path | None,
         options: Reading,
         notes: Counter[str],
-        is_sheet: bool = False,
     ) -> None:
         self.name, self.path, self.options, self.notes = name, path, options, notes
-        self.is_sheet = is_sheet
         self.suffix = Path(path.name.lower().removesuffix(".gz")).suffix if path else ""
-        self.size = content.stat().st_size
-        self._content, self._encoding = content, encoding
+        self._content, self._scratch = content, scratch
         self._known: dict[object, Any] = {}
+
+    @cached_property
+    def start(self) -> bytes:
+        """The first few bytes, after any gzip is undone."""
+        return _start(self._content)
+
+    def open_bytes(self) -> BinaryIO:
+        """The bytes from their start, after any gzip is undone."""
+        return self._content.open("rb")
+
+    @property
+    def is_sheet(self) -> bool:
+        """Whether the text is a workbook's sheet, as CSV."""
+        return self._text.is_sheet
+
+    @property
+    def size(self) -> int:
+        """The bytes of the text."""
+        return self._text.content.stat().st_size
+
+    @cached_property
+    def _text(self) -> _Text:
+        for signature, what in _SIGNATURES.items():
+            if self.start.startswith(signature):
+                raise self.error(None, f"this is {what}")
+        if self.suffix == ".spacy" and self.start.startswith(_ZLIB):
+            raise self.error(None, "this is a spaCy DocBin, which partialab-spacy reads as docbin")
+        with _readable(self.name):
+            if self.start.startswith(_ZIP):
+                target = self._scratch()
+                sheet = workbook.as_csv(self._content, target, self.name, self.options, self.notes)
+                return _Text(sheet, "utf-8", True)
+            with self.open_bytes() as raw:
+                encoding = encoding_of(raw, self.name, self.options.encoding, self.notes)
+            return _Text(self._content, encoding, False)
 
     def open(self) -> TextIO:
         """The text from its start, with its line ends as they are."""
-        return self._content.open(encoding=self._encoding, newline="")
+        return self._text.content.open(encoding=self._text.encoding, newline="")
 
     def lines(self, *, keep_ends: bool = False) -> Iterator[tuple[int, str]]:
         """Each line, numbered from 1. Only CR, LF and CRLF end a line."""
@@ -123,7 +161,7 @@ class Source:
 
 @contextmanager
 def opened(path: str | Path, options: Reading, notes: Counter[str]) -> Iterator[Source]:
-    """Open a file, or standard input for ``-``, having checked that all of it decodes."""
+    """Open a file, or standard input for ``-``."""
     file = None if str(path) == "-" else Path(path)
     name = "standard input" if file is None else str(path)
     with ExitStack() as stack:
@@ -131,27 +169,21 @@ def opened(path: str | Path, options: Reading, notes: Counter[str]) -> Iterator[
         def scratch() -> Path:
             return Path(stack.enter_context(tempfile.TemporaryDirectory())) / "input"
 
-        try:
+        with _readable(name):
             content = file if file and file.is_file() else _copied(file, scratch())
             if _start(content).startswith(_GZIP):
                 content = _unpacked(content, scratch(), name)
-            start = _start(content)
-            for signature, what in _SIGNATURES.items():
-                if start.startswith(signature):
-                    raise DataError(name, None, f"this is {what}")
-            if is_sheet := start.startswith(_ZIP):
-                content = workbook.as_csv(content, scratch(), name, options, notes)
-                encoding = "utf-8"
-            else:
-                with content.open("rb") as raw:
-                    encoding = encoding_of(raw, name, options.encoding, notes)
-        except FileNotFoundError:
-            raise DataError(name, None, "no such file; check the path") from None
-        except OSError as error:
-            raise DataError(name, None, f"cannot be read: {error.strerror or error}") from None
-        yield Source(
-            name, content, encoding, path=file, options=options, notes=notes, is_sheet=is_sheet
-        )
+        yield Source(name, content, scratch, path=file, options=options, notes=notes)
+
+
+@contextmanager
+def _readable(name: str) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError:
+        raise DataError(name, None, "no such file; check the path") from None
+    except OSError as error:
+        raise DataError(name, None, f"cannot be read: {error.strerror or error}") from None
 
 
 def _start(content: Path) -> bytes:

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, get_args
 
 from partialab.labels.annotation import Annotation
-from partialab.labels.tokens import Tokens, split_at, tokenize
+from partialab.labels.tokenizers import tokens_of
+from partialab.labels.tokens import Tokens, split_at
 
 Split = Literal["pool", "dev", "test", "transfer"]
 SPLITS: tuple[Split, ...] = get_args(Split)
@@ -80,6 +81,7 @@ class Sentence:
         """Tokenise ``text`` unless ``tokens`` are given, then split the tokens that a span cuts.
 
         Pass no annotations for text that will be scored: the cuts would give boundaries away.
+        The tokenizer is the one in force: see :mod:`partialab.labels.tokenizers`.
         """
         cuts = (
             offset
@@ -87,7 +89,7 @@ class Sentence:
             for span in annotation.spans
             for offset in (span.start, span.end)
         )
-        return cls(text, split_at(tokens or tokenize(text), cuts), annotations)
+        return cls(text, split_at(tokens or tokens_of(text), cuts), annotations)
 
 
 def quoted(text: str, width: int = 60) -> str:

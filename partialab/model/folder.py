@@ -14,10 +14,12 @@ from safetensors import SafetensorError
 from torch.nn import ModuleDict
 
 from partialab.atomic import new_folder
-from partialab.errors import PartialabError
+from partialab.errors import PartialabError, UsageError
 from partialab.labels.schema import Schema
+from partialab.labels.tokenizers import DEFAULT_TOKENIZER
 from partialab.model.embedding import Projection
 from partialab.model.encoder import Encoder, Source
+from partialab.model.encoders import open_encoder
 from partialab.model.features import RECIPE
 from partialab.model.finetuning import Tuned, TunedEncoder
 from partialab.model.network import Network
@@ -32,12 +34,15 @@ _VOCABULARY, _ENCODER = "vocabulary.json", "encoder"
 _KEPT_APART = "network.embedder.transformer."
 
 
-def write_model(folder: Path, encoder: Source, fitted: Fitted, facts: Mapping[str, Any]) -> None:
+def write_model(
+    folder: Path, encoder: Source, fitted: Fitted, facts: Mapping[str, Any], tokenizer: str
+) -> None:
     """Replace ``folder`` whole or not at all."""
     network, embedder = fitted.network, fitted.network.embedder
     description = {
         "format": FORMAT,
         "encoder": {"name": encoder.name, "revision": encoder.revision, "recipe": RECIPE},
+        "tokenizer": tokenizer,
         "facets": network.tags.schema.as_dict(),
         "feature_size": len(embedder.mean) if isinstance(embedder, Projection) else 0,
         "settings": asdict(network.settings),
@@ -65,8 +70,8 @@ def write_model(folder: Path, encoder: Source, fitted: Fitted, facts: Mapping[st
 
 def read_model(
     folder: Path, device: torch.device, encoder: str | None
-) -> tuple[Source, Fitted, dict[str, Any]]:
-    """The encoder, networks and facts in ``folder``."""
+) -> tuple[Source, Fitted, dict[str, Any], str]:
+    """The encoder, networks, facts and tokenizer in ``folder``."""
     if not (folder / _DESCRIPTION).is_file():
         raise PartialabError(
             f"There is no model in {folder}. Run `partialab train`, or name a folder that "
@@ -89,6 +94,8 @@ def read_model(
         networks = ModuleDict(built)
         apart = {k: v for k, v in networks.state_dict().items() if k.startswith(_KEPT_APART)}
         networks.load_state_dict({**weights, **apart})
+    except UsageError as error:
+        raise PartialabError(f"The model in {folder} cannot be loaded: {error}") from error
     except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
         raise PartialabError(
             f"The model in {folder} is damaged ({str(error).splitlines()[0]}). "
@@ -96,7 +103,8 @@ def read_model(
         ) from error
     networks.to(device).eval()
     fitted = Fitted(built["network"], built.get("teacher", built["network"]))
-    return source, fitted, dict(description.get("facts") or {})
+    tokenizer = str(description.get("tokenizer", DEFAULT_TOKENIZER))
+    return source, fitted, dict(description.get("facts") or {}), tokenizer
 
 
 def _source(
@@ -111,10 +119,10 @@ def _source(
     if settings.preset == "finetune":
         return TunedEncoder(str((folder / _ENCODER).resolve(strict=True)))
     name, revision = saved["name"], saved["revision"]
-    source = Encoder(moved or name, revision=None if moved else revision, device=device)
-    if not moved and Path(name).is_dir() and source.revision != revision:
+    source = open_encoder(moved or name, revision=None if moved else revision, device=device)
+    if not moved and source.revision != revision:
         raise PartialabError(
-            f"The encoder in {name} has changed since the model in {folder} was trained. "
+            f"The encoder {name} has changed since the model in {folder} was trained. "
             "Put the old one back, or run `partialab train`."
         )
     return source

@@ -14,8 +14,10 @@ from partialab.errors import UsageError
 from partialab.labels.gold import Gold, gold_of, score_against
 from partialab.labels.schema import Schema
 from partialab.labels.sentence import Record, Sentence
+from partialab.labels.tokenizers import in_force
 from partialab.model.descent import Judge
 from partialab.model.encoder import Encoder, Source
+from partialab.model.encoders import HUGGING_FACE, open_encoder, parts
 from partialab.model.features import features_of
 from partialab.model.finetuning import TunedEncoder
 from partialab.model.inference import infer
@@ -70,8 +72,9 @@ def train_tagger(
         source = Vocabulary.of([*labelled, *transfer], others, vectors)
     else:
         tuned = settings.preset == "finetune"
-        source = TunedEncoder(encoder) if tuned else Encoder(encoder, device=device)
-        warn_of_language(sentences, source, progress)
+        source = _tuned(encoder) if tuned else open_encoder(encoder, device=device)
+        if isinstance(source, Encoder):
+            warn_of_language(sentences, source, progress)
     features = features_of([*sentences, *transfer], source, cache=cache, progress=progress)
     fitted = fit(
         lesson.schema,
@@ -92,7 +95,14 @@ def train_tagger(
         "transfer_sentences": len(transfer),
         "curve": [round(score, 4) for score in fitted.curve],
     }
-    return Tagger(source, fitted, facts)
+    return Tagger(source, fitted, facts, in_force())
+
+
+def _tuned(encoder: str) -> TunedEncoder:
+    maker, argument = parts(encoder)
+    if maker != HUGGING_FACE:
+        raise UsageError(f"The {maker} encoder cannot be fine-tuned. Use --preset fast.")
+    return TunedEncoder(argument)
 
 
 def _held_out(lesson: Lesson, seed: int) -> tuple[Sequence[Sentence], list[Gold]]:

@@ -13,6 +13,7 @@ from partialab.labels.evidence import Prediction as Prediction
 from partialab.labels.lattice import Lattice, lattice_of
 from partialab.labels.schema import Schema
 from partialab.labels.sentence import Sentence
+from partialab.labels.tokenizers import DEFAULT_TOKENIZER, tokenizing
 from partialab.model.batches import Features
 from partialab.model.device import resolve_device
 from partialab.model.encoder import Source
@@ -26,15 +27,23 @@ _PREDICTED_TOGETHER = 1024
 
 
 class Tagger:
-    """Finds and types spans. ``facts`` says what it was trained on, as JSON values."""
+    """Finds and types spans. ``facts`` says what it was trained on, as JSON values.
+
+    ``tokenizer`` names the one that split its training text, and that :meth:`predict` uses.
+    """
 
     def __init__(
-        self, encoder: Source, fitted: Fitted, facts: Mapping[str, Any] | None = None
+        self,
+        encoder: Source,
+        fitted: Fitted,
+        facts: Mapping[str, Any] | None = None,
+        tokenizer: str = DEFAULT_TOKENIZER,
     ) -> None:
         self.encoder = encoder
         self.network = fitted.network
         self.teacher = fitted.teacher
         self.facts = dict(facts or {})
+        self.tokenizer = tokenizer
 
     @property
     def schema(self) -> Schema:
@@ -50,7 +59,8 @@ class Tagger:
     def predict(self, texts: Iterable[str] | str) -> list[Prediction]:
         """A prediction for each text, of any length. A lone string counts as one text."""
         texts = [texts] if isinstance(texts, str) else texts
-        return self.tag([Sentence.of(text) for text in texts])
+        with tokenizing(self.tokenizer):
+            return self.tag([Sentence.of(text) for text in texts])
 
     def tag(
         self,
@@ -90,7 +100,8 @@ class Tagger:
 
     def save(self, folder: str | Path) -> None:
         """Write a folder of safetensors and JSON, whole or not at all."""
-        write_model(Path(folder), self.encoder, Fitted(self.network, self.teacher), self.facts)
+        fitted = Fitted(self.network, self.teacher)
+        write_model(Path(folder), self.encoder, fitted, self.facts, self.tokenizer)
 
     @classmethod
     def load(

@@ -12,6 +12,7 @@ from typing import Any
 from partialab.atomic import new_file
 from partialab.errors import DataError, UsageError
 from partialab.labels.schema import Schema
+from partialab.labels.tokenizers import DEFAULT_TOKENIZER
 from partialab.model.settings import DEFAULT_ENCODER
 
 FILE_NAME = "partialab.toml"
@@ -32,6 +33,7 @@ class Config:
 
     encoder: str = DEFAULT_ENCODER
     language: str | None = None
+    tokenizer: str = DEFAULT_TOKENIZER
     cost_preset: str = "default"
     hourly_rate: float | None = None
     holdout_share: float = 0.15
@@ -64,6 +66,7 @@ def _is_facets(value: Any) -> bool:
 _RULES = {
     "encoder": (_is_name, "a model's name or folder, in quotes"),
     "language": (_is_name, 'a code such as "en"'),
+    "tokenizer": (_is_name, 'a name that `partialab plugins` lists, such as "whitespace"'),
     "cost_preset": (_is_name, "a preset's name, in quotes"),
     "hourly_rate": (lambda v: type(v) in (int, float) and 0 < v < math.inf, "a positive number"),
     "holdout_share": (lambda v: type(v) in (int, float) and 0 <= v < 1, "from 0 to under 1"),

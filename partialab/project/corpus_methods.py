@@ -9,6 +9,7 @@ from typing import Any, TextIO
 from partialab import formats
 from partialab.atomic import new_file
 from partialab.formats.options import Reading
+from partialab.labels.tokenizers import in_force, tokenizing
 from partialab.project import exporting, importing, removing
 from partialab.project.workspace import Workspace
 from partialab.store import removal
@@ -99,7 +100,8 @@ class CorpusMethods:
             from partialab.model.tagger import Tagger
 
             tagger = Tagger.load(model or self._space.latest_model, device=device)
-        if not isinstance(output, str | Path):
-            return exporting.export(self._space, output, name, tagger)
-        with new_file(Path(output)) as stream:
-            return exporting.export(self._space, stream, name, tagger)
+        with tokenizing(tagger.tokenizer if tagger else in_force()):
+            if not isinstance(output, str | Path):
+                return exporting.export(self._space, output, name, tagger)
+            with new_file(Path(output)) as stream:
+                return exporting.export(self._space, stream, name, tagger)

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 from partialab.labels.metrics import Scores
+from partialab.labels.tokenizers import tokenizing
 from partialab.project import learning, scoring
 from partialab.project.workspace import Workspace
 
 if TYPE_CHECKING:
+    from partialab.project.encoding import Encoded
     from partialab.project.reporting import Report
 
 
@@ -74,7 +76,38 @@ class ModelMethods:
                 "The project has changed since this model was trained, so it may have seen text "
                 "that is now scored, or lack labels. Run `partialab train` first."
             )
-        return scoring.evaluate(self._space, tagger, file, facets, **reading)
+        with tokenizing(tagger.tokenizer):
+            return scoring.evaluate(self._space, tagger, file, facets, **reading)
+
+    def encode(
+        self,
+        *,
+        encoder: str | None = None,
+        device: str = "auto",
+        executor: str | None = None,
+        jobs: int | None = None,
+    ) -> Encoded:
+        """Fill the feature cache with the pool, so that no round waits for the encoder.
+
+        With neither ``executor`` nor ``jobs``, this process does the work on all of its cores.
+        """
+        from partialab.project.encoding import encode_pool
+
+        return encode_pool(self._space, learning.located(encoder), device, executor, jobs)
+
+    def predict_file(
+        self,
+        file: str | Path,
+        output: str | Path | TextIO,
+        *,
+        model: str | Path | None = None,
+        **options: Any,
+    ) -> dict[str, int]:
+        """Tag a file. The options, such as ``executor``, are those of :func:`bulk.predict`."""
+        from partialab.project.bulk import predict
+
+        model = model or self._space.latest_model
+        return predict(model, file, output, progress=self._space.progress, **options)
 
     def report(self, output: str | Path | None = None, *, device: str = "auto") -> Report:
         """Write one HTML page: time spent, measured costs, the score and what more time buys."""

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import inspect
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import wraps
 from pathlib import Path
+from typing import Any, TypeVar
 
 from partialab.errors import PartialabError, UsageError
 from partialab.labels.schema import UNNAMED, Schema
 from partialab.labels.tags import TagSet
+from partialab.labels.tokenizers import check_tokenizer, tokenizing
 from partialab.model.settings import DEFAULT_ENCODER, MULTILINGUAL_ENCODER, encoder_for
 from partialab.progress import SILENT, Progress
 from partialab.project import learning
@@ -20,8 +24,27 @@ from partialab.project.model_methods import ModelMethods
 from partialab.project.workspace import DATABASE_NAME, Workspace
 
 _DEFAULT_ENCODERS = (DEFAULT_ENCODER, MULTILINGUAL_ENCODER)
+_Class = TypeVar("_Class", bound=type)
 
 
+def _with_own_tokenizer(cls: _Class) -> _Class:
+    """Run every public method, inherited ones too, under the project's tokenizer."""
+
+    def wrapped(method: Callable[..., Any]) -> Callable[..., Any]:
+        @wraps(method)
+        def run(self: Project, *arguments: Any, **options: Any) -> Any:
+            with tokenizing(self._space.config.tokenizer):
+                return method(self, *arguments, **options)
+
+        return run
+
+    for name, method in inspect.getmembers(cls, inspect.isfunction):
+        if not name.startswith("_"):
+            setattr(cls, name, wrapped(method))
+    return cls
+
+
+@_with_own_tokenizer
 class Project(CorpusMethods, AskingMethods, ModelMethods):
     """A folder with partialab.toml, a database and models. See :meth:`open` and :meth:`create`.
 
@@ -53,10 +76,13 @@ class Project(CorpusMethods, AskingMethods, ModelMethods):
         facets: Mapping[str, Sequence[str]] | None = None,
         encoder: str | None = None,
         language: str | None = None,
+        tokenizer: str | None = None,
         db: str | None = None,
         progress: Progress = SILENT,
     ) -> Project:
         """A new project, or the existing one with these types added and these settings changed."""
+        if tokenizer:
+            check_tokenizer(tokenizer)
         project = cls(Workspace(Path(folder), db, progress))
         project.folder.mkdir(parents=True, exist_ok=True)
         known = project.schema.names
@@ -67,7 +93,10 @@ class Project(CorpusMethods, AskingMethods, ModelMethods):
         TagSet(project.schema.extended(Schema.of(declared).pairs()))  # refuses too many labels
         if language and not encoder and project._space.config.encoder in _DEFAULT_ENCODERS:
             encoder = encoder_for(language)
-        write_config(project.folder, declared, encoder=learning.located(encoder), language=language)
+        encoder = learning.located(encoder)
+        write_config(
+            project.folder, declared, encoder=encoder, language=language, tokenizer=tokenizer
+        )
         project._space.note_new_types()
         return project
 

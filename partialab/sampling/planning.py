@@ -2,33 +2,49 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from typing import Protocol
 
 from partialab.errors import UsageError
 from partialab.labels.questions import QUESTION_KINDS, Question, QuestionKind
+from partialab.plugins import Registry
 from partialab.sampling import baselines
 from partialab.sampling.costs import parse_budget
-from partialab.sampling.coverage import coverage, coverage_full
+from partialab.sampling.coverage import coverage
 from partialab.sampling.pool import Pool
 
 
 class Policy(Protocol):
-    """Yields questions, the best first and at most one about each sentence."""
+    """Yields questions, the best first and at most one about each sentence.
+
+    It asks ``full`` questions only, unless :func:`asks` says otherwise.
+    """
 
     def __call__(self, pool: Pool, /) -> Iterator[Question]: ...
 
 
-POLICIES: dict[str, Policy] = {
-    "coverage": coverage,
-    "coverage-full": coverage_full,
-    "random": baselines.random_order,
-    "mnlp": baselines.mnlp,
-    "entropy": baselines.entropy,
-    "fixed-mix": baselines.fixed_mix,
-}
+@dataclass(frozen=True)
+class _Asking:
+    kinds: tuple[QuestionKind, ...]
+    policy: Policy
+
+    def __call__(self, pool: Pool, /) -> Iterator[Question]:
+        return self.policy(pool)
+
+
+def asks(*kinds: QuestionKind) -> Callable[[Policy], Policy]:
+    """A decorator that names the kinds of question which a policy can ask."""
+    if not kinds or not set(kinds) <= set(QUESTION_KINDS):
+        raise UsageError(f"A policy asks some of {', '.join(QUESTION_KINDS)}, not {kinds}.")
+    return partial(_Asking, kinds)
+
+
+POLICIES: Registry[Policy] = Registry("policy")
+COVERAGE = asks(*QUESTION_KINDS)(coverage)
+FIXED_MIX = asks(*baselines.MIX)(baselines.fixed_mix)
 
 _MISFITS = 50
 _TRIALS = 5
@@ -37,12 +53,10 @@ _TRIAL_SHARE = 0.03
 
 def policy_kinds(policy: str, questions: Sequence[str] | None = None) -> tuple[QuestionKind, ...]:
     """The kinds that a policy can ask, of those in ``questions``."""
-    if policy not in POLICIES:
-        raise UsageError(f"{policy!r} is no policy. Choose from {', '.join(POLICIES)}.")
+    able: tuple[QuestionKind, ...] = getattr(POLICIES.named(policy), "kinds", ("full",))
     for name in questions or ():
         if name not in QUESTION_KINDS:
             raise UsageError(f"{name!r} is no question. Choose from {', '.join(QUESTION_KINDS)}.")
-    able = {"coverage": QUESTION_KINDS, "fixed-mix": baselines.MIX}.get(policy, ("full",))
     kinds = tuple(kind for kind in able if not questions or kind in questions)
     if not kinds:
         raise UsageError(f"The {policy} policy only asks {', '.join(able)}. Change --questions.")

@@ -2,59 +2,58 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import joblib
-import torch
-from threadpoolctl import threadpool_limits
-
+from partialab import executors
 from partialab.model.device import resolve_device
-from partialab.model.encoder import Encoder, Features
-from partialab.model.features import features_of
-from partialab.progress import SILENT, Progress
+from partialab.model.encoder import Features
+from partialab.model.threads import one_thread
+from partialab.progress import Progress
 from partialab.simulation.replay import Encoded, Replay
-from partialab.simulation.runs import Run, save_points
+from partialab.simulation.runs import Point, Run, save_points
 from partialab.simulation.task import Task
 
 
 @dataclass(frozen=True)
 class Bench:
-    """What all runs of a simulation share. It is small, because each worker is sent a copy."""
+    """What all runs of a simulation share. A worker needs no file and no encoder besides."""
 
     task: Task
-    encoder: str
-    cache: Path
+    features: Sequence[Features]
+    """Of the pool, and then of the test set."""
+
     device: str
 
-    def features(self, progress: Progress = SILENT) -> list[Features]:
-        """The features of the pool and then of the test set. Only the first call encodes."""
-        sentences = [*self.task.pool, *(item.sentence for item in self.task.test)]
-        encoder = Encoder(self.encoder, device=resolve_device(self.device))
-        return features_of(sentences, encoder, cache=self.cache, progress=progress)
+    def prepare(self, folders: Mapping[str, Path]) -> Callable[[Run], list[Point]]:
+        """Gives the function that does one run."""
+        size, device = len(self.task.pool), resolve_device(self.device)
+        with one_thread():
+            encoded = Encoded(self.features[:size], self.features[size:])
+
+        def replay(run: Run) -> list[Point]:
+            with one_thread():  # selection magnifies any difference in rounding
+                return list(Replay(self.task, encoded, run, device).rounds())
+
+        return replay
 
 
-def execute(bench: Bench, runs: Mapping[Path, Run], *, jobs: int, progress: Progress) -> None:
+def execute(
+    bench: Bench,
+    runs: Mapping[Path, Run],
+    *,
+    executor: str | None,
+    jobs: int | None,
+    progress: Progress,
+) -> None:
     """Do each run and save it under its path as soon as it ends."""
-    if not runs:
-        return
-    bench.features(progress)
-    parallel = joblib.Parallel(min(jobs, len(runs)), return_as="generator_unordered", batch_size=1)
-    with progress.task("Simulating", len(runs)) as advance:
-        for _ in parallel(joblib.delayed(_work)(bench, run, path) for path, run in runs.items()):
+    paths = {id(run): path for path, run in runs.items()}
+    job = executors.Job(bench.prepare, device=bench.device)
+    with (
+        executors.start(job, executor, jobs) as workers,
+        progress.task("Simulating", len(runs)) as advance,
+    ):
+        for run, points in executors.as_finished(workers, runs.values()):
+            save_points(paths[id(run)], points)
             advance(1)
-
-
-def _work(bench: Bench, run: Run, path: Path) -> None:
-    # Sums split over threads round differently, and selection magnifies any difference.
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        with threadpool_limits(1):
-            features, size = bench.features(), len(bench.task.pool)
-            encoded = Encoded(features[:size], features[size:])
-            replay = Replay(bench.task, encoded, run, resolve_device(bench.device))
-            save_points(path, list(replay.rounds()))
-    finally:
-        torch.set_num_threads(threads)

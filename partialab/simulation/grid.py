@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import json
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from partialab import executors
 from partialab.atomic import new_file
 from partialab.errors import PartialabError, UsageError
 from partialab.formats.labelled import read_relabelled
 from partialab.labels.relabelling import Relabelling
 from partialab.labels.schema import Schema
+from partialab.labels.tokenizers import DEFAULT_TOKENIZER, tokenizing
+from partialab.model.encoders import open_encoder
 from partialab.model.settings import DEFAULT_ENCODER, Settings
 from partialab.progress import SILENT, Progress
 from partialab.sampling.costs import Costs, costs_named, parse_budget
@@ -54,6 +56,7 @@ def simulate(
     *,
     facets: Sequence[str] | None = None,
     format: str | None = None,
+    tokenizer: str = DEFAULT_TOKENIZER,
     progress: Progress = SILENT,
     **options: Any,
 ) -> Simulated:
@@ -67,7 +70,8 @@ def simulate(
     pairs = (pair for record in records for each in record.annotations for pair in each.pairs())
     relabelling.schema = Schema().extended(pairs)
     held = list(read_relabelled(test, relabelling.apply, format=format))
-    task = Task.of(records, held, progress)
+    with tokenizing(tokenizer):
+        task = Task.of(records, held, progress)
     return simulate_task(task, output, name=Path(gold).name, progress=progress, **options)
 
 
@@ -83,6 +87,7 @@ def simulate_task(
     seeds: int = 3,
     noise: float = 0.0,
     jobs: int | None = None,
+    executor: str | None = None,
     encoder: str = DEFAULT_ENCODER,
     settings: Settings | None = None,
     device: str = "auto",
@@ -93,9 +98,11 @@ def simulate_task(
 
     ``random`` always runs, since savings are measured against it. ``questions`` limits the kinds
     that a mixing policy may ask. ``noise`` is the share of spans that the annotator gets wrong.
+    ``executor`` does the runs, ``jobs`` at a time. The text is encoded here, whichever it is.
     """
     if seeds < 1 or (jobs is not None and jobs < 1) or not 0 <= noise <= 1 or not costs:
         raise UsageError("Give at least one seed, job and cost preset, and noise from 0 to 1.")
+    executors.check(executor, jobs)
     models = {m.name: m for m in (costs_named(c) if isinstance(c, str) else c for c in costs)}
     wholes = {key: task.whole_cost(model) for key, model in models.items()}
     runs = []
@@ -108,19 +115,29 @@ def simulate_task(
                 for seed in range(seeds)
             ]
 
-    from partialab.model.encoder import Encoder
+    from partialab.model.device import resolve_device
+    from partialab.model.features import features_of
     from partialab.reports.simulation import simulation_page
     from partialab.simulation.execution import Bench, execute
 
     folder = Path(output).absolute()
-    inputs = f"{source_digest()} {task.digest} {encoder} {Encoder(encoder).revision}"
+    inputs = f"{source_digest()} {task.digest} {encoder} {open_encoder(encoder).revision}"
     paths = [folder / "runs" / f"{run.key(inputs)}.json" for run in runs]
     missing = {p: run for p, run in zip(paths, runs, strict=True) if load_points(p) is None}
     if len(missing) < len(set(paths)):
         progress.note(f"Resuming: {len(set(paths)) - len(missing)} runs are already done.")
     (folder / "runs").mkdir(parents=True, exist_ok=True)
-    bench = Bench(task, encoder, Path(cache or folder / ".cache"), device)
-    execute(bench, missing, jobs=jobs or os.cpu_count() or 1, progress=progress)
+    if missing:
+        remote = executor not in (None, "local") and device != "cpu"
+        features = features_of(
+            [*task.pool, *(item.sentence for item in task.test)],
+            # A cluster may have the GPU that this machine lacks.
+            open_encoder(encoder, device=resolve_device("auto" if remote else device)),
+            cache=Path(cache or folder / ".cache"),
+            progress=progress,
+        )
+        bench = Bench(task, features, device)
+        execute(bench, missing, executor=executor, jobs=jobs, progress=progress)
 
     finished = [(run, load_points(path) or []) for run, path in zip(runs, paths, strict=True)]
     if not all(points for _, points in finished):

@@ -11,7 +11,7 @@ from pathlib import Path
 from partialab.atomic import new_file
 from partialab.model.settings import Settings
 from partialab.sampling.costs import Costs
-from partialab.sampling.planning import policy_kinds
+from partialab.sampling.planning import POLICIES, policy_kinds
 
 ROUNDS = (0.02, 0.035, 0.05, 0.075, 0.10, 0.14, 0.20, 0.30)
 """Where rounds end, as shares of the cost of labelling everything in full."""
@@ -51,7 +51,8 @@ class Run:
         """
         kinds = policy_kinds(self.policy, self.questions)
         prices = [(kind, self.costs.prices[kind]) for kind in kinds]
-        facts = (inputs, prices, self.budgets, self.settings, self.noise)
+        code = POLICIES.plugins[self.policy].fingerprint()
+        facts = (inputs, code, prices, self.budgets, self.settings, self.noise)
         return f"{self.policy}-{self.seed}-{hashlib.sha256(repr(facts).encode()).hexdigest()[:12]}"
 
 

@@ -70,7 +70,7 @@ VALUES = [
 ATOM = re.compile(r'"[^"]*"(?!:)|-?\d+|\[[^][]*\]|\{[^{}]*\}')
 OPTIONS = [
     *[{}] * 12,
-    *({"format": name} for name in READERS),
+    *({"format": name} for name in READERS.built_in()),
     *({"offsets": "utf-16"}, {"sentences": "split"}, {"default_label": "a"}),
     *({"text_column": "2"}, {"label_columns": ["1"]}, {"id_column": "1"}),
 ]
@@ -111,7 +111,7 @@ def test_a_damaged_file_is_read_soundly_or_refused(load, tmp_path, name):
         assert all(record.text.strip() for record in records), content
         assert not any(each.fault(record.text) for record, each in said), content
         schema = Schema().extended(pair for _, each in said for pair in each.pairs())
-        for format in WRITERS:
+        for format in WRITERS.built_in():
             write(records, stream := io.StringIO(), schema=schema, format=format)
             assert b"\0" not in stream.getvalue().encode(), content
     assert read or name in ("xlsx", "gzip")

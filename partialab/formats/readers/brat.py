@@ -44,6 +44,7 @@ def read(source: Source) -> Iterator[Record | DataError]:
         cause = "brat needs NAME.txt and NAME.ann in one folder; name either, or the folder"
         raise source.error(None, cause)
     with opened(other, source.options, source.notes) as second:
+        second.open().close()  # a file that does not decode is no mere bad record
         texts, spans = (second, source) if source.suffix == ".ann" else (source, second)
         record = document.whole(texts)
         try:

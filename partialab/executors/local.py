@@ -1,0 +1,60 @@
+"""The default executor: processes on this machine."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+from partialab.errors import UsageError
+from partialab.executors.jobs import Job, Workers
+
+_job: Job
+"""Set in a worker process only."""
+
+
+@contextmanager
+def processes(job: Job, address: str, jobs: int | None) -> Iterator[Workers]:
+    """A process for each core, or ``jobs`` of them. A single one is this process."""
+    # Unlike the standard pool, loky does not run the user's script again in each worker.
+    from joblib.externals import loky
+
+    if address:
+        raise UsageError("The local executor takes no address. Give its size with --jobs.")
+    count = jobs or loky.cpu_count()
+    if count == 1:
+        yield _here(job)
+        return
+    pool = loky.ProcessPoolExecutor(count, initializer=_receive, initargs=(job,))
+    try:
+        yield Workers(lambda item: pool.submit(_work, item), count)
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+def _here(job: Job) -> Workers:
+    prepared = cache(lambda: job.prepare(job.folders))
+
+    def submit(item: Any) -> Future[Any]:
+        future: Future[Any] = Future()
+        future.set_result(prepared()(item))
+        return future
+
+    return Workers(submit, 1)
+
+
+def _receive(job: Job) -> None:
+    global _job
+    _job = job
+
+
+@cache
+def _prepared() -> Callable[[Any], Any]:
+    """Left to the first item, because an error in a pool's initializer loses its message."""
+    return _job.prepare(_job.folders)
+
+
+def _work(item: Any) -> Any:
+    return _prepared()(item)

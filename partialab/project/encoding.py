@@ -1,0 +1,138 @@
+"""Filling the feature cache ahead of the rounds that will read it."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from itertools import chain
+from typing import Any, cast
+
+from partialab import executors
+from partialab.errors import PartialabError, UsageError
+from partialab.labels.sentence import Sentence
+from partialab.model.device import resolve_device
+from partialab.model.encoder import Features, Source
+from partialab.model.encoders import open_encoder
+from partialab.model.features import features_of
+from partialab.model.remote import encoding_job
+from partialab.progress import Progress
+from partialab.project import learning
+from partialab.project.workspace import Workspace
+from partialab.store import corpus
+
+_SORTED_TOGETHER = 4096
+_PIECE = 128
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """How many ``sentences`` the pool has, and how many of them had to be ``encoded``."""
+
+    encoder: str
+    sentences: int
+    encoded: int
+    seconds: float
+
+    def as_dict(self) -> dict[str, Any]:
+        """The counts as JSON values."""
+        return asdict(self)
+
+
+def encode_pool(
+    space: Workspace, encoder: str | None, device: str, executor: str | None, jobs: int | None
+) -> Encoded:
+    """Cache the features of every trainable sentence. Only this process touches the cache."""
+    began = time.perf_counter()
+    executors.check(executor, jobs)
+    options = learning.last_options(space)
+    name = learning.encoder_name(space, replace(options, encoder=encoder or options.encoder))
+    spread = bool(executor or jobs)
+    source = open_encoder(name, device=None if spread else resolve_device(device))
+    if not source.cached:
+        raise UsageError(f"The features of {name} are never cached, so there is nothing to do.")
+    if options.preset != "fast":
+        space.progress.warn(f"The last training used {options.preset}, which reads no cache.")
+    with space.database.transaction() as connection:
+        ids = [key for it in (True, False) for key in corpus.trainable_ids(connection, labelled=it)]
+    encoded = 0
+    with space.progress.task("Encoding", len(ids)) as advance:
+
+        def missing() -> Iterator[Sequence[Sentence]]:
+            for piece in _pieces(space, ids):
+                absent = _absent(space, source, piece)
+                advance(len(piece) - len(absent))
+                if absent:
+                    yield absent
+
+        for piece, features in _encoded(source, missing(), device, executor, jobs):
+            _store(space, source, piece, features)
+            encoded += len(piece)
+            advance(len(piece))
+    return Encoded(name, len(ids), encoded, round(time.perf_counter() - began, 2))
+
+
+def _encoded(
+    source: Source,
+    pieces: Iterator[Sequence[Sentence]],
+    device: str,
+    executor: str | None,
+    jobs: int | None,
+) -> Iterator[tuple[Sequence[Sentence], list[Features]]]:
+    if not (executor or jobs):
+        yield from ((piece, source.encode(piece)) for piece in pieces)
+    elif first := next(pieces, None):
+        job = encoding_job(source.name, source.revision, device)
+        with executors.start(job, executor, jobs) as workers:
+            yield from executors.as_finished(workers, chain([first], pieces))
+
+
+def _pieces(space: Workspace, ids: Sequence[int]) -> Iterator[list[Sentence]]:
+    """Sentences of like length. No transaction stays open while they are encoded."""
+    for start in range(0, len(ids), _SORTED_TOGETHER):
+        with space.database.transaction() as connection:
+            block = corpus.load_sentences(connection, ids[start : start + _SORTED_TOGETHER])
+        ordered = sorted(block.values(), key=lambda sentence: len(sentence.text))
+        yield from (ordered[at : at + _PIECE] for at in range(0, len(ordered), _PIECE))
+
+
+class _StandIn:
+    """To the cache it is ``source``, but ``encode`` does its work."""
+
+    def __init__(
+        self, source: Source, encode: Callable[[Sequence[Sentence]], list[Features]]
+    ) -> None:
+        self._source, self.encode = source, encode
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._source, name)
+
+
+class _Missed(Exception):
+    """Carries the sentences that the cache asked to have encoded."""
+
+
+def _absent(space: Workspace, source: Source, piece: Sequence[Sentence]) -> Sequence[Sentence]:
+    def miss(sentences: Sequence[Sentence]) -> list[Features]:
+        raise _Missed(*sentences)
+
+    try:
+        features_of(piece, cast(Source, _StandIn(source, miss)), cache=space.cache)
+    except _Missed as missed:
+        return missed.args
+    return []
+
+
+def _store(
+    space: Workspace, source: Source, piece: Sequence[Sentence], features: Sequence[Features]
+) -> None:
+    ready = {sentence.text: rows for sentence, rows in zip(piece, features, strict=True)}
+    stand_in = _StandIn(source, lambda sentences: [ready[each.text] for each in sentences])
+    features_of(piece, cast(Source, stand_in), cache=space.cache, progress=_Strict())
+
+
+class _Strict(Progress):
+    """A round can go on without the cache, but here that would throw all the work away."""
+
+    def warn(self, message: str) -> None:
+        raise PartialabError(f"The features cannot be kept. {message}")

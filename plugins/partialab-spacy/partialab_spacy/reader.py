@@ -1,0 +1,151 @@
+"""Reading a DocBin. A token whose entity tag is missing is unknown, and not outside."""
+
+from __future__ import annotations
+
+import json
+import zlib
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import groupby
+from typing import TYPE_CHECKING, Any
+
+from partialab.errors import DataError
+from partialab.formats import segmenter
+from partialab.formats.limits import FREE_UNPACKED, MAX_PACKING
+from partialab.formats.source import Source
+from partialab.labels.annotation import Annotation, Span
+from partialab.labels.schema import make_label
+from partialab.labels.sentence import SPLITS, Part, Record
+from partialab_spacy import UNTYPED, USER_DATA
+
+if TYPE_CHECKING:
+    from spacy.tokens import Doc
+
+binary = True
+
+_SPANCAT = "sc"
+_MISSING = 0
+_KEPT: dict[str, Any] = {"id": str | int, "document": str, "offset": int, "meta": object}
+
+
+def recognises(source: Source) -> bool:
+    """Whether it is zlib's packing of a map that starts as a DocBin's does."""
+    if not source.start.startswith(b"\x78\x9c"):
+        return False
+    with source.open_bytes() as raw:
+        try:
+            start = zlib.decompressobj().decompress(raw.read(4096), 64)
+        except zlib.error:
+            start = b""
+    return source.suffix == ".spacy" or (b"\xa7version" in start and b"\xa5attrs" in start)
+
+
+def read(source: Source) -> Iterator[Record | DataError]:
+    """A record for each Doc, whose number stands for a line in messages."""
+    wanted, found = set(source.options.label_columns), set()
+    for number, doc in enumerate(_docs(source), start=1):
+        found.update(doc.spans)
+        try:
+            yield _record(doc, number, source)
+        except (ValueError, KeyError, TypeError) as error:
+            yield source.error(number, f"this Doc is damaged ({_cause(error)}); make it again")
+    if absent := sorted(wanted - found):
+        raise source.error(
+            None, f"no Doc has the span group {absent[0]!r}; it has {sorted(found) or 'none'}"
+        )
+
+
+def _docs(source: Source) -> Iterator[Doc]:
+    from spacy.tokens import DocBin
+    from spacy.vocab import Vocab
+
+    with source.open_bytes() as raw:
+        packed = raw.read()
+    try:
+        _check_size(packed, source)
+        yield from DocBin().from_bytes(packed).get_docs(Vocab())
+    except DataError:
+        raise
+    except Exception as error:  # zlib, msgpack, NumPy and spaCy each have their own
+        cause = f"this is no DocBin, or is damaged or cut off ({_cause(error)}); copy it again"
+        raise source.error(None, cause) from error
+
+
+def _check_size(packed: bytes, source: Source) -> None:
+    room, unpacker = max(FREE_UNPACKED, MAX_PACKING * len(packed)), zlib.decompressobj()
+    if len(unpacker.decompress(packed, room + 1)) > room:
+        cause = f"it unpacks to more than the limit of {MAX_PACKING} times its size"
+        raise source.error(None, f"{cause}; if that is right, split it into several files")
+    if not unpacker.eof:
+        raise zlib.error("it ends too soon")
+    if unpacker.unused_data.strip():
+        raise source.error(None, "more follows the DocBin's end; import joined files one by one")
+
+
+def _record(doc: Doc, number: int, source: Source) -> Record:
+    text, own = doc.text, json.loads(doc.user_data.get(USER_DATA, "{}"))
+    if not isinstance(own, dict):
+        raise ValueError(f"user_data[{USER_DATA!r}] is no object")
+    tokens = tuple(_place(token) for token in doc if token.text.strip())
+    said = _annotation(doc, source)
+    if said and own.get("predicted") and not source.options.keep_predicted:
+        source.notes["sentences whose predicted labels were left out"] += 1
+        said = None
+    source.notes["Docs whose cats were left out"] += bool(doc.cats)
+    record = Record(
+        text,
+        (said,) if said else (),
+        tokens=tokens or None,
+        line=number,
+        split=own["split"] if own.get("split") in SPLITS else None,
+        **{
+            key: own[key]
+            for key, kind in _KEPT.items()
+            if key in own and isinstance(own[key], kind)
+        },
+    )
+    if source.options.sentences == "auto" and len(text) > segmenter.LONG:
+        uncut = [*tokens, *((span.start, span.end) for span in (said.spans if said else ()))]
+        parts = tuple(Part(*place) for place in segmenter.sentences(text, uncut))
+        return replace(record, parts=parts if len(parts) > 1 else ())
+    return record
+
+
+def _place(token: Any) -> tuple[int, int]:
+    start = token.idx + len(token.text) - len(token.text.lstrip())
+    return start, start + len(token.text.strip())
+
+
+def _annotation(doc: Doc, source: Source) -> Annotation | None:
+    words = [token for token in doc if token.text.strip()]
+    tagged = any(token.ent_iob != _MISSING for token in words)
+    keys = [key for key in source.options.label_columns or [_SPANCAT] if key in doc.spans]
+    grouped = bool(source.options.label_columns) or not tagged
+    for key in doc.spans.keys() - (keys if grouped else ()):
+        source.notes[f"spans of the group {key!r} left out; see --label-column"] += len(
+            doc.spans[key]
+        )
+    if grouped and not keys:
+        return None
+    found = [span for key in keys for span in doc.spans[key]] if grouped else doc.ents
+    spans = tuple(
+        dict.fromkeys(
+            Span(
+                s.start_char,
+                s.end_char,
+                make_label(None if s.label_ in ("", UNTYPED) else s.label_),
+            )
+            for s in found
+        )
+    )
+    if grouped or all(token.ent_iob != _MISSING for token in words):
+        untyped = spans and not any(span.label for span in spans)
+        return Annotation("segmentation" if untyped else "full", spans)
+    # A blocked token is tagged B with no type, and is outside too.
+    runs = groupby(words, key=lambda token: token.ent_iob != _MISSING and not token.ent_type)
+    places = [[_place(token) for token in run] for is_outside, run in runs if is_outside]
+    return Annotation("spans", spans, tuple((run[0][0], run[-1][1]) for run in places))
+
+
+def _cause(error: Exception) -> str:
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)[:100].rstrip(".")

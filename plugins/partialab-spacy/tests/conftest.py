@@ -1,0 +1,1 @@
+from tests.conftest import _own_environment, cli, corpus, tiny_encoder  # noqa: F401

@@ -1,0 +1,31 @@
+"""Installing a real package for the length of one test."""
+
+import sys
+import zipfile
+
+import pytest
+from hatchling.builders.wheel import WheelBuilder
+
+from partialab import plugins
+
+
+@pytest.fixture
+def install(tmp_path):
+    """Build the package in a folder, and put its wheel's contents on the path."""
+    site = tmp_path / "site"
+    site.mkdir()
+    sys.path.append(str(site))
+
+    def run(folder):
+        wheels = str(tmp_path / "wheels")
+        (wheel,) = WheelBuilder(str(folder)).build(directory=wheels, versions=["standard"])
+        with zipfile.ZipFile(wheel) as archive:
+            archive.extractall(site)
+        plugins.refresh()
+        return site
+
+    yield run
+    sys.path.remove(str(site))
+    for module in site.glob("*.py"):
+        sys.modules.pop(module.stem, None)
+    plugins.refresh()
