@@ -4,13 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
+from partialab.labels import highlight
 from partialab.labels.annotation import Span
 from partialab.labels.schema import Label, Schema
 from partialab.labels.tokens import Tokens
+
+if TYPE_CHECKING:
+    from rich.text import Text
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,12 @@ class Prediction:
     def labels(self) -> tuple[Label, ...]:
         """The sentence's labels, each once."""
         return tuple(each.label for each in self.evidence)
+
+    def _repr_html_(self) -> str:
+        return highlight.as_html(self.text, self.spans)
+
+    def __rich__(self) -> Text:
+        return highlight.as_rich(self.text, self.spans)
 
 
 def from_spans(spans: Iterable[Span], tokens: Tokens) -> tuple[Evidence, ...]:

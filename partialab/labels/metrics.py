@@ -5,12 +5,15 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from partialab.labels.annotation import Span, first_labels
 from partialab.labels.schema import label_name
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 
 @dataclass(frozen=True)
@@ -119,6 +122,13 @@ class Scores:
             "sentence_level": self.sentence_level.as_dict(),
             "token_level": self.token_level.as_dict(),
         }
+
+    def to_frame(self) -> DataFrame:
+        """Precision, recall, F1 and support: a row for each type, and one for ``all types``."""
+        import pandas
+
+        rows = [*self.per_type.items(), ("all types", self.spans)]
+        return pandas.DataFrame([counts.as_dict() for _, counts in rows], [n for n, _ in rows])
 
 
 def score(comparisons: Iterable[Comparison]) -> Scores:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Connection
 
@@ -19,6 +19,9 @@ from partialab.project.pricing import pricing
 from partialab.project.workspace import Workspace
 from partialab.sampling.costs import Work
 from partialab.store import answers, asking, corpus
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 _FEWEST = 20
 
@@ -79,6 +82,17 @@ class Review:
         """The review as JSON values."""
         findings = {"conflicts": self.conflicts, "doubts": self.doubts}
         return {**vars(self), **{k: [f.as_dict() for f in v] for k, v in findings.items()}}
+
+    def to_frame(self) -> DataFrame:
+        """A row for each conflict and doubt, with who says what."""
+        import pandas
+
+        rows = [
+            (name, each.sentence.text, each.lines(), each.opinion and each.opinion.trust, each.sent)
+            for name, found in (("conflict", self.conflicts), ("doubt", self.doubts))
+            for each in found
+        ]
+        return pandas.DataFrame(rows, columns=["finding", "text", "said", "trust", "sent"])
 
 
 def conflicts(connection: Connection, schema: Schema) -> dict[int, Sentence]:

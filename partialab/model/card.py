@@ -1,0 +1,80 @@
+"""The model card: a saved model's description, for people."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from partialab import __version__
+from partialab.printable import plain
+
+_SCORED_ON = {
+    "test": "the project's test split",
+    "dev": "the project's dev split",
+    "holdout": "a random sample of the project's text, labelled in full and held out",
+}
+_USE = """\
+```python
+from partialab import Tagger
+
+Tagger.load("this-folder").predict(["Some text."])
+```
+
+Or run `partialab predict FILE --model this-folder`."""
+_LIMITS = """\
+Spans are flat. A span's score ranks it, and is no calibrated probability. The figures above hold
+for text like the training text. The encoder keeps its own licence."""
+
+
+def card_of(description: Mapping[str, Any]) -> str:
+    """Markdown from what model.json holds. It quotes no training text."""
+    settings, facts, encoder = (description[key] for key in ("settings", "facts", "encoder"))
+    source = f"{encoder['name']} at {encoder['revision'][:12]}"
+    model = [
+        ("Preset", settings["preset"]),
+        ("Encoder", "word vectors and characters" if settings["preset"] == "paper" else source),
+        *((name.capitalize(), settings[name]) for name in ("architecture", "loss", "seed")),
+        *((f"Types of {name}", ", ".join(types)) for name, types in description["facets"].items()),
+    ]
+    data = [
+        ("Labelled sentences", facts.get("sentences", "unknown")),
+        *((f"Labels of kind {kind}", count) for kind, count in facts.get("kinds", {}).items()),
+        ("Sentences of another task", facts.get("transfer_sentences", 0)),
+        *(("Imported from", name) for name in facts.get("files", ())),
+    ]
+    sections = {
+        "Model": _table(("Setting", "Value"), model),
+        "Data": _table(("What", "Value"), data),
+        "Scores": _scores(facts),
+        "Limits": _LIMITS,
+    }
+    body = "".join(f"\n## {title}\n\n{text}\n" for title, text in sections.items())
+    return f"# A span tagger\n\nSaved by partialab {__version__}.\n\n{_USE}\n{body}"
+
+
+def _scores(facts: Mapping[str, Any]) -> str:
+    if not (scores := facts.get("scores")):
+        return "It was not scored. `partialab evaluate FILE --model this-folder` does that."
+    low, high = scores["f1_interval"]
+    rows = [
+        (name, *(f"{each[key]:.3f}" for key in ("precision", "recall", "f1")), each["support"])
+        for name, each in (*scores["per_type"].items(), ("all types", scores))
+    ]
+    chose = facts["scored_on"] == "dev" and facts.get("curve")
+    return (
+        f"Exact-span F1 is {scores['f1']:.3f} (95% interval {low:.2f} to {high:.2f}) on "
+        f"{scores['sentences']:,} sentences: {_SCORED_ON[facts['scored_on']]}."
+        + (" That split chose the best epoch, so the score is optimistic." if chose else "")
+        + f"\n\n{_table(('Type', 'Precision', 'Recall', 'F1', 'Gold spans'), rows)}"
+    )
+
+
+def _table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = [f"| {' | '.join(map(_cell, row))} |" for row in (headings, *rows)]
+    return "\n".join([lines[0], "|---" * len(headings) + "|", *lines[1:]])
+
+
+def _cell(value: object) -> str:
+    """Names come from users' files, and must not act as Markdown or HTML."""
+    return re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", " ".join(plain(value).split()))
