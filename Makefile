@@ -5,7 +5,7 @@ READY := $(VENV)/.installed
 PLUGINS := $(wildcard plugins/*)
 PLUGGED := $(VENV)/.plugins-installed
 
-.PHONY: install demo test lint constraints release-project
+.PHONY: install demo test test-installs lint constraints release-project
 
 install: $(READY)
 
@@ -26,6 +26,10 @@ demo: $(READY)
 test: $(PLUGGED)
 	bash .ci/tools $(BIN)/python
 	$(BIN)/python -m pytest
+
+# The wheel, the last commit as a git install, and the examples. They download the real encoder.
+test-installs: $(READY)
+	$(BIN)/python -m pytest -m installed tests/installed
 
 lint: $(PLUGGED)
 	$(BIN)/ruff check .

@@ -13,13 +13,19 @@ from partialab.errors import DataError, PartialabError, UsageError
 
 if TYPE_CHECKING:
     from partialab.model.tagger import Tagger
+    from partialab.project.doctor import doctor
     from partialab.project.project import Project
     from partialab.simulation.grid import simulate
 
 __version__ = "0.1.0"
-__all__ = ["DataError", "PartialabError", "Project", "Tagger", "UsageError", "simulate"]
+__all__ = ["DataError", "PartialabError", "Project", "Tagger", "UsageError", "doctor", "simulate"]
 
-_HOMES = {"Project": "project.project", "Tagger": "model.tagger", "simulate": "simulation.grid"}
+_HOMES = {
+    "Project": "project.project",
+    "Tagger": "model.tagger",
+    "doctor": "project.doctor",
+    "simulate": "simulation.grid",
+}
 
 
 def __getattr__(name: str) -> Any:

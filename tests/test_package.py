@@ -10,7 +10,7 @@ from hatchling.builders.wheel import WheelBuilder
 
 ROOT = Path(__file__).parent.parent
 FLOORS = [
-    {"errors", "progress", "atomic", "bundled", "units"},
+    {"errors", "progress", "atomic", "bundled", "printable", "units"},
     {"plugins"},
     {"labels", "crf", "executors"},
     {"model", "formats", "store", "studio", "reports"},

@@ -20,6 +20,7 @@ from partialab.cli import (
     asking,
     creating,
     data,
+    doctor,
     modelling,
     plugins,
     removing,
@@ -38,7 +39,6 @@ app = typer.Typer(
     name="partialab",
     help="A good span tagger for the least annotator time. Start with import, annotate and train.",
     no_args_is_help=True,
-    add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
@@ -69,8 +69,8 @@ def _options(
     context.obj = Invocation(folder, db, as_json)
 
 
-_MODULES = (creating, data, removing, status, asking, reviewing, modelling, simulating, plugins)
-for _module in _MODULES:
+_MODULES = (creating, data, removing, status, asking, reviewing, modelling, simulating)
+for _module in (*_MODULES, plugins, doctor):
     for _name, _command in _module.COMMANDS.items():
         app.command(_name)(_command)
 app.add_typer(retyping.app, name="types")

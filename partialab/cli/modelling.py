@@ -15,13 +15,15 @@ from partialab.cli.invocation import (
     Output,
     OutputFormat,
     Seed,
+    flag,
     invocation,
     names,
     option,
 )
 from partialab.cli.reading import with_reading
 from partialab.cli.spreading import Executor, Jobs
-from partialab.cli.terminal import records_stream, say, table
+from partialab.cli.terminal import records_stream, say, show, table
+from partialab.errors import UsageError
 from partialab.units import counted, duration, tally
 
 if TYPE_CHECKING:
@@ -138,15 +140,23 @@ def predict(
     device: Device = "auto",
     executor: Executor = None,
     jobs: Jobs = None,
+    shown: Annotated[bool, flag("--show", "Print the text with its spans highlighted.")] = False,
     **reading: Any,
 ) -> None:
     """Tag new text."""
     from partialab.project import bulk
 
     call = invocation(context)
+    model = model or call.folder / "models" / "latest"
+    if shown:
+        if output or output_format or executor or jobs or call.as_json:
+            raise UsageError("--show is for reading. Leave it out to write records or spread work.")
+        for prediction in bulk.predictions(model, file, device=device, **reading):
+            show(prediction)
+        return
     output = call.output_file(output)
     counts = bulk.predict(
-        model or call.folder / "models" / "latest",
+        model,
         file,
         output or records_stream(),
         output_format=output_format,

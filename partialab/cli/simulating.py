@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -12,13 +12,13 @@ from partialab.cli.invocation import (
     Device,
     Encoder,
     Facets,
-    Format,
     Output,
     Questions,
     invocation,
     names,
     option,
 )
+from partialab.cli.reading import with_reading
 from partialab.cli.spreading import Executor
 from partialab.cli.terminal import say, table
 from partialab.model.settings import DEFAULT_ENCODER
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 Seeds = Annotated[int, option("N", "Runs of each policy.")]
 
 
+@with_reading
 def simulate(
     context: typer.Context,
     gold: Annotated[Path, typer.Argument(help="Fully labelled sentences: the pool.")],
@@ -50,8 +51,8 @@ def simulate(
     noise: Annotated[float, option("P", "The share of spans that the annotator gets wrong.")] = 0,
     questions: Questions = None,
     encoder: Encoder = None,
-    format: Format = None,
     device: Device = "auto",
+    **reading: Any,
 ) -> None:
     """Replay the loop with gold labels as the annotator, to see what a budget buys."""
     from partialab.project.config import read_config
@@ -65,7 +66,6 @@ def simulate(
         test,
         output,
         facets=names(facets),
-        format=format,
         policies=names(policies),
         costs=[
             costs_named(name, config.costs, hourly_rate=config.hourly_rate)
@@ -81,6 +81,7 @@ def simulate(
         encoder=encoder or config.encoder,
         device=device,
         progress=call.progress,
+        **reading,
     )
     if not call.printed_json(result.as_dict()):
         _say_simulated(result)

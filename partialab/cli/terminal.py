@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import re
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -11,25 +10,25 @@ from contextlib import contextmanager
 from typing import TextIO, cast
 
 from rich import progress as bars
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from partialab.printable import plain
 from partialab.progress import Progress
 
-_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _LOG_EVERY = 15
 _ERRORS = Console(stderr=True, highlight=False)
-
-
-def plain(value: object) -> str:
-    """``value`` as text, with control characters spelled out."""
-    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], str(value))
 
 
 def say(message: object = "") -> None:
     """A result, on standard output."""
     print(plain(message))
+
+
+def show(renderable: RenderableType) -> None:
+    """A result that has its own colours, on standard output."""
+    Console().print(renderable, soft_wrap=True)
 
 
 class _Spelled(io.TextIOBase):

@@ -72,7 +72,7 @@ def _gather(
     edges: Mask,
     scores: Floats,
 ) -> None:
-    """Fill ``scores`` with a sentence's ``[n, K]`` emissions, and those of its first and last tag."""
+    """Fill ``scores`` with a sentence's ``[n, K]`` emissions, plus the starts and ends."""
     last = len(emissions) - 1
     for t in range(last + 1):
         for j in range(len(order)):
@@ -106,7 +106,7 @@ def _only_path(
     """The score of a settled sentence. ``pairs`` gains its transitions."""
     log_z, before = 0.0, 0
     for t in range(length):
-        tag = 0
+        tag: Any = 0
         for j in range(len(moves)):
             tag += j * (marginals[t, j] > 0.0)
         log_z += scores[t, tag] + (moves[before, tag] if t else 0.0)
@@ -192,7 +192,7 @@ def _backward(
             beta = 0.0
             if weight > 0.0:
                 summed = spread(0.0)
-                block = np.int64(ranges[i, 0])
+                block: Any = np.int64(ranges[i, 0])
                 while block < ranges[i, 1]:
                     ahead = load(factors, t + 1, block)
                     summed += load(steps, i, block) * ahead
@@ -300,7 +300,7 @@ def forward_backward(
             if _settled(length, scores, found):
                 log_z = _only_path(length, scores, moves, found, pairs)
             else:
-                log_z = _exponentiate(scores, np.int64(1), length, factors)
+                log_z = _exponentiate(scores, np.int64(1), length, factors)  # type: ignore[arg-type]
                 log_z += _forward(length, factors, steps, arrivals, bounds, found)
                 log_z += top_move * (length - 1)
                 if math.isnan(log_z):

@@ -43,7 +43,7 @@ def inner(function: _F) -> _F:
 
 
 def _intrinsic(function: Callable[..., _Operation]) -> Callable[..., Any]:
-    """``function`` takes the types of the arguments, and gives a signature and a way to build it."""
+    """``function`` takes the types of the arguments, and gives a signature and a builder."""
     return cast(Callable[..., Any], _numba.extending.intrinsic(function))
 
 

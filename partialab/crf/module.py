@@ -171,7 +171,8 @@ class CRF(nn.Module):
                 f"allowed must be booleans of shape {list(shape)}, "
                 f"got {allowed.dtype} of shape {list(allowed.shape)}"
             )
-        transitions, starts, ends = self.transitions, self.starts, self.ends
+        own: tuple[Tensor, ...] = self.transitions, self.starts, self.ends
+        transitions, starts, ends = own
         for name, other in (("the CRF", transitions), ("allowed", allowed)):
             if other is not None and other.device != device:
                 raise ValueError(f"{name} must be on {device} like emissions, got {other.device}")

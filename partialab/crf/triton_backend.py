@@ -30,7 +30,7 @@ def launch(name: str, grid: tuple[int, ...], tags: int, *arguments: Any) -> None
     """Start a kernel on the device of its first argument."""
     from partialab.crf import triton_kernels
 
-    with torch.cuda.device_of(arguments[0]):
+    with torch.cuda.device_of(arguments[0]):  # type: ignore[no-untyped-call]
         getattr(triton_kernels, name)[grid](*arguments, **options_for(tags))
 
 
@@ -152,7 +152,7 @@ class TritonBackend:
 
     def log_likelihoods(self, chains: Sequence[Chain]) -> Sequence[Tensor]:
         kept, whole = _log_partitions(chains, 2)
-        return (kept - whole.clamp(min=IMPOSSIBLE / 4)).to(chains[0].emissions.dtype).unbind()
+        return torch.unbind((kept - whole.clamp(min=IMPOSSIBLE / 4)).to(chains[0].emissions.dtype))
 
     def posterior(self, chain: Chain) -> tuple[Tensor, Tensor, Tensor]:
         log_z, marginals, _, entropies = _forward_backward(

@@ -104,7 +104,7 @@ def forward_backward(
     tile = tl.arange(0, TILE)
     zeros = tl.zeros([TILE], emissions.dtype.element_ty)
 
-    # Each token's scores lose the best of those before, so that long sentences keep their precision.
+    # Each token's scores lose the best of those before, so long sentences keep their precision.
     top = tl.sum(zeros, 0)
     taken_out = top.to(tl.float64)
     for t in range(0, last + 1):

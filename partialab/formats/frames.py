@@ -70,6 +70,16 @@ def as_file(frame: Any, folder: Path, name: str | None = None) -> Iterator[Frame
         path.unlink(missing_ok=True)
 
 
+@contextmanager
+def as_path(given: Any, folder: Path) -> Iterator[Any]:
+    """A frame's file as under :func:`as_file`, and anything else as it is."""
+    if not is_pandas(given):
+        yield given
+        return
+    with as_file(given, folder) as file:
+        yield file.path
+
+
 def _plain(value: Any) -> Any:
     """A cell as JSON values. A missing one is left out of its object."""
     import pandas

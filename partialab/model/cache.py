@@ -12,6 +12,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import closing, suppress
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -43,12 +44,12 @@ class FeatureCache:
         self._progress = progress
         self._cap = _cap()
         self._now = time.time_ns()
-        self._full = False
+        self.full = False
 
     def read(self, wanted: Mapping[bytes, Sentence]) -> dict[bytes, Features]:
         """The features of those sentences that are here, by their keys."""
         query = "SELECT data FROM features WHERE key = ?"
-        found = {
+        found: dict[bytes, Features] = {
             key: np.frombuffer(data, dtype="<f2").reshape(len(sentence.tokens), -1)
             for key, sentence in wanted.items()
             for (data,) in self._connection.execute(query, (key,))
@@ -59,15 +60,15 @@ class FeatureCache:
         return found
 
     def write(self, features: Mapping[bytes, Features]) -> None:
-        """Keep these features, all or none."""
+        """Keep these features: all, or none if there is no room, which sets ``full``."""
         rows = [(key, each.astype("<f2").tobytes()) for key, each in features.items()]
-        if self._full or not self._make_room(sum(len(data) + _OVERHEAD for _, data in rows)):
-            if self._cap and not self._full:
+        if self.full or not self._make_room(sum(len(data) + _OVERHEAD for _, data in rows)):
+            if self._cap and not self.full:
                 self._progress.warn(
                     f"These features do not all fit the cache's {self._cap / 1e9:g} GB, so some "
                     f"will be encoded again each time. Raise {CAP_VARIABLE}."
                 )
-            self._full = True
+            self.full = True
             return
         with self._connection:
             self._connection.executemany("INSERT OR REPLACE INTO features VALUES (?, ?)", rows)
@@ -100,7 +101,7 @@ class FeatureCache:
         query = """
             SELECT coalesce(time, 0), length(data), key FROM features LEFT JOIN uses USING (key)
             WHERE coalesce(time, 0) != ?"""
-        rows = []
+        rows: list[tuple[Any, ...]] = []
         for path in self.path.parent.glob(_FILES):
             # Another encoder's damaged file is reported when that encoder is next used.
             with suppress(sqlite3.DatabaseError), closing(_connect(path)) as connection:

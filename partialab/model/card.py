@@ -9,6 +9,7 @@ from typing import Any
 from partialab import __version__
 from partialab.printable import plain
 
+_FILES_NAMED = 20
 _SCORED_ON = {
     "test": "the project's test split",
     "dev": "the project's dev split",
@@ -41,8 +42,10 @@ def card_of(description: Mapping[str, Any]) -> str:
         ("Labelled sentences", facts.get("sentences", "unknown")),
         *((f"Labels of kind {kind}", count) for kind, count in facts.get("kinds", {}).items()),
         ("Sentences of another task", facts.get("transfer_sentences", 0)),
-        *(("Imported from", name) for name in facts.get("files", ())),
     ]
+    if files := facts.get("files"):
+        more = f", and {len(files) - _FILES_NAMED:,} more" * (len(files) > _FILES_NAMED)
+        data.append(("The project's files", ", ".join(files[:_FILES_NAMED]) + more))
     sections = {
         "Model": _table(("Setting", "Value"), model),
         "Data": _table(("What", "Value"), data),

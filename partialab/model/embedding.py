@@ -65,7 +65,7 @@ class Projection(Embedder):
         if settings.token_dropout:
             kept &= torch.rand(batch, width, device=features.device) >= settings.token_dropout
         if features.is_cpu:
-            # Padding and dropped tokens are over a third of a batch, and this is its dearest product.
+            # Padding and dropped tokens are over a third of a batch, and this is its main cost.
             # A GPU would lose more by waiting to be told which they are.
             places = places_of(kept)
             rows = features.flatten(0, 1).index_select(0, places)

@@ -23,6 +23,8 @@ from partialab.model.shapes import word_shapes
 # A vocabulary that is small and yet has these words whole was made from English alone.
 _ENGLISH_PIECES = "although slightly whether throughout achievement"
 _MONOLINGUAL_PIECES = 70_000
+_CONFIG, _WEIGHTS = "config.json", "model.safetensors"
+_FILES = ("*.json", "*.safetensors", "*.model", "vocab.txt", "merges.txt", "LICEN[CS]E*")
 
 
 class Source(Protocol):
@@ -45,23 +47,30 @@ class Encoder:
 
     The weights load on first use, so a run whose features are all cached never pays for them.
     A ``name`` that ends in ``+int8`` is quantised, and runs on the CPU whatever the ``device``.
+    ``copy`` is a folder that holds the files of ``revision``, to be read in place of the original.
     """
 
     cached = True
 
     def __init__(
-        self, name: str, *, revision: str | None = None, device: torch.device | None = None
+        self,
+        name: str,
+        *,
+        revision: str | None = None,
+        device: torch.device | None = None,
+        copy: Path | None = None,
     ) -> None:
         self.name = name
-        self._model = name.removesuffix(INT8)
+        self._model = str(copy) if copy else name.removesuffix(INT8)
         self._pinned = revision
+        self._copied = copy is not None
         self._device = device or torch.device("cpu")
 
     @cached_property
     def revision(self) -> str:
         """The hub's commit, or for a folder a digest that changes with its weights."""
         folder = Path(self._model)
-        if folder.is_dir():
+        if folder.is_dir() and not self._copied:
             return _folder_digest(folder)
         if self._pinned:
             return self._pinned
@@ -100,6 +109,21 @@ class Encoder:
     def embedder(self, feature_size: int, settings: Settings) -> Embedder:
         return Projection(feature_size, settings)
 
+    def files(self) -> list[Path]:
+        """Its weights, tokenizer and licence, which are fetched if need be."""
+        folder = Path(self._model)
+        if not folder.is_dir():
+            from huggingface_hub import try_to_load_from_cache
+
+            def found(name: str) -> object:
+                return try_to_load_from_cache(self._model, name, revision=self.revision)
+
+            _ = self.tokenizer
+            if not isinstance(found(_WEIGHTS), str):
+                self._load("AutoModel", use_safetensors=True)
+            folder = Path(str(found(_CONFIG))).parent
+        return sorted({path for pattern in _FILES for path in folder.glob(pattern)})
+
     def _pieces(self, sentences: Sequence[Sentence]) -> tuple[list[list[int]], list[Features]]:
         """Each sentence's piece ids, and the range of them under each of its tokens."""
         pieces = self.tokenizer(
@@ -127,40 +151,22 @@ class Encoder:
     @cached_property
     def _reader(self) -> Callable[[Sequence[list[int]]], list[torch.Tensor]]:
         """The quickest way from piece ids to their states."""
-        if self.name == self._model:
-            files = self._files() if self._device.type == "cpu" else None
+        if not self.name.endswith(INT8):
+            files = self._fusable() if self._device.type == "cpu" else None
             return (files and FusedTransformer.of(self.tokenizer, *files)) or self.transformer
-        if self._pinned not in (None, self.revision):
-            raise PartialabError(
-                f"The encoder in {self._model} has changed since the model was trained. "
-                "Put the old one back, or run `partialab train`."
-            )
-        files = self._files()
+        files = self._fusable()
         if quantised := files and QuantisedTransformer.of(self.tokenizer, *files):
             return quantised
         self._load("AutoModel", use_safetensors=True)  # a damaged one has a better error
         raise PartialabError(
-            f"The encoder {self._model} cannot be quantised: that needs onnxruntime, and a BERT, "
+            f"The encoder {self.name} cannot be quantised: that needs onnxruntime, and a BERT, "
             f"RoBERTa or XLM-RoBERTa in one model.safetensors. Leave {INT8} off its name."
         )
 
-    def _files(self) -> tuple[Path, Path] | None:
-        """The model's config and weights, fetched if need be. None if the weights are in parts."""
-        names = "config.json", "model.safetensors"
-        folder = Path(self._model)
-        if not folder.is_dir():
-            from huggingface_hub import try_to_load_from_cache
-
-            def weights() -> object:
-                return try_to_load_from_cache(self._model, names[1], revision=self.revision)
-
-            if weights() is None:
-                self._load("AutoModel", use_safetensors=True)
-            if not isinstance(found := weights(), str):
-                return None
-            folder = Path(found).parent
-        paths = folder / names[0], folder / names[1]
-        return paths if all(path.is_file() for path in paths) else None
+    def _fusable(self) -> tuple[Path, Path] | None:
+        """The model's config and weights. None if the weights are in parts."""
+        paths = {path.name: path for path in self.files()}
+        return (paths[_CONFIG], paths[_WEIGHTS]) if {_CONFIG, _WEIGHTS} <= paths.keys() else None
 
     def _load(self, kind: str, **options: Any) -> Any:
         import transformers

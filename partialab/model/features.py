@@ -21,6 +21,11 @@ RECIPE = 1
 _CHUNK = 30_000
 
 
+def cache_of(encoder: Source, folder: Path, progress: Progress) -> FeatureCache:
+    """The part of the cache in ``folder`` that holds this revision's features."""
+    return FeatureCache(folder, f"{encoder.name}@{encoder.revision}#{RECIPE}", progress)
+
+
 def features_of(
     sentences: Sequence[Sentence],
     encoder: Source,
@@ -37,7 +42,7 @@ def features_of(
     keys = [key_of(sentence) for sentence in sentences]
     wanted = dict(zip(keys, sentences, strict=True))
     if cache is not None and encoder.cached:
-        store = FeatureCache(cache, f"{encoder.name}@{encoder.revision}#{RECIPE}", progress)
+        store = cache_of(encoder, cache, progress)
         try:
             with closing(store):
                 found |= store.read(wanted)

@@ -1,9 +1,12 @@
-"""A model on disk: a folder of JSON and safetensors."""
+"""A model on disk: a folder of JSON and safetensors, with its encoder and its card."""
 
 from __future__ import annotations
 
 import json
+import os
+import shutil
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
@@ -17,6 +20,7 @@ from partialab.atomic import new_folder
 from partialab.errors import PartialabError, UsageError
 from partialab.labels.schema import Schema
 from partialab.labels.tokenizers import DEFAULT_TOKENIZER
+from partialab.model.card import card_of
 from partialab.model.embedding import Projection
 from partialab.model.encoder import Encoder, Source
 from partialab.model.encoders import open_encoder
@@ -26,10 +30,12 @@ from partialab.model.network import Network
 from partialab.model.settings import Settings
 from partialab.model.training import Fitted
 from partialab.model.words import Vocabulary
+from partialab.progress import logger
 
 FORMAT = 1
 _DESCRIPTION, _WEIGHTS = "model.json", "model.safetensors"
-_VOCABULARY, _ENCODER = "vocabulary.json", "encoder"
+_VOCABULARY, _CARD = "vocabulary.json", "README.md"
+ENCODER = "encoder"
 # A trained transformer has a folder of its own, which other programs can load.
 _KEPT_APART = "network.embedder.transformer."
 
@@ -39,7 +45,7 @@ def write_model(
 ) -> None:
     """Replace ``folder`` whole or not at all."""
     network, embedder = fitted.network, fitted.network.embedder
-    description = {
+    description: dict[str, Any] = {
         "format": FORMAT,
         "encoder": {"name": encoder.name, "revision": encoder.revision, "recipe": RECIPE},
         "tokenizer": tokenizer,
@@ -62,10 +68,31 @@ def write_model(
         (draft / _WEIGHTS).write_bytes(safetensors.torch.save(weights))
         text = json.dumps(description, indent=2, ensure_ascii=False)
         (draft / _DESCRIPTION).write_text(text + "\n", encoding="utf-8")
+        (draft / _CARD).write_text(card_of(description), encoding="utf-8")
         if isinstance(encoder, Vocabulary):
             (draft / _VOCABULARY).write_text(json.dumps(encoder.as_dict()), encoding="utf-8")
         elif isinstance(encoder, Encoder) and isinstance(embedder, Tuned):
-            embedder.save_encoder(encoder, draft / _ENCODER)
+            embedder.save_encoder(encoder, draft / ENCODER)
+        elif type(encoder) is Encoder:
+            _copy_encoder(encoder, draft / ENCODER, folder, description["encoder"])
+
+
+def _copy_encoder(encoder: Encoder, target: Path, earlier: Path, named: Mapping[str, Any]) -> None:
+    """Copy a frozen encoder. If the ``earlier`` model has it, its files are linked instead."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        before = json.loads((earlier / _DESCRIPTION).read_text(encoding="utf-8"))
+        if before["encoder"] == named and before["settings"]["preset"] == "fast":
+            shutil.copytree(earlier / ENCODER, target, copy_function=os.link)
+            return
+    shutil.rmtree(target, ignore_errors=True)
+    try:
+        files = encoder.files()
+    except PartialabError as error:  # its features were cached, so the training is still good
+        logger.warning(f"The model is saved without a copy of its encoder. {error}")
+        return
+    target.mkdir()
+    for file in files:
+        shutil.copyfile(file, target / file.name)
 
 
 def read_model(
@@ -117,8 +144,10 @@ def _source(
     if settings.preset == "paper":
         return Vocabulary(**json.loads((folder / _VOCABULARY).read_text(encoding="utf-8")))
     if settings.preset == "finetune":
-        return TunedEncoder(str((folder / _ENCODER).resolve(strict=True)))
+        return TunedEncoder(str((folder / ENCODER).resolve(strict=True)))
     name, revision = saved["name"], saved["revision"]
+    if not moved and (folder / ENCODER).is_dir():
+        return Encoder(name, revision=revision, device=device, copy=(folder / ENCODER).resolve())
     source = open_encoder(moved or name, revision=None if moved else revision, device=device)
     if not moved and source.revision != revision:
         raise PartialabError(

@@ -92,7 +92,7 @@ class FusedTransformer:
         def added(rows: str, residual: str, part: str) -> str:
             weight, bias = self._pair(f"{part}.dense")
             norm = self._pair(f"{part}.LayerNorm")
-            inputs = (self._product(graph, rows, weight), residual, *norm, bias)
+            inputs: Any = (self._product(graph, rows, weight), residual, *norm, bias)
             return graph.apply(
                 "SkipLayerNormalization", *inputs, domain=FUSED, epsilon=self._epsilon
             )

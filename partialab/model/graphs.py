@@ -55,7 +55,7 @@ class Graph:
             for name, value in self._constants.items()
         ]
         graph = helper.make_graph(
-            [helper.make_node(*node, **attributes) for *node, attributes in self._nodes],
+            [helper.make_node(*node[:3], **node[3]) for node in self._nodes],
             "encoder",
             [helper.make_tensor_value_info(self.INPUT, floats, ["windows", "pieces", "hidden"])],
             [helper.make_tensor_value_info(output, floats, None)],

@@ -27,14 +27,14 @@ def within(lengths: Tensor, width: int) -> Tensor:
 
 
 def places_of(mask: Tensor) -> Tensor:
-    """Where a ``[B, N]`` mask is true, as row numbers of the flattened batch. It waits for a GPU."""
+    """Where a ``[B, N]`` mask is true, as rows of the flattened batch. It waits for a GPU."""
     return mask.flatten().nonzero()[:, 0]
 
 
 def put_back(rows: Tensor, places: Tensor, batch: Tensor) -> Tensor:
-    """``rows`` at their ``places`` in a ``[B, N, width]`` of zeros, with the ``batch``'s B and N."""
+    """``rows`` at their ``places`` in ``[B, N, width]`` zeros, with the ``batch``'s B and N."""
     zeros = rows.new_zeros(batch.shape[0] * batch.shape[1], rows.shape[1])
-    return zeros.index_copy_(0, places, rows).unflatten(0, batch.shape[:2])
+    return zeros.index_copy_(0, places, rows).view(*batch.shape[:2], rows.shape[1])
 
 
 class BiLSTM(nn.Module):

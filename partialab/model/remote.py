@@ -13,6 +13,7 @@ from partialab.labels.sentence import Sentence
 from partialab.model.device import resolve_device
 from partialab.model.encoder import Features, Source
 from partialab.model.encoders import folder_of, moved_to, open_encoder
+from partialab.model.folder import ENCODER
 from partialab.model.tagger import Tagger
 from partialab.model.threads import one_thread
 
@@ -27,8 +28,7 @@ def encoding_job(name: str, revision: str, device: str) -> Job:
 
 def tagging_job(folder: Path, encoder: Source, device: str) -> Job:
     """Turns lists of sentences into lists of predictions. ``encoder`` is that model's."""
-    own = folder_of(encoder.name)
-    apart = {} if own and own.is_relative_to(folder.resolve()) else _folders(encoder.name)
+    apart = {} if (folder / ENCODER).is_dir() else _folders(encoder.name)
     return Job(
         partial(_tagging, encoder.name, device), {"model": folder.resolve(), **apart}, device
     )

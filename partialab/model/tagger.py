@@ -10,7 +10,9 @@ from partialab.labels import evidence
 from partialab.labels.annotation import Annotation
 from partialab.labels.belief import Belief
 from partialab.labels.evidence import Prediction as Prediction
+from partialab.labels.frames import texts_of
 from partialab.labels.lattice import Lattice, lattice_of
+from partialab.labels.predictions import Predictions
 from partialab.labels.schema import Schema
 from partialab.labels.sentence import Sentence
 from partialab.labels.tokenizers import DEFAULT_TOKENIZER, tokenizing
@@ -56,11 +58,15 @@ class Tagger:
         seen = self.facts.get("labelled_facets", self.schema.names)
         return tuple(name for name in self.schema.names if name in seen)
 
-    def predict(self, texts: Iterable[str] | str) -> list[Prediction]:
-        """A prediction for each text, of any length. A lone string counts as one text."""
-        texts = [texts] if isinstance(texts, str) else texts
+    def predict(self, texts: Iterable[str] | str) -> Predictions:
+        """A prediction for each text, of any length, in a list that has ``to_frame()``.
+
+        A lone string counts as one text, and of a pandas frame the column ``text`` is read.
+        """
+        strings, keys = texts_of(texts)
         with tokenizing(self.tokenizer):
-            return self.tag([Sentence.of(text) for text in texts])
+            found = self.tag([Sentence.of(text) for text in strings])
+        return Predictions(found, keys, self.labelled_facets)
 
     def tag(
         self,
@@ -99,7 +105,7 @@ class Tagger:
         return features if self.encoder.cached else [each.states for each in beliefs], beliefs
 
     def save(self, folder: str | Path) -> None:
-        """Write a folder of safetensors and JSON, whole or not at all."""
+        """Write the weights, the encoder and a model card to a folder, whole or not at all."""
         fitted = Fitted(self.network, self.teacher)
         write_model(Path(folder), self.encoder, fitted, self.facts, self.tokenizer)
 
@@ -107,7 +113,7 @@ class Tagger:
     def load(
         cls, folder: str | Path, *, device: str = "auto", encoder: str | None = None
     ) -> Tagger:
-        """Read a saved tagger. ``encoder`` says where its frozen encoder is, if that has moved."""
+        """Read a saved tagger. ``encoder`` names a frozen encoder to use in place of its own."""
         return cls(*read_model(Path(folder), resolve_device(device), encoder))
 
     def _predictions(

@@ -59,6 +59,20 @@ def predict(
         return predict_file(tagger, file, output, output_format=name, progress=progress, **reading)
 
 
+def predictions(
+    model: str | Path, file: str | Path, *, device: str = "auto", **reading: Any
+) -> Iterator[Prediction]:
+    """The prediction for each sentence of ``file``, soon after it is read."""
+    tagger = Tagger.load(model, device=device)
+    pieces = _pieces(file, reading)
+    while True:
+        with tokenizing(tagger.tokenizer):
+            piece = next(pieces, None)
+        if piece is None:
+            return
+        yield from tagger.tag(piece)
+
+
 class _Ahead(Tagger):
     """Hands out what workers have found, reading the same file ahead so that none of them waits."""
 

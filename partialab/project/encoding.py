@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
+import sqlite3
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import asdict, dataclass, replace
 from itertools import chain
-from typing import Any, cast
+from typing import Any
 
 from partialab import executors
 from partialab.errors import PartialabError, UsageError
 from partialab.labels.sentence import Sentence
+from partialab.model.cache import CAP_VARIABLE, key_of
 from partialab.model.device import resolve_device
 from partialab.model.encoder import Features, Source
 from partialab.model.encoders import open_encoder
-from partialab.model.features import features_of
+from partialab.model.features import cache_of
 from partialab.model.remote import encoding_job
-from partialab.progress import Progress
+from partialab.progress import SILENT
 from partialab.project import learning
 from partialab.project.workspace import Workspace
 from partialab.store import corpus
+from partialab.units import counted
 
 _SORTED_TOGETHER = 4096
 _PIECE = 128
@@ -55,20 +59,30 @@ def encode_pool(
         space.progress.warn(f"The last training used {options.preset}, which reads no cache.")
     with space.database.transaction() as connection:
         ids = [key for it in (True, False) for key in corpus.trainable_ids(connection, labelled=it)]
-    encoded = 0
-    with space.progress.task("Encoding", len(ids)) as advance:
+    store, encoded = cache_of(source, space.cache, SILENT), 0
 
-        def missing() -> Iterator[Sequence[Sentence]]:
-            for piece in _pieces(space, ids):
-                absent = _absent(space, source, piece)
-                advance(len(piece) - len(absent))
-                if absent:
-                    yield absent
+    def missing(advance: Callable[[int], None]) -> Iterator[Sequence[Sentence]]:
+        for piece in _pieces(space, ids):
+            found = store.read({key_of(sentence): sentence for sentence in piece})
+            advance(len(found))
+            if absent := [sentence for sentence in piece if key_of(sentence) not in found]:
+                yield absent
 
-        for piece, features in _encoded(source, missing(), device, executor, jobs):
-            _store(space, source, piece, features)
-            encoded += len(piece)
-            advance(len(piece))
+    try:
+        with closing(store), space.progress.task("Encoding", len(ids)) as advance:
+            for piece, features in _encoded(source, missing(advance), device, executor, jobs):
+                store.write(dict(zip(map(key_of, piece), features, strict=True)))
+                if store.full:
+                    raise PartialabError(
+                        f"The cache is full after {counted(encoded, 'more sentence')}. Raise "
+                        f"{CAP_VARIABLE}, or leave the rest: a round encodes what it needs."
+                    )
+                encoded += len(piece)
+                advance(len(piece))
+    except sqlite3.Error as error:
+        raise PartialabError(
+            f"The features cannot be kept ({error}). Check the free space, or delete {store.path}."
+        ) from error
     return Encoded(name, len(ids), encoded, round(time.perf_counter() - began, 2))
 
 
@@ -94,45 +108,3 @@ def _pieces(space: Workspace, ids: Sequence[int]) -> Iterator[list[Sentence]]:
             block = corpus.load_sentences(connection, ids[start : start + _SORTED_TOGETHER])
         ordered = sorted(block.values(), key=lambda sentence: len(sentence.text))
         yield from (ordered[at : at + _PIECE] for at in range(0, len(ordered), _PIECE))
-
-
-class _StandIn:
-    """To the cache it is ``source``, but ``encode`` does its work."""
-
-    def __init__(
-        self, source: Source, encode: Callable[[Sequence[Sentence]], list[Features]]
-    ) -> None:
-        self._source, self.encode = source, encode
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._source, name)
-
-
-class _Missed(Exception):
-    """Carries the sentences that the cache asked to have encoded."""
-
-
-def _absent(space: Workspace, source: Source, piece: Sequence[Sentence]) -> Sequence[Sentence]:
-    def miss(sentences: Sequence[Sentence]) -> list[Features]:
-        raise _Missed(*sentences)
-
-    try:
-        features_of(piece, cast(Source, _StandIn(source, miss)), cache=space.cache)
-    except _Missed as missed:
-        return missed.args
-    return []
-
-
-def _store(
-    space: Workspace, source: Source, piece: Sequence[Sentence], features: Sequence[Features]
-) -> None:
-    ready = {sentence.text: rows for sentence, rows in zip(piece, features, strict=True)}
-    stand_in = _StandIn(source, lambda sentences: [ready[each.text] for each in sentences])
-    features_of(piece, cast(Source, stand_in), cache=space.cache, progress=_Strict())
-
-
-class _Strict(Progress):
-    """A round can go on without the cache, but here that would throw all the work away."""
-
-    def warn(self, message: str) -> None:
-        raise PartialabError(f"The features cannot be kept. {message}")

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from partialab.formats.frames import as_file
 from partialab.labels.annotation import Span
-from partialab.labels.schema import UNNAMED, make_label
 from partialab.labels.frames import spans_frame
+from partialab.labels.schema import UNNAMED, make_label
 from partialab.project.corpus_methods import CorpusMethods
 from partialab.project.importing import Imported
 

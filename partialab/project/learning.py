@@ -139,6 +139,7 @@ def learn(
 
 def _earlier(space: Workspace, material: Material, device: str) -> Tagger | None:
     """The saved tagger, unless it may know text that has since been removed or is now scored."""
+    from partialab.model.encoders import open_encoder
     from partialab.model.tagger import Tagger
 
     with space.database.transaction() as connection:
@@ -148,9 +149,11 @@ def _earlier(space: Workspace, material: Material, device: str) -> Tagger | None
     if not (usable and last and last.digest and last.summary.get("left_out") == material.left_out):
         return None
     try:
-        return Tagger.load(space.latest_model, device=device)
+        tagger = Tagger.load(space.latest_model, device=device)
+        today = open_encoder(last.summary["encoder"]).revision
     except PartialabError:  # training afresh replaces it
         return None
+    return tagger if tagger.encoder.revision == today else None
 
 
 def located(encoder: str | None) -> str | None:
@@ -176,9 +179,14 @@ def train(
     began = time.perf_counter()
     material = load_material(space)
     tagger = learn(space, material, options, device, warm=warm)
-    tagger.save(space.latest_model)
     seconds = time.perf_counter() - began
-    scored_on, scores = score_on_best(space, tagger)
+    with space.database.transaction() as connection:
+        tagger.facts |= {"files": history.imported_files(connection), "scores": None}
+    try:
+        scored_on, scores = score_on_best(space, tagger)
+        tagger.facts |= {"scored_on": scored_on, "scores": scores and scores.as_dict()}
+    finally:  # the model card wants the scores, but a failure to score must not lose the model
+        tagger.save(space.latest_model)
     if scored_on == "dev" and tagger.facts["curve"]:
         space.progress.note("The dev split chose the best epoch, so its score is optimistic.")
     trained = Trained(

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
+from partialab.formats.frames import as_path
 from partialab.labels.metrics import Scores
+from partialab.labels.predictions import Predictions
 from partialab.labels.tokenizers import tokenizing
 from partialab.project import learning, scoring
 from partialab.project.workspace import Workspace
 
 if TYPE_CHECKING:
+    from pandas import DataFrame
+
     from partialab.project.encoding import Encoded
     from partialab.project.reporting import Report
 
@@ -59,7 +63,7 @@ class ModelMethods:
 
     def evaluate(
         self,
-        file: str | Path | None = None,
+        file: str | Path | DataFrame | None = None,
         *,
         facets: Sequence[str] | None = None,
         model: str | Path | None = None,
@@ -76,8 +80,16 @@ class ModelMethods:
                 "The project has changed since this model was trained, so it may have seen text "
                 "that is now scored, or lack labels. Run `partialab train` first."
             )
-        with tokenizing(tagger.tokenizer):
-            return scoring.evaluate(self._space, tagger, file, facets, **reading)
+        with tokenizing(tagger.tokenizer), as_path(file, self._space.cache / "frames") as path:
+            return scoring.evaluate(self._space, tagger, path, facets, **reading)
+
+    def predict(
+        self, texts: Iterable[str] | str, *, model: str | Path | None = None, device: str = "auto"
+    ) -> Predictions:
+        """Tag texts as :meth:`Tagger.predict` does. To tag often, load the tagger once yourself."""
+        from partialab.model.tagger import Tagger
+
+        return Tagger.load(model or self._space.latest_model, device=device).predict(texts)
 
     def encode(
         self,

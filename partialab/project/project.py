@@ -19,7 +19,7 @@ from partialab.progress import SILENT, Progress
 from partialab.project import learning
 from partialab.project.asking_methods import AskingMethods
 from partialab.project.config import FILE_NAME, write_config
-from partialab.project.corpus_methods import CorpusMethods
+from partialab.project.frame_methods import FrameMethods
 from partialab.project.model_methods import ModelMethods
 from partialab.project.workspace import DATABASE_NAME, Workspace
 
@@ -45,7 +45,7 @@ def _with_own_tokenizer(cls: _Class) -> _Class:
 
 
 @_with_own_tokenizer
-class Project(CorpusMethods, AskingMethods, ModelMethods):
+class Project(FrameMethods, AskingMethods, ModelMethods):
     """A folder with partialab.toml, a database and models. See :meth:`open` and :meth:`create`.
 
     ``db`` is any SQLAlchemy URL, in place of ``PARTIALAB_DB`` or the folder's own SQLite file.

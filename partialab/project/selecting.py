@@ -25,6 +25,8 @@ from partialab.store import asking, corpus
 from partialab.store.asking import Asked
 
 if TYPE_CHECKING:
+    from pandas import DataFrame
+
     from partialab.model.tagger import Tagger
 
 _HOLDOUT_REASON = "drawn at random to score the model; never trained on"
@@ -61,6 +63,13 @@ class Selection:
                 for question in self.questions
             ],
         }
+
+    def to_frame(self) -> DataFrame:
+        """A row for each question."""
+        import pandas
+
+        columns = ["kind", "text", "highlight", "seconds", "reason", "annotators"]
+        return pandas.DataFrame(self.as_dict()["questions"], columns=columns)
 
 
 def open_costs(space: Workspace) -> list[float]:

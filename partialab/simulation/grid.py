@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from partialab import executors
 from partialab.atomic import new_file
 from partialab.errors import PartialabError, UsageError
+from partialab.formats.frames import as_path
 from partialab.formats.labelled import read_relabelled
+from partialab.formats.options import Reading
 from partialab.labels.relabelling import Relabelling
 from partialab.labels.schema import Schema
+from partialab.labels.sentence import Record
 from partialab.labels.tokenizers import DEFAULT_TOKENIZER, tokenizing
 from partialab.model.encoders import open_encoder
 from partialab.model.settings import DEFAULT_ENCODER, Settings
@@ -23,6 +26,9 @@ from partialab.sampling.planning import policy_kinds
 from partialab.simulation.runs import Run, load_points, round_budgets, source_digest
 from partialab.simulation.summary import summarise, write_table
 from partialab.simulation.task import Task
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 DEFAULT_POLICIES = ("coverage", "coverage-full", "mnlp", "random")
 
@@ -48,31 +54,43 @@ class Simulated:
         files = {"report": "report.html", "results": "results.csv", "summary": "summary.json"}
         return {"saving": self.saving, **{k: str(self.folder / name) for k, name in files.items()}}
 
+    def to_frame(self) -> DataFrame:
+        """results.csv: a row for each round of each run."""
+        import pandas
+
+        names = {"costs": str, "policy": str}
+        return pandas.read_csv(self.folder / "results.csv", dtype=names, keep_default_na=False)
+
 
 def simulate(
-    gold: str | Path,
-    test: str | Path,
+    gold: str | Path | DataFrame,
+    test: str | Path | DataFrame,
     output: str | Path,
     *,
     facets: Sequence[str] | None = None,
-    format: str | None = None,
     tokenizer: str = DEFAULT_TOKENIZER,
     progress: Progress = SILENT,
     **options: Any,
 ) -> Simulated:
     """Replay the loop on the ``gold`` file, score on ``test``, and write a report to ``output``.
 
-    The other options are those of :func:`simulate_task`.
+    The other options are those of :func:`simulate_task`, and of :class:`Reading` for both files.
     """
     relabelling = Relabelling(Schema(), facets)
-    records = list(read_relabelled(gold, relabelling.apply, format=format))
-    relabelling.check_facets()
-    pairs = (pair for record in records for each in record.annotations for pair in each.pairs())
-    relabelling.schema = Schema().extended(pairs)
-    held = list(read_relabelled(test, relabelling.apply, format=format))
+    reading = {key.name: options.pop(key.name) for key in fields(Reading) if key.name in options}
+
+    def read(given: Any) -> list[Record]:
+        with as_path(given, Path(output)) as path:
+            return list(read_relabelled(path, relabelling.apply, **reading))
+
     with tokenizing(tokenizer):
-        task = Task.of(records, held, progress)
-    return simulate_task(task, output, name=Path(gold).name, progress=progress, **options)
+        records = read(gold)
+        relabelling.check_facets()
+        pairs = (pair for record in records for each in record.annotations for pair in each.pairs())
+        relabelling.schema = Schema().extended(pairs)
+        task = Task.of(records, read(test), progress)
+    options.setdefault("name", Path(gold).name if isinstance(gold, str | Path) else "the corpus")
+    return simulate_task(task, output, progress=progress, **options)
 
 
 def simulate_task(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from pathlib import PurePath
 from typing import Any
 
 from sqlalchemy import Connection, func, insert, select
@@ -10,7 +11,7 @@ from sqlalchemy import Connection, func, insert, select
 from partialab.store.corpus import TRAINABLE, shared_with_scoring
 from partialab.store.rows import digest
 from partialab.store.tables import annotation_rows, trainings
-from partialab.store.text_tables import occurrences, sentences
+from partialab.store.text_tables import imports, occurrences, sentences
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,12 @@ def labels_digest(connection: Connection) -> str:
     totals = connection.execute(query.join_from(annotation_rows, sentences).where(learned)).one()
     # Text that has since become dev or test may have been self-trained on.
     return digest([*map(str, totals), shared_with_scoring(connection)])
+
+
+def imported_files(connection: Connection) -> list[str]:
+    """The names, without their folders, of the files that have been imported."""
+    lists = connection.scalars(select(imports.c.files).order_by(imports.c.id))
+    return list(dict.fromkeys(PurePath(file).name for files in lists for file in files))
 
 
 def add_training(connection: Connection, training: Training) -> None:

@@ -33,7 +33,7 @@ def surroundings_of(connection: Connection, ids: Iterable[int]) -> dict[int, Sur
             first.setdefault(row.sentence_id, row)
     around = _neighbours(connection, first.values())
     texts: dict[int | None, str] = {None: ""}
-    for chunk in chunks({key for pair in around.values() for key in pair} - {None}):
+    for chunk in chunks({key for pair in around.values() for key in pair if key is not None}):
         lines = select(sentences.c.id, sentences.c.text).where(sentences.c.id.in_(chunk))
         texts.update(connection.execute(lines).all())
     found = {}

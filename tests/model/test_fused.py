@@ -57,7 +57,8 @@ def test_weights_in_half_precision_and_with_their_old_names_are_read(tiny_encode
         for name, each in safetensors.torch.load_file(tmp_path / "model.safetensors").items()
     }
     safetensors.torch.save_file(old, tmp_path / "model.safetensors")
-    assert isinstance(reader := Encoder(folder)._reader, FusedTransformer)
+    reader = Encoder(folder)._reader
+    assert isinstance(reader, FusedTransformer)
     torch.testing.assert_close(reader(PIECES), expected, atol=0.02, rtol=0)
 
 
@@ -111,9 +112,9 @@ def test_a_model_goes_on_with_the_quantised_encoder_that_it_was_trained_on(
         Tagger.load(model).encoder.encode(SENTENCES[:1]),
         Encoder(tiny_encoder + "+int8").encode(SENTENCES[:1]),
     )
-    (folder / "config.json").write_text((folder / "config.json").read_text() + "\n")
-    with pytest.raises(PartialabError, match="has changed since"):
-        Tagger.load(model).predict("the soup")
+    shutil.rmtree(folder)
+    assert Tagger.load(model).encoder.name.endswith("+int8")
+    assert Tagger.load(model).predict("the soup")[0].text == "the soup"
 
 
 def test_onnx_runtime_is_told_to_report_nothing_before_it_loads():

@@ -1,4 +1,5 @@
 import json
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -127,6 +128,7 @@ def test_damaged_newer_and_missing_models_are_explained(train, tmp_path):
     description = json.loads((folder / "model.json").read_text())
     description["encoder"]["revision"] = "other weights"
     (folder / "model.json").write_text(json.dumps(description))
+    shutil.rmtree(folder / "encoder")
     with pytest.raises(PartialabError, match="has changed"):
         Tagger.load(folder)
     (folder / "model.safetensors").write_bytes(b"junk")

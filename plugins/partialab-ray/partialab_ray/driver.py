@@ -29,7 +29,7 @@ _INSTALL = f"Every node needs partialab {__version__}, partialab-ray and the plu
 def cluster(job: Job, address: str, jobs: int | None) -> Iterator[Workers]:
     """A worker for each CPU of the cluster, or each GPU if they are to be used, or ``jobs``."""
     with _connected(address), ExitStack() as stack:
-        resources = ray.cluster_resources()  # type: ignore[no-untyped-call]
+        resources = ray.cluster_resources()
         gpus = int(resources.get("GPU", 0))
         on_gpus = job.device.startswith("cuda") or (job.device == "auto" and gpus > 0)
         size = gpus if on_gpus else int(resources.get("CPU", 0))

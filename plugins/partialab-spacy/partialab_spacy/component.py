@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
@@ -12,14 +11,11 @@ from spacy.language import Language
 from spacy.tokens import Doc, Span, SpanGroup
 from spacy.util import minibatch
 
-from partialab.atomic import new_folder
 from partialab.errors import UsageError
 from partialab_spacy import UNTYPED
 
 if TYPE_CHECKING:
     from partialab.model.tagger import Tagger
-
-_MODEL, _ENCODER = "model", "encoder"
 
 
 class Component:
@@ -30,7 +26,6 @@ class Component:
 
     def __init__(self, model: str, device: str, spans_key: str, set_ents: bool) -> None:
         self._model = Path(model).absolute() if model else None
-        self._encoder: Path | None = None
         self._device, self._spans_key, self._set_ents = device, spans_key, set_ents
 
     @cached_property
@@ -40,11 +35,7 @@ class Component:
 
         if self._model is None:
             raise UsageError('Name a saved model: config={"model": "models/latest"}.')
-        encoder = None
-        if self._encoder:
-            (maker,) = self._encoder.iterdir()
-            encoder = f"{maker.name}:{maker}"
-        return Tagger.load(self._model, device=self._device, encoder=encoder)
+        return Tagger.load(self._model, device=self._device)
 
     def __call__(self, doc: Doc) -> Doc:
         return next(self.pipe([doc]))
@@ -53,7 +44,7 @@ class Component:
         """Tag the sentences of many Docs at a time."""
         from partialab.labels.schema import label_name
 
-        for batch in minibatch(docs, batch_size):
+        for batch in minibatch(docs, batch_size):  # type: ignore[no-untyped-call]
             parts = [_sentences(doc) for doc in batch]
             guesses = iter(self.tagger.predict([text for each in parts for _, text in each]))
             for doc, sentences in zip(batch, parts, strict=True):
@@ -82,23 +73,12 @@ class Component:
             doc.set_ents(entities)
 
     def to_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> None:
-        """Save the model in the pipeline's folder, with its encoder unless that is on the hub."""
-        from partialab.model.encoders import folder_of, parts
-
-        tagger = self.tagger
-        with new_folder(Path(path)) as draft:
-            tagger.save(draft / _MODEL)
-            encoder = tagger.encoder.name
-            if tagger.network.settings.preset == "fast" and (folder := folder_of(encoder)):
-                # The folder's name says which plugin opens it.
-                target = draft / _ENCODER / parts(encoder)[0]
-                shutil.copytree(folder, target, ignore=shutil.ignore_patterns(".*"))
+        """Save the model, with its encoder, in the pipeline's folder."""
+        self.tagger.save(path)
 
     def from_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> Component:
         """Take the model that :meth:`to_disk` saved, in place of the configured one."""
-        folder = Path(path).absolute()
-        self._model = folder / _MODEL
-        self._encoder = folder / _ENCODER if (folder / _ENCODER).is_dir() else None
+        self._model = Path(path).absolute()
         vars(self).pop("tagger", None)
         return self
 

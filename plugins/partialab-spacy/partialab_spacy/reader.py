@@ -42,7 +42,7 @@ def recognises(source: Source) -> bool:
 
 def read(source: Source) -> Iterator[Record | DataError]:
     """A record for each Doc, whose number stands for a line in messages."""
-    wanted, found = set(source.options.label_columns), set()
+    wanted, found = set(source.options.label_columns), set[str]()
     for number, doc in enumerate(_docs(source), start=1):
         found.update(doc.spans)
         try:
