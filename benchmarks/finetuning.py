@@ -15,6 +15,7 @@ from partialab.crf import CRF
 from partialab.labels.annotation import Span
 from partialab.labels.gold import gold_of, score_against
 from partialab.labels.lattice import lattice_of
+from partialab.labels.metrics import Scores
 from partialab.labels.sentence import Sentence
 from partialab.labels.tags import TagSet
 from partialab.model.batches import shuffled_batches
@@ -22,8 +23,8 @@ from partialab.model.batches import shuffled_batches
 _BATCH = 16
 
 
-def fine_tune(corpus: Corpus, name: str, *, epochs: int) -> tuple[float, float]:
-    """The seconds of training alone, and test F1. Batches are of like length, as ours are."""
+def fine_tune(corpus: Corpus, name: str, *, epochs: int) -> tuple[float, Scores]:
+    """The seconds of training alone, and the test scores. Batches are of like length, like ours."""
     torch.manual_seed(0)
     tags = TagSet(corpus.schema)
     tokenizer = AutoTokenizer.from_pretrained(name)
@@ -70,4 +71,4 @@ def fine_tune(corpus: Corpus, name: str, *, epochs: int) -> tuple[float, float]:
                     for a, b, k in tags.chunks(path)
                 ]
             )
-    return seconds, score_against(gold, predicted, corpus.schema.names).f1
+    return seconds, score_against(gold, predicted, corpus.schema.names)

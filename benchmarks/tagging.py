@@ -20,9 +20,10 @@ import torch
 
 from benchmarks import corpora
 from benchmarks.finetuning import fine_tune
-from benchmarks.trials import mean_and_margin
+from benchmarks.trials import mean_and_margin, print_header, print_row, with_interval
 from partialab import Project, formats
 from partialab.labels.annotation import Kind
+from partialab.labels.metrics import Scores
 from partialab.labels.sentence import Record
 from partialab.model.settings import DEFAULT_ENCODER
 
@@ -76,27 +77,29 @@ def partial(data: Path) -> None:
         print(f"20% in full, the rest {name}: F1 {mean_and_margin(found)}, gain {gain}")
 
 
+def _row(learner: str, seconds: float, scores: Scores) -> None:
+    print_row(learner, f"{seconds:.1f} s", with_interval(scores.as_dict()))
+
+
 def speed(data: Path) -> None:
+    from benchmarks.spacy_ner import train_spacy
+
     corpus = corpora.load("semeval", data)
+    print_header("Learner", f"Training on {torch.get_num_threads()} threads", "F1")
     with project_of(corpus, corpus.train) as project:
         project.train()
         began = time.perf_counter()
-        project.train()
-        ours = time.perf_counter() - began
-    theirs, f1 = fine_tune(corpus, DEFAULT_ENCODER, epochs=5)
-    print(f"Retraining and scoring: {ours:.1f} s on {torch.get_num_threads()} threads")
-    print(
-        f"Fine-tuning for five epochs: {theirs:.0f} s, F1 {100 * f1:.1f}; ratio {theirs / ours:.1f}"
-    )
+        trained = project.train()
+        _row("partialab, with cached features", time.perf_counter() - began, trained.scores)
+    _row("The same encoder fine-tuned, 5 epochs", *fine_tune(corpus, DEFAULT_ENCODER, epochs=5))
+    _row("spaCy's NER from nothing, 20 epochs", *train_spacy(corpus, epochs=20))
 
 
 def finetune(data: Path) -> None:
     corpus = corpora.load("semeval", data)
     with project_of(corpus, corpus.train) as project:
         trained = project.train(preset="finetune")
-        scores = project.evaluate()
-    low, high = scores.interval()
-    print(f"--preset finetune: F1 {scores.f1:.3f} ({low:.3f} to {high:.3f}), {trained.seconds} s")
+    _row("partialab, `--preset finetune`", trained.seconds, trained.scores)
 
 
 if __name__ == "__main__":

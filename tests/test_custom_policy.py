@@ -22,8 +22,8 @@ def test_the_example_is_simulated_and_asks(install, cli, corpus, tiny_encoder, t
     assert runs() == ["doubtful", "random"]
     with (tmp_path / "out" / "results.csv").open() as file:
         first, *_, last = (row for row in csv.DictReader(file) if row["policy"] == "doubtful-word")
-    assert (first["focus"], last["full"]) == ("0", "0")
-    assert int(last["focus"]) > 0
+    assert (first["focus_questions"], last["full_questions"]) == ("0", "0")
+    assert int(last["focus_questions"]) > 0
     with (site / "doubtful_word.py").open("a") as module:
         module.write("# edited\n")
     assert runs() == ["doubtful", "doubtful", "random"]

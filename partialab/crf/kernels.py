@@ -106,7 +106,7 @@ def _only_path(
     """The score of a settled sentence. ``pairs`` gains its transitions."""
     log_z, before = 0.0, 0
     for t in range(length):
-        tag: Any = 0
+        tag = 0
         for j in range(len(moves)):
             tag += j * (marginals[t, j] > 0.0)
         log_z += scores[t, tag] + (moves[before, tag] if t else 0.0)
@@ -400,7 +400,7 @@ def viterbi(
                     i = arrivals[np.uint64(arrival)]
                     best = larger(best, spread(scores[np.uint64(t - 1), i]) + load(moves, i, block))
                 store(scores, t, block, load(scores, t, block) + best)
-        tag = 0
+        tag: Any = 0
         for j in range(size):
             tag = j if scores[length - 1, j] > scores[length - 1, tag] else tag
         totals[b] = scores[length - 1, tag]

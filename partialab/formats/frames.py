@@ -56,7 +56,7 @@ def as_file(frame: Any, folder: Path, name: str | None = None) -> Iterator[Frame
     if not table.columns.is_unique:
         raise UsageError("Two columns of the frame have one name. Rename or drop one.")
     # One gap turns a column of whole numbers into floats, which would make an id of 7 into 7.0.
-    rows = table.convert_dtypes(convert_string=False).to_dict("records")
+    rows = table.convert_dtypes().to_dict("records")
     lines = "".join(json.dumps(_plain(row)) + "\n" for row in rows).encode()
     folder.mkdir(parents=True, exist_ok=True)
     path = folder.resolve() / f"{name or 'frame-' + hashlib.sha256(lines).hexdigest()[:12]}.jsonl"

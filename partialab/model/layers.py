@@ -87,21 +87,25 @@ def surroundings(values: Tensor, lengths: Tensor) -> Tensor:
 
 
 class Context(nn.Module):
-    """A BiLSTM. On a pretrained encoder, the token itself and its surroundings are added to it.
+    """A BiLSTM. On a pretrained encoder, the token itself is added to its state.
 
     A linear map of the surroundings learns "the opinion is nearby" from far fewer labels than
-    the BiLSTM needs.
+    the BiLSTM needs. With many labels it only overfits.
     """
 
     def __init__(self, size: int, settings: Settings) -> None:
         super().__init__()
         self.dropout = settings.dropout
         self.lstm = BiLSTM(size, settings.width)
-        self.around = None if settings.preset == "paper" else nn.Linear(4 * size, settings.width)
+        self.residual = settings.preset != "paper"
+        near = self.residual and settings.surroundings is not False
+        self.around = nn.Linear(4 * size, settings.width) if near else None
 
     def forward(self, shared: Tensor, lengths: Tensor) -> Tensor:
         states = self.lstm(shared, lengths)
-        if self.around is None:
+        if not self.residual:
             return nn.functional.dropout(states, self.dropout, self.training)
-        states = shared + states + self.around(surroundings(shared, lengths))
+        states = shared + states
+        if self.around is not None:
+            states = states + self.around(surroundings(shared, lengths))
         return drop_channels(states, self.dropout, self.training)

@@ -31,6 +31,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "architecture": "tig",
         "loss": "masked",
         "by_parts": False,
+        "surroundings": False,
         "width": 300,
         "dropout": 0.5,
         "optimiser": "sgd",
@@ -72,6 +73,9 @@ class Settings:
     dropout: float = 0.0
     token_dropout: float = 0.0
     epochs: int = 0
+    surroundings: bool | None = None
+    """Whether to add a linear map of nearby tokens to each state. None does on few labels."""
+
     optimiser: str = "adamw"
     learning_rate: float = 3e-3
     weight_decay: float = 3.0
@@ -128,9 +132,12 @@ class Settings:
         return cls(preset=preset, **{**PRESETS.get(preset, {}), **given})
 
     def sized(self, labelled_tokens: int) -> Settings:
-        """With the width and dropout decided. On few labels, a narrow network is as good."""
-        usual = _FOR_MANY if labelled_tokens > _MANY_TOKENS else _FOR_FEW
-        return replace(self, **{key: getattr(self, key) or value for key, value in usual.items()})
+        """With all decided that depends on the labels. On few, a narrow network is as good."""
+        few = labelled_tokens <= _MANY_TOKENS
+        usual = _FOR_FEW if few else _FOR_MANY
+        sizes = {key: getattr(self, key) or value for key, value in usual.items()}
+        near = few if self.surroundings is None else self.surroundings
+        return replace(self, surroundings=near, **sizes)
 
     def can_resume(self, earlier: Settings) -> bool:
         """Whether a run may go on from a network that was trained with the ``earlier`` settings.

@@ -41,7 +41,7 @@ def test_a_preset_learns_and_its_model_stands_alone(
     assert cli("evaluate", "--json")["f1"] == trained["scores"]["f1"]
     assert len(cli("select", "--budget", "1m", "--json")["questions"]) == 1
     moved = shutil.move(trained["model"], tmp_path / "moved")
-    assert {path.suffix for path in moved.rglob("*.*")} == {".json", ".safetensors"}
+    assert {path.suffix for path in moved.rglob("*.*")} == {".json", ".md", ".safetensors"}
     assert Tagger.load(moved).predict("the soup was great.")[0].spans
 
 

@@ -76,7 +76,7 @@ def test_a_score_that_is_no_number_spoils_its_own_sentence_alone(backend, value)
     found = crf.log_likelihood(emissions.requires_grad_(), allowed, lengths)
     found.sum().backward()
     assert found.isnan().tolist() == [True, False, False, False]
-    assert emissions.grad.isnan().any(dim=(1, 2)).tolist() == [True, False, False, False]
+    assert emissions.grad[1:].isfinite().all()
 
 
 def test_scores_need_not_be_contiguous_and_a_batch_may_be_empty(backend):

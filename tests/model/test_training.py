@@ -100,8 +100,9 @@ def test_a_saved_tagger_is_safetensors_and_json_and_predicts_the_same(train, tmp
     tagger = train(TRAIN, architecture="tig", epochs=5)
     for _ in range(2):
         tagger.save(tmp_path / "model")
-    files = sorted(path.relative_to(tmp_path).as_posix() for path in tmp_path.rglob("*"))
-    assert files == ["model", "model/model.json", "model/model.safetensors"]
+    assert [path.name for path in tmp_path.iterdir()] == ["model"]
+    files = sorted(path.name for path in (tmp_path / "model").iterdir())
+    assert files == ["README.md", "encoder", "model.json", "model.safetensors"]
     texts = ["", " ", TEST[0].text, " ".join(sentence.text for sentence in TEST)]
     predictions = Tagger.load(tmp_path / "model").predict(texts)
     assert predictions == tagger.predict(texts)
