@@ -41,8 +41,9 @@ from partialab.model.settings import DEFAULT_ENCODER
 from partialab.simulation.annotator import GoldAnnotator
 from partialab.store import asking
 from partialab.store.database import Database
+from partialab.studio.addresses import free_port
 from partialab.studio.names import KEY
-from partialab.studio.server import PrivateServer, ServerInfo, free_port
+from partialab.studio.server import PrivateServer, ServerInfo
 from partialab.studio.tasks import result_of
 
 _QUICK_RUNS = 5

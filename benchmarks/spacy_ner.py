@@ -1,4 +1,4 @@
-"""spaCy's entity recogniser with its default network, from nothing. It needs the ``bench`` extra."""
+"""spaCy's default entity recogniser, trained from nothing. It needs the ``bench`` extra."""
 
 from __future__ import annotations
 

@@ -14,7 +14,8 @@ from partialab import Project, cli, formats
 from partialab.bundled import bundled
 from partialab.labels.questions import QUESTION_KINDS
 from partialab.simulation.annotator import GoldAnnotator
-from partialab.studio.server import PrivateServer, free_port
+from partialab.studio.addresses import free_port
+from partialab.studio.server import PrivateServer
 from partialab.studio.tasks import result_of
 from tests.studio_browser import annotator_at
 from tests.studio_fixtures import answer_task, configure, questions_of

@@ -11,8 +11,9 @@ import pytest
 from partialab import Project
 from partialab.simulation.annotator import GoldAnnotator
 from partialab.store import asking
+from partialab.studio.addresses import free_port
 from partialab.studio.client import Studio
-from partialab.studio.server import PrivateServer, ServerInfo, free_port
+from partialab.studio.server import PrivateServer, ServerInfo
 from partialab.studio.tasks import result_of
 from tests.reviews import SCHEMA, full, read_jsonl, reviews
 

@@ -171,6 +171,10 @@ def test_a_projects_tokenizer_goes_with_its_model(cli, tiny_encoder, tmp_path):
 
 def test_a_plugins_encoder_serves_every_step(sound, cli, corpus, tmp_path, monkeypatch):
     cli("init", "--encoder", "hashed:24")
+    assert cli("doctor", "--json")["ok"]
+    cli("import", corpus["text"])
+    assert cli("select", "--json")["questions"]
+    shutil.rmtree(tmp_path / "project" / ".cache")
     cli("import", corpus["gold"])
     assert cli("encode", "--json")["encoded"] == 120
     cli("import", corpus["test"])

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from partialab.labels.sentence import Sentence
 from partialab.model.cache import FeatureCache, key_of
-from partialab.model.cache import erase as erase
 from partialab.model.encoder import Features, Source
 from partialab.model.portions import portions
 from partialab.progress import SILENT, Progress

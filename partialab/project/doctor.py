@@ -11,10 +11,11 @@ from typing import Any, Literal
 
 from partialab.errors import PartialabError
 from partialab.labels.sentence import Sentence
+from partialab.model.settings import INT8
 from partialab.progress import SILENT, Progress
 from partialab.project.config import FILE_NAME
 from partialab.project.connecting import PRIVATE, connect
-from partialab.project.learning import TrainOptions, encoder_name
+from partialab.project.options import TrainOptions, encoder_name
 from partialab.project.workspace import DATABASE_NAME, Workspace
 from partialab.store import asking
 from partialab.store.database import REVISION
@@ -123,14 +124,15 @@ def _encoder(space: Workspace) -> _Found:
     from huggingface_hub import try_to_load_from_cache
 
     from partialab.model.encoder import Encoder
+    from partialab.model.encoders import open_encoder
 
-    encoder = Encoder(name := encoder_name(space, TrainOptions()))
-    revision = encoder.revision
-    weights = ("model.safetensors", "model.safetensors.index.json")
-    if not Path(name).is_dir() and not any(
-        isinstance(try_to_load_from_cache(name, file, revision=revision), str) for file in weights
-    ):
-        return "ok", f"{name} was found, and is downloaded when first used."
+    encoder = open_encoder(name := encoder_name(space, TrainOptions()))
+    model, revision = encoder.name.removesuffix(INT8), encoder.revision
+    if isinstance(encoder, Encoder) and not Path(model).is_dir():
+        weights = ("model.safetensors", "model.safetensors.index.json")
+        found = (try_to_load_from_cache(model, file, revision=revision) for file in weights)
+        if not any(isinstance(each, str) for each in found):
+            return "ok", f"{name} was found, and is downloaded when first used."
     encoder.encode([Sentence.of("The soup was great.")])
     return "ok", f"{name} loads and encodes."
 

@@ -16,6 +16,7 @@ from partialab.labels.lattice import Lattice, lattice_of
 from partialab.labels.sentence import Sentence
 from partialab.labels.tags import TagSet
 from partialab.project import learning
+from partialab.project.options import TrainOptions
 from partialab.project.workspace import Workspace
 
 # A boundary can be wrong in more ways than a type, so each wrong one is less likely. Without
@@ -46,7 +47,7 @@ def opinions(
 
     material = replace(learning.load_material(space), unlabelled=[])
     encoder = learning.last_options(space).encoder
-    options = learning.TrainOptions(encoder=encoder, seed=seed, self_training=False)
+    options = TrainOptions(encoder=encoder, seed=seed, self_training=False)
     fold_of = np.random.default_rng(seed).permutation(len(sentences)) % folds
     found = {}
     for fold in range(min(folds, len(sentences))):

@@ -21,6 +21,7 @@ from partialab.model.features import cache_of
 from partialab.model.remote import encoding_job
 from partialab.progress import SILENT
 from partialab.project import learning
+from partialab.project.options import encoder_name
 from partialab.project.workspace import Workspace
 from partialab.store import corpus
 from partialab.units import counted
@@ -50,7 +51,7 @@ def encode_pool(
     began = time.perf_counter()
     executors.check(executor, jobs)
     options = learning.last_options(space)
-    name = learning.encoder_name(space, replace(options, encoder=encoder or options.encoder))
+    name = encoder_name(space, replace(options, encoder=encoder or options.encoder))
     spread = bool(executor or jobs)
     source = open_encoder(name, device=None if spread else resolve_device(device))
     if not source.cached:

@@ -1,10 +1,8 @@
-"""Taking sentences out of Label Studio, and out of the record of what was asked about them."""
+"""Taking sentences out of Label Studio."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
-
-from sqlalchemy import Connection
 
 from partialab.project.connecting import connect
 from partialab.project.exchange import Exchange
@@ -17,8 +15,8 @@ def erase_tasks(
 ) -> int:
     """Delete the tasks about these sentences, and their text beside others. Counts the deleted.
 
-    Call it before :func:`erase_asked`, and outside any transaction. It can be repeated. No server
-    is contacted if none was ever sent one of the sentences.
+    Call it before erasing them from the store, and outside any transaction. It can be
+    repeated. No server is contacted if none was ever sent one of the sentences.
     """
     gone = set(ids)
     with space.exclusive():
@@ -48,8 +46,3 @@ def erase_tasks(
                     else:
                         studio.rewrite_task(task["id"], {**task["data"], **blank})
         return deleted
-
-
-def erase_asked(connection: Connection, ids: Iterable[int]) -> None:
-    """Delete the labels, answers, questions and suggestions of these sentences, for good."""
-    asking.erase(connection, ids)

@@ -11,6 +11,7 @@ from partialab.labels.metrics import Scores
 from partialab.labels.predictions import Predictions
 from partialab.labels.tokenizers import tokenizing
 from partialab.project import learning, scoring
+from partialab.project.options import TrainOptions, located
 from partialab.project.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -45,11 +46,11 @@ class ModelMethods:
 
         An option that is None is left to the preset.
         """
-        options = learning.TrainOptions(
+        options = TrainOptions(
             preset=preset,
             architecture=architecture,
             loss=loss,
-            encoder=learning.located(encoder),
+            encoder=located(encoder),
             seed=seed,
             self_training=self_training,
             epochs=epochs,
@@ -105,7 +106,7 @@ class ModelMethods:
         """
         from partialab.project.encoding import encode_pool
 
-        return encode_pool(self._space, learning.located(encoder), device, executor, jobs)
+        return encode_pool(self._space, located(encoder), device, executor, jobs)
 
     def predict_file(
         self,

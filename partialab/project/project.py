@@ -16,11 +16,11 @@ from partialab.labels.tags import TagSet
 from partialab.labels.tokenizers import check_tokenizer, tokenizing
 from partialab.model.settings import DEFAULT_ENCODER, MULTILINGUAL_ENCODER, encoder_for
 from partialab.progress import SILENT, Progress
-from partialab.project import learning
 from partialab.project.asking_methods import AskingMethods
 from partialab.project.config import FILE_NAME, write_config
 from partialab.project.frame_methods import FrameMethods
 from partialab.project.model_methods import ModelMethods
+from partialab.project.options import located
 from partialab.project.workspace import DATABASE_NAME, Workspace
 
 _DEFAULT_ENCODERS = (DEFAULT_ENCODER, MULTILINGUAL_ENCODER)
@@ -93,7 +93,7 @@ class Project(FrameMethods, AskingMethods, ModelMethods):
         TagSet(project.schema.extended(Schema.of(declared).pairs()))  # refuses too many labels
         if language and not encoder and project._space.config.encoder in _DEFAULT_ENCODERS:
             encoder = encoder_for(language)
-        encoder = learning.located(encoder)
+        encoder = located(encoder)
         write_config(
             project.folder, declared, encoder=encoder, language=language, tokenizer=tokenizer
         )

@@ -95,7 +95,7 @@ def forget(
         texts = removal.texts(connection, gone)
     tasks = 0
     if not dry_run:
-        from partialab.model import features
+        from partialab.model import cache
 
         try:
             tasks = _erase_tasks(space, gone, server)
@@ -104,7 +104,7 @@ def forget(
                 f"{error} Nothing was erased from the project. If that Label Studio is gone for "
                 "good, give --local."
             ) from error
-        features.erase(space.cache, texts)
+        cache.erase(space.cache, texts)
     with space.database.transaction(write=True) as connection:
         labels = removal.remove_occurrences(connection, going, gone)
         removal.drop_file_names(connection, names)

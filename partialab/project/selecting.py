@@ -14,7 +14,8 @@ from partialab.labels.lattice import lattice_of
 from partialab.labels.questions import Question
 from partialab.labels.tags import TagSet
 from partialab.project import holdout, window
-from partialab.project.learning import encoder_name, last_options
+from partialab.project.learning import last_options
+from partialab.project.options import encoder_name
 from partialab.project.pricing import Pricing
 from partialab.project.scoring import stored_gold
 from partialab.project.suggestions import with_suggestions
@@ -181,6 +182,7 @@ def _candidates(
     """A sample of the unlabelled and partly labelled sentences, and those with open questions."""
     from partialab.model.device import resolve_device
     from partialab.model.encoder import Encoder
+    from partialab.model.encoders import open_encoder
     from partialab.model.features import features_of
     from partialab.model.language import warn_of_language
 
@@ -228,8 +230,10 @@ def _candidates(
             texts, lattices, cache=space.cache, progress=space.progress
         )
     else:
-        encoder = Encoder(encoder_name(space, last_options(space)), device=resolve_device(device))
-        warn_of_language(texts, encoder, space.progress)
+        name = encoder_name(space, last_options(space))
+        encoder = open_encoder(name, device=resolve_device(device))
+        if isinstance(encoder, Encoder):
+            warn_of_language(texts, encoder, space.progress)
         features = features_of(texts, encoder, cache=space.cache, progress=space.progress)
     return {
         key: replace(found[key], vectors=vectors, belief=belief)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import errno
-import ipaddress
 import json
 import os
 import secrets
@@ -23,11 +21,11 @@ from filelock import FileLock
 from partialab.errors import PartialabError, UsageError
 from partialab.progress import SILENT, Progress
 from partialab.studio import environment
+from partialab.studio.addresses import LOOPBACK, checked_host, choose_port, is_exposed, reachable
+from partialab.studio.processes import end, listening
 
-_HOST = "127.0.0.1"
 _USUAL_PORT = 8080
 _START_SECONDS = 600  # a first start builds the database: a minute, or several on a busy machine
-_STOP_SECONDS = 15
 
 # Label Studio reads hundreds of variables, also under bare names such as HOST and DEBUG, so it
 # inherits only what an interpreter needs to run.
@@ -70,11 +68,11 @@ class _State:
     api_key: str = field(default_factory=lambda: secrets.token_hex(20), repr=False)
     pid: int | None = None
     created: float = 0.0
-    host: str = _HOST
+    host: str = LOOPBACK
 
     @property
     def url(self) -> str:
-        return f"http://{_reachable(self.host)}:{self.port}"
+        return f"http://{reachable(self.host)}:{self.port}"
 
     def process(self) -> psutil.Process | None:
         """The server, if it still runs. A reused pid has another creation time."""
@@ -91,8 +89,8 @@ class _State:
     def info(self) -> ServerInfo:
         running = self.process() is not None
         pid = self.pid if running else None
-        name = socket.gethostname() if self.host != _reachable(self.host) else self.host
-        shared = f"http://{name}:{self.port}" if running and _is_exposed(self.host) else None
+        name = socket.gethostname() if self.host != reachable(self.host) else self.host
+        shared = f"http://{name}:{self.port}" if running and is_exposed(self.host) else None
         return ServerInfo(self.url, self.api_key, self.email, self.password, running, pid, shared)
 
 
@@ -116,8 +114,8 @@ class PrivateServer:
 
         ``host`` is the address to listen on. It is never remembered for the next start.
         """
-        host = None if host is None else _checked_host(host)
-        if host and _is_exposed(host):
+        host = None if host is None else checked_host(host)
+        if host and is_exposed(host):
             progress.warn(
                 f"--host {host} opens Label Studio to the network, over plain HTTP. Passwords and "
                 "text can be read on the way, and every account can read, change and delete every "
@@ -145,7 +143,7 @@ class PrivateServer:
             process = state.process() if state else None
             if state is None or process is None:
                 return False
-            _end(process)
+            end(process)
             self._save(replace(state, pid=None))
             return True
 
@@ -157,13 +155,13 @@ class PrivateServer:
     def _start(self, port: int | None, host: str | None, progress: Progress) -> ServerInfo:
         state = self._load()
         if state is None or state.process() is None:
-            if host is None and state and _is_exposed(state.host):
+            if host is None and state and is_exposed(state.host):
                 progress.warn(
                     "Label Studio was last open to the network, and now starts on loopback. To "
                     f"open it again, stop it and run `partialab studio start --host {state.host}`."
                 )
-            host = host or _HOST
-            port = _choose_port(host, port, state.port if state else _USUAL_PORT)
+            host = host or LOOPBACK
+            port = choose_port(host, port, state.port if state else _USUAL_PORT)
             python = environment.install(environment.default_folder(), progress=progress)
             if state is None:
                 progress.note("Starting Label Studio. Its first start takes about a minute.")
@@ -218,7 +216,7 @@ class PrivateServer:
             process = state.process()
             if process is None:
                 cause = "stopped while starting"
-            elif (ports := _listening(process)) and state.port not in ports:
+            elif (ports := listening(process)) and state.port not in ports:
                 # Label Studio moves to the next port without a word.
                 cause = f"lost port {state.port} to another program while starting"
             elif time.monotonic() > deadline:
@@ -227,7 +225,7 @@ class PrivateServer:
                 time.sleep(0.5)
                 continue
             if process is not None:
-                _end(process)
+                end(process)
             raise PartialabError(f"Label Studio {cause}; its log is {self.log}")
 
     def _lock(self) -> FileLock:
@@ -251,92 +249,12 @@ class PrivateServer:
         draft.replace(self._state_file)
 
 
-def free_port() -> int:
-    """A loopback port that nothing uses now."""
-    with socket.create_server((_HOST, 0)) as listener:
-        return int(listener.getsockname()[1])
-
-
-def _checked_host(host: str) -> str:
-    try:
-        return _HOST if host == "localhost" else str(ipaddress.IPv4Address(host))
-    except ValueError:
-        raise UsageError(
-            f"{host!r} is no IPv4 address. Give one of this computer's, or 0.0.0.0 for them all."
-        ) from None
-
-
-def _is_exposed(host: str) -> bool:
-    return not ipaddress.IPv4Address(host).is_loopback
-
-
-def _reachable(host: str) -> str:
-    """The address at which this computer finds a server that listens on ``host``."""
-    return _HOST if ipaddress.IPv4Address(host).is_unspecified else host
-
-
-def _choose_port(host: str, wanted: int | None, preferred: int) -> int:
-    if wanted is None:
-        return preferred if _is_free(host, preferred) else free_port()
-    if not _is_free(host, wanted):
-        raise PartialabError(f"port {wanted} is in use or not allowed; choose another, or none")
-    return wanted
-
-
-def _is_free(host: str, port: int) -> bool:
-    try:
-        socket.create_server((host, port)).close()
-    except OSError as error:
-        if error.errno == errno.EADDRNOTAVAIL:
-            raise PartialabError(f"{host} is no address of this computer; check --host") from None
-        return False
-    # Some systems allow that bind beside a program that listens on every address. Label Studio
-    # also shuns a port that is taken on loopback, whatever its own address.
-    with socket.socket() as probe:
-        probe.settimeout(1)
-        return probe.connect_ex((_HOST, port)) != 0
-
-
-def _family(process: psutil.Process) -> list[psutil.Process]:
-    # On Windows a virtual environment's interpreter runs the real one as its child.
-    with suppress(psutil.Error):
-        return [process, *process.children(recursive=True)]
-    return []
-
-
-def _listening(process: psutil.Process) -> set[int]:
-    ports: set[int] = set()
-    for member in _family(process):
-        with suppress(psutil.Error):
-            sockets = member.net_connections("tcp")
-            ports.update(s.laddr.port for s in sockets if s.status == psutil.CONN_LISTEN)
-    return ports
-
-
 def _ready(state: _State) -> bool:
     """Whether our own process, and not some other server, answers on the port."""
     process = state.process()
-    if process is None or state.port not in _listening(process):
+    if process is None or state.port not in listening(process):
         return False
     try:
         return httpx.get(f"{state.url}/health", timeout=10, trust_env=False).is_success
     except httpx.HTTPError:
         return False
-
-
-def _end(process: psutil.Process) -> None:
-    alive = _family(process)
-    for signal in (psutil.Process.terminate, psutil.Process.kill):
-        for member in alive:
-            with suppress(psutil.NoSuchProcess):
-                signal(member)
-        deadline = time.monotonic() + _STOP_SECONDS
-        while alive and time.monotonic() < deadline:
-            alive = [m for m in psutil.wait_procs(alive, timeout=0.2)[1] if not _is_dead(m)]
-
-
-def _is_dead(process: psutil.Process) -> bool:
-    # In a container without an init process, nobody collects an orphan that has ended.
-    with suppress(psutil.NoSuchProcess):
-        return process.status() == psutil.STATUS_ZOMBIE
-    return True

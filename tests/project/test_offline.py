@@ -8,8 +8,8 @@ from partialab.errors import DataError
 from partialab.labels.annotation import Span
 from partialab.project import selecting, suggestions
 from partialab.project.answering import Pulled
-from partialab.project.erasing import erase_asked
 from partialab.project.offline import take_answers
+from partialab.store import asking
 from partialab.studio.answers import read_answer
 from partialab.studio.remote import RawAnswer
 from tests.offline_team import Desk
@@ -169,7 +169,7 @@ def test_erasing_leaves_no_row_about_a_sentence(cli, desk, tmp_path):
             desk.answer(asked, result)
             desk.hand_in()
     with desk.project._space.database.transaction(write=True) as connection:
-        erase_asked(connection, [gone.sentence_id])
+        asking.erase(connection, [gone.sentence_id])
         left = "SELECT count(*) FROM {} WHERE sentence_id = {}"
         for table in ("annotations", "questions", "suggestions"):
             assert connection.exec_driver_sql(left.format(table, gone.sentence_id)).scalar() == 0

@@ -9,7 +9,7 @@ from partialab import PartialabError, Project
 from partialab.labels.questions import Question
 from partialab.store import asking, corpus
 from partialab.store.tables import questions
-from partialab.studio.server import free_port
+from partialab.studio.addresses import free_port
 from tests.database_fixtures import dump
 from tests.reviews import read_jsonl, write_jsonl
 

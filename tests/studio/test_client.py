@@ -12,12 +12,12 @@ from partialab.labels.questions import QUESTION_KINDS, Question
 from partialab.labels.schema import Schema, make_label
 from partialab.labels.sentence import Sentence
 from partialab.studio import client
+from partialab.studio.addresses import free_port
 from partialab.studio.answers import read_answer
 from partialab.studio.client import Studio
 from partialab.studio.configs import screen_of
 from partialab.studio.instructions import Wording
 from partialab.studio.names import KEY
-from partialab.studio.server import free_port
 from partialab.studio.tasks import result_of, task_of
 from tests.studio_fixtures import answer_task, call_api, next_task
 

@@ -13,7 +13,8 @@ import pytest
 from partialab.errors import PartialabError
 from partialab.progress import Progress
 from partialab.studio import environment
-from partialab.studio.server import PrivateServer, free_port
+from partialab.studio.addresses import free_port
+from partialab.studio.server import PrivateServer
 from tests.studio_fixtures import call_api
 
 
