@@ -5,6 +5,7 @@ Commands import what they need when they run, so that asking for help stays quic
 
 from __future__ import annotations
 
+import gc
 import io
 import logging
 import os
@@ -87,6 +88,9 @@ class _Warnings(logging.Handler):
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. Exits 0 on success, 1 on a fault in the data or surroundings, 2 on misuse."""
     words = list(sys.argv[1:] if arguments is None else arguments)
+    if arguments is None:
+        # Searching torch's many objects for cycles as often as usual would cost a round seconds.
+        gc.set_threshold(100_000)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
