@@ -10,6 +10,7 @@ command runs in a process of its own, and is timed from its start to its exit:
 3. `annotate` trains its first model, and encodes the rest of its sample of the pool.
 4. A round: `annotate` takes in twenty minutes of answers, retrains, and asks as much again.
 
+A round encodes the text that is new to its sample, unless --warm has had that cached beforehand.
 Without --studio, the questions go to files, and the time of importing the answers is added to the
 round. It needs a system with `wait4`.
 """
@@ -161,6 +162,8 @@ def measure(
     trained, rounds = desk.annotate(), []
     for _ in range(options.rounds):
         desk.answer()
+        if options.warm:
+            _cache_next_sample(folder, options.encoder)
         rounds.append(desk.annotate())
     for usage in (trained, *rounds):
         if not ((done := json.loads(usage.printed))["trained"] and done["asked"]):
@@ -196,6 +199,26 @@ features_of(labelled, Known(sys.argv[2]), cache=folder / ".cache")
     subprocess.run([sys.executable, "-c", script, folder, encoder], check=True)
 
 
+def _cache_next_sample(folder: Path, encoder: str) -> None:
+    """As if `partialab encode` had cached the whole pool, of which a round reads only this much."""
+    script = """
+import sys
+from pathlib import Path
+from partialab.model.encoder import Encoder
+from partialab.model.features import features_of
+from partialab.project import window
+from partialab.store import corpus
+from partialab.store.database import Database
+
+folder = Path(sys.argv[1])
+window.SENTENCES += 300  # the answers that are about to be pulled move the sample on
+with Database(f"sqlite:///{folder}/partialab.db").transaction() as connection:
+    sample = corpus.load_sentences(connection, window.unlabelled_sample(connection))
+features_of([*sample.values()], Encoder(sys.argv[2]), cache=folder / ".cache")
+"""
+    subprocess.run([sys.executable, "-c", script, folder, encoder], check=True)
+
+
 @contextmanager
 def private_server(home: Path) -> Iterator[ServerInfo]:
     """A Label Studio of its own on loopback, which the commands are told of."""
@@ -227,6 +250,7 @@ def main() -> None:
     parser.add_argument("--sizes", type=_numbers, default=[10_000, 100_000, 1_000_000])
     parser.add_argument("--pools", type=Path, help="a folder that keeps the imported pools")
     parser.add_argument("--studio", action="store_true", help="ask in a private Label Studio")
+    parser.add_argument("--warm", action="store_true", help="cache each round's sample first")
     parser.add_argument("--labelled", type=int, default=2000)
     parser.add_argument("--rounds", type=int, default=1)
     parser.add_argument("--encoder", default=DEFAULT_ENCODER)

@@ -13,7 +13,6 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
-import httpx
 import platformdirs
 import psutil
 from filelock import FileLock
@@ -251,6 +250,8 @@ class PrivateServer:
 
 def _ready(state: _State) -> bool:
     """Whether our own process, and not some other server, answers on the port."""
+    import httpx
+
     process = state.process()
     if process is None or state.port not in listening(process):
         return False
