@@ -31,6 +31,9 @@ def init(
     tokenizer: Annotated[
         str | None, option("NAME", "How text is split into words. `partialab plugins` lists them.")
     ] = None,
+    costs: Annotated[
+        str | None, option("C", "What questions are assumed to cost. For names, use entities.")
+    ] = None,
 ) -> None:
     """Create a project, or add types to one."""
     from partialab.project.project import Project
@@ -44,6 +47,7 @@ def init(
         encoder=encoder,
         language=language,
         tokenizer=tokenizer,
+        costs=costs,
         db=call.db,
         progress=call.progress,
     )

@@ -84,6 +84,8 @@ def train(
 
 def say_trained(trained: Trained) -> None:
     """What a model was trained on, and its score if it has one."""
+    from partialab.project.rounds import FEWEST_GOLD_SPANS
+
     say(
         f"Trained on {counted(trained.sentences, 'sentence')} (labels: {tally(trained.kinds)}) "
         f"in {duration(trained.seconds)} on {trained.device}."
@@ -96,6 +98,8 @@ def say_trained(trained: Trained) -> None:
             f"F1 {scores.f1:.3f} (95% interval {low:.2f} to {high:.2f}) on "
             f"{counted(scores.sentences, f'{trained.scored_on} sentence')}."
         )
+        if scores.spans.gold < FEWEST_GOLD_SPANS:
+            say(f"With only {counted(scores.spans.gold, 'gold span')}, that score says little yet.")
 
 
 @with_reading

@@ -36,7 +36,7 @@ def card_of(description: Mapping[str, Any]) -> str:
         ("Preset", settings["preset"]),
         ("Encoder", "word vectors and characters" if settings["preset"] == "paper" else source),
         *((name.capitalize(), settings[name]) for name in ("architecture", "loss", "seed")),
-        *((f"Types of {name}", ", ".join(types)) for name, types in description["facets"].items()),
+        *((f"Facet {name}", ", ".join(types)) for name, types in description["facets"].items()),
     ]
     data = [
         ("Labelled sentences", facts.get("sentences", "unknown")),

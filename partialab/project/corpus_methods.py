@@ -11,6 +11,7 @@ from partialab.atomic import new_file
 from partialab.formats.options import Reading
 from partialab.labels.tokenizers import in_force, tokenizing
 from partialab.project import exporting, importing, removing
+from partialab.project.status import note_unpulled
 from partialab.project.workspace import Workspace
 from partialab.store import removal
 
@@ -96,6 +97,7 @@ class CorpusMethods:
         """
         path = Path(output) if isinstance(output, str | Path) else None
         name, tagger = formats.output_format(path, output_format), None
+        note_unpulled(self._space)
         if complete:
             from partialab.model.tagger import Tagger
 

@@ -20,6 +20,7 @@ from partialab.project.workspace import DATABASE_NAME, Workspace
 from partialab.store import asking
 from partialab.store.database import REVISION
 from partialab.studio.server import PrivateServer
+from partialab.units import counted
 
 State = Literal["ok", "warning", "failed"]
 _Found = tuple[State, str]
@@ -93,13 +94,13 @@ def _folder(space: Workspace) -> _Found:
         return "warning", f"{space.folder} does not exist. `partialab init` makes it."
     if not os.access(space.folder, os.W_OK):
         return "failed", f"You may not write to {space.folder}. Change its permissions."
-    facets = space.config.declared.names
+    types = len(space.config.declared.pairs())
     free = shutil.disk_usage(space.folder).free
     if free < _LITTLE_SPACE:
         return "warning", f"Only {free / 1e9:.1f} GB are free. Make room; .cache is safe to delete."
     if not (space.folder / FILE_NAME).is_file():
         return "ok", f"{space.folder} has no {FILE_NAME}, so the defaults apply."
-    return "ok", f"{FILE_NAME} is valid, and declares {', '.join(facets) or 'no facet'}."
+    return "ok", f"{FILE_NAME} is valid, and declares {counted(types, 'type')}."
 
 
 def _device(name: str) -> _Found:
@@ -117,7 +118,8 @@ def _device(name: str) -> _Found:
     if name == "auto" and device.type == "cpu" and shutil.which("nvidia-smi"):
         way = "Update its driver" if torch.version.cuda else "Install a CUDA build from pytorch.org"
         return "warning", f"torch {torch.__version__} cannot use the NVIDIA card. {way}."
-    return "ok", f"{device}, with torch {torch.__version__} on {torch.get_num_threads()} threads."
+    threads = counted(torch.get_num_threads(), "thread")
+    return "ok", f"{device}, with torch {torch.__version__} on {threads}."
 
 
 def _encoder(space: Workspace) -> _Found:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -20,11 +21,12 @@ from partialab.store.rows import chunks
 if TYPE_CHECKING:
     from partialab.model.tagger import Tagger
 
+_OMITTED = re.compile("sentences .* left out")
 _DISAGREED = "sentences not completed, as their labels conflict or the model cannot agree with them"
 
 
 def export(space: Workspace, stream: TextIO, format: str, tagger: Tagger | None) -> dict[str, Any]:
-    """Write every occurrence. Counts ``records``, those ``completed``, and what is ``left_out``."""
+    """Write every occurrence. Counts ``records`` written, those ``completed``, and ``left_out``."""
     counts = {"records": 0, "completed": 0}
     left_out: Counter[str] = Counter()
 
@@ -40,6 +42,7 @@ def export(space: Workspace, stream: TextIO, format: str, tagger: Tagger | None)
         if tagger is not None:
             records = _completed(space, records, tagger, schema, left_out)
         written = formats.write(counted(records), stream, schema=schema, format=format)
+    counts["records"] -= sum(n for what, n in written.items() if _OMITTED.fullmatch(what))
     return {**counts, "left_out": dict(left_out + written)}
 
 

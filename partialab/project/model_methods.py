@@ -12,6 +12,7 @@ from partialab.labels.predictions import Predictions
 from partialab.labels.tokenizers import tokenizing
 from partialab.project import learning, scoring
 from partialab.project.options import TrainOptions, located
+from partialab.project.status import note_unpulled
 from partialab.project.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -59,6 +60,7 @@ class ModelMethods:
             language_models=language_models and list(language_models),
             vectors=str(Path(vectors).absolute()) if vectors else None,
         )
+        note_unpulled(self._space)
         with self._space.exclusive():
             return learning.train(self._space, options, device)[0]
 
@@ -126,4 +128,5 @@ class ModelMethods:
         """Write one HTML page: time spent, measured costs, the score and what more time buys."""
         from partialab.project.reporting import report
 
+        note_unpulled(self._space)
         return report(self._space, Path(output or self._space.folder / "report.html"), device)

@@ -22,6 +22,7 @@ from partialab.project.frame_methods import FrameMethods
 from partialab.project.model_methods import ModelMethods
 from partialab.project.options import located
 from partialab.project.workspace import DATABASE_NAME, Workspace
+from partialab.sampling.costs import costs_named
 
 _DEFAULT_ENCODERS = (DEFAULT_ENCODER, MULTILINGUAL_ENCODER)
 _Class = TypeVar("_Class", bound=type)
@@ -77,6 +78,7 @@ class Project(FrameMethods, AskingMethods, ModelMethods):
         encoder: str | None = None,
         language: str | None = None,
         tokenizer: str | None = None,
+        costs: str | None = None,
         db: str | None = None,
         progress: Progress = SILENT,
     ) -> Project:
@@ -84,6 +86,8 @@ class Project(FrameMethods, AskingMethods, ModelMethods):
         if tokenizer:
             check_tokenizer(tokenizer)
         project = cls(Workspace(Path(folder), db, progress))
+        if costs:
+            costs_named(costs, project._space.config.costs)
         project.folder.mkdir(parents=True, exist_ok=True)
         known = project.schema.names
         only = known[0] if len(known) == 1 else UNNAMED
@@ -94,9 +98,8 @@ class Project(FrameMethods, AskingMethods, ModelMethods):
         if language and not encoder and project._space.config.encoder in _DEFAULT_ENCODERS:
             encoder = encoder_for(language)
         encoder = located(encoder)
-        write_config(
-            project.folder, declared, encoder=encoder, language=language, tokenizer=tokenizer
-        )
+        settings = {"language": language, "tokenizer": tokenizer, "cost_preset": costs}
+        write_config(project.folder, declared, encoder=encoder, **settings)
         project._space.note_new_types()
         return project
 

@@ -12,6 +12,7 @@ from partialab.project.review import conflicts
 from partialab.project.team import Annotator, team_of
 from partialab.project.workspace import Workspace
 from partialab.store import asking, corpus
+from partialab.units import counted
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ def status(space: Workspace) -> Status:
     elif waiting and not any(asked.board_id for asked in waiting):
         advice = "Answer the task files in Label Studio, then import its JSON export"
     elif waiting:
-        advice = "Answer the open questions in Label Studio, then run: partialab annotate"
+        advice = "Answer any open questions in Label Studio, then pull them: partialab annotate"
     elif torn:
         advice = "Have the conflicts settled: partialab review --send"
     elif labelled and not fresh:
@@ -102,3 +103,14 @@ def status(space: Workspace) -> Status:
         model={"model": last.folder, **last.summary, "stale": not fresh} if last else None,
         next=advice,
     )
+
+
+def note_unpulled(space: Workspace) -> None:
+    """Tell someone who has just been answering that their work is not here yet."""
+    with space.database.transaction() as connection:
+        count = sum(bool(each.board_id) for each in asking.questions_in(connection, ["open"]))
+    if count:
+        space.progress.note(
+            f"Label Studio had {counted(count, 'open question')} at the last pull. To include "
+            "answers given since, run `partialab pull` first."
+        )
