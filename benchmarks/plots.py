@@ -43,5 +43,7 @@ def plot(name: str, panels: Sequence[Panel], y_label: str) -> None:
         axes.set_title(panel.title, fontsize=10, loc="left")
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
         axes.spines[["top", "right"]].set_visible(False)
-        axes.legend(frameon=False, loc="lower right")
+        axes.legend(frameon=False, fontsize=8, loc="upper center", ncols=5, columnspacing=1)
+        low, high = axes.get_ylim()
+        axes.set_ylim(low, high + 0.12 * (high - low))  # room for the legend
     figure.savefig(IMAGES / f"{name}.png", dpi=100)

@@ -103,7 +103,9 @@ def main() -> None:
     for policy in ("coverage", "mnlp")[: 1 if options.tuning else 2]:
         mean = np.exp(np.mean([np.log(policies[policy]["saving"]) for policies in firsts]))
         print(f"Geometric mean saving of {policy}: {mean:.2f}")
-    expected, real = 100 * np.array([p for each in everything.values() for p in backtest(each)]).T
+    if not (cases := [pair for each in everything.values() for pair in backtest(each)]):
+        return  # no run lasts an hour past its third round
+    expected, real = 100 * np.array(cases).T
     print(
         f"Forecast of the next hour, {len(real)} cases: mean gain {real.mean():.1f} points, "
         f"mean absolute error {np.abs(expected - real).mean():.1f}, "

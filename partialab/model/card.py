@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import PurePath
 from typing import Any
 
 from partialab import __version__
@@ -31,7 +32,8 @@ for text like the training text. The encoder keeps its own licence."""
 def card_of(description: Mapping[str, Any]) -> str:
     """Markdown from what model.json holds. It quotes no training text."""
     settings, facts, encoder = (description[key] for key in ("settings", "facts", "encoder"))
-    source = f"{encoder['name']} at {encoder['revision'][:12]}"
+    path = PurePath(encoder["name"])
+    source = f"{path.name if path.is_absolute() else encoder['name']} at {encoder['revision'][:12]}"
     model = [
         ("Preset", settings["preset"]),
         ("Encoder", "word vectors and characters" if settings["preset"] == "paper" else source),

@@ -29,6 +29,7 @@ def test_a_model_outlives_its_project_and_its_encoder(cli, corpus, tiny_encoder,
     assert f"F1 is {trained['scores']['f1']:.3f}" in card
     assert "| Labels of kind full | 120 |" in card
     assert "gold.jsonl, test.jsonl" in card
+    assert "| Encoder | bert at " in card
 
     (tmp_path / "new.txt").write_text(f"{TEXT}\n\x1b[2J\n")
     words = "predict", tmp_path / "new.txt", "--model", moved, "--show"
