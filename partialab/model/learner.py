@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -87,15 +88,22 @@ def train_tagger(
         judge=_judge(dev, source, cache) if dev else None,
         progress=progress,
     )
-    labels = [annotation for sentence in labelled for annotation in sentence.annotations]
     facts = {
-        "sentences": len(labelled),
-        "kinds": dict(Counter(annotation.kind for annotation in labels)),
-        "labelled_facets": sorted({facet for label in labels for facet, _ in label.pairs()}),
+        **label_facts(labelled),
         "transfer_sentences": len(transfer),
         "curve": [round(score, 4) for score in fitted.curve],
     }
     return Tagger(source, fitted, facts, in_force())
+
+
+def label_facts(labelled: Sequence[Sentence]) -> dict[str, Any]:
+    """What a tagger records of the labels that it was trained on."""
+    labels = [annotation for sentence in labelled for annotation in sentence.annotations]
+    return {
+        "sentences": len(labelled),
+        "kinds": dict(Counter(annotation.kind for annotation in labels)),
+        "labelled_facets": sorted({facet for label in labels for facet, _ in label.pairs()}),
+    }
 
 
 def _tuned(encoder: str) -> TunedEncoder:

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import copy
-from collections import Counter
 from pathlib import Path
 
 from partialab.model.features import features_of
-from partialab.model.learner import Lesson
+from partialab.model.learner import Lesson, label_facts
 from partialab.model.settings import Settings
 from partialab.model.tagger import Tagger
 from partialab.model.training import fit
@@ -50,13 +49,10 @@ def resume_tagger(
         start=earlier.teacher,
         progress=progress,
     )
-    labels = [annotation for sentence in lesson.labelled for annotation in sentence.annotations]
     tagger = copy.copy(earlier)
     tagger.network, tagger.teacher = fitted.network, fitted.teacher
     tagger.facts = earlier.facts | {
-        "sentences": len(lesson.labelled),
-        "kinds": dict(Counter(annotation.kind for annotation in labels)),
-        "labelled_facets": sorted({facet for label in labels for facet, _ in label.pairs()}),
+        **label_facts(lesson.labelled),
         "warm_starts": earlier.facts.get("warm_starts", 0) + 1 if fitted.resumed else 0,
     }
     return tagger
