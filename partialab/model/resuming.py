@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import copy
 from pathlib import Path
 
+from partialab.labels.tokenizers import in_force
 from partialab.model.features import features_of
 from partialab.model.learner import Lesson, label_facts
 from partialab.model.settings import Settings
@@ -49,10 +49,8 @@ def resume_tagger(
         start=earlier.teacher,
         progress=progress,
     )
-    tagger = copy.copy(earlier)
-    tagger.network, tagger.teacher = fitted.network, fitted.teacher
-    tagger.facts = earlier.facts | {
+    facts = earlier.facts | {
         **label_facts(lesson.labelled),
         "warm_starts": earlier.facts.get("warm_starts", 0) + 1 if fitted.resumed else 0,
     }
-    return tagger
+    return Tagger(earlier.encoder, fitted, facts, in_force())

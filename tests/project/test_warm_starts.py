@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from partialab import Project
+from partialab import Project, Tagger
 from partialab.model import settings
 from partialab.project import learning
 from tests.reviews import reviews, write_jsonl
@@ -81,6 +81,13 @@ def test_rounds_go_on_from_the_last_model_and_train_starts_afresh(project, tmp_p
 def test_a_round_starts_afresh_if_the_last_model_will_not_do(project, change):
     change(project)
     assert retrained(project).facts.get("warm_starts", 0) == 0
+
+
+def test_a_warm_start_records_the_tokenizer_that_it_was_trained_with(project):
+    Project.create(project.folder, tokenizer="whitespace")
+    project.annotate("1m", to=project.folder / "tasks")
+    tagger = Tagger.load(project.folder / "models" / "latest")
+    assert (tagger.facts["warm_starts"], tagger.tokenizer) == (1, "whitespace")
 
 
 def test_only_long_runs_of_the_same_settings_are_resumed():
