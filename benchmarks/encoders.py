@@ -10,7 +10,7 @@ import time
 from benchmarks import corpora
 from benchmarks.trials import Trial, arguments, mean_and_margin, print_header, print_row
 from partialab.labels.sentence import Sentence
-from partialab.model.encoder import Encoder
+from partialab.model.encoding.encoder import Encoder
 from partialab.model.settings import DEFAULT_ENCODER, Settings
 
 CANDIDATES = (

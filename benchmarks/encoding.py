@@ -21,11 +21,11 @@ from benchmarks import corpora
 from benchmarks.trials import arguments, mean_and_margin, print_header, print_row
 from partialab.labels.gold import gold_of, score_against
 from partialab.labels.sentence import Sentence
-from partialab.model.encoder import Encoder, Features
-from partialab.model.features import features_of
-from partialab.model.inference import infer
+from partialab.model.encoding.encoder import Encoder, Features
+from partialab.model.encoding.features import features_of
+from partialab.model.network.inference import infer
 from partialab.model.settings import DEFAULT_ENCODER, INT8, Settings
-from partialab.model.training import fit
+from partialab.model.training.stages import fit
 
 _TURNS = 3
 _PLAIN_BATCH = 32

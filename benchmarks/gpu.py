@@ -33,16 +33,16 @@ from partialab.labels.metrics import Comparison, score
 from partialab.labels.schema import Schema
 from partialab.labels.tags import TagSet
 from partialab.model.batches import shuffled_batches
-from partialab.model.descent import Stepper
 from partialab.model.device import resolve_device
-from partialab.model.embedding import Embedder, Projection
-from partialab.model.encoder import Encoder
-from partialab.model.examples import labelled_examples
-from partialab.model.finetuning import TunedEncoder
-from partialab.model.inference import infer
-from partialab.model.network import Network
+from partialab.model.encoding.encoder import Encoder
+from partialab.model.encoding.finetuning import TunedEncoder
+from partialab.model.network.embedding import Embedder, Projection
+from partialab.model.network.examples import labelled_examples
+from partialab.model.network.inference import infer
+from partialab.model.network.modular_crf import Network
 from partialab.model.settings import Settings
-from partialab.model.training import fit
+from partialab.model.training.optimiser import Stepper
+from partialab.model.training.stages import fit
 from partialab.progress import SILENT
 
 _ROOT = Path(__file__).parents[1]

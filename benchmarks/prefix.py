@@ -18,11 +18,11 @@ from benchmarks.trials import arguments, mean_and_margin, print_header, print_ro
 from partialab.labels.gold import gold_of, score_against
 from partialab.labels.sentence import Sentence
 from partialab.model.device import resolve_device
-from partialab.model.encoder import Encoder
-from partialab.model.features import features_of
-from partialab.model.inference import infer
+from partialab.model.encoding.encoder import Encoder
+from partialab.model.encoding.features import features_of
+from partialab.model.network.inference import infer
 from partialab.model.settings import DEFAULT_ENCODER, Settings
-from partialab.model.training import fit
+from partialab.model.training.stages import fit
 
 CORPORA = ("semeval", "mitchell", "mams", "wikigold")
 SIZES = (100, 800)

@@ -19,10 +19,9 @@ from benchmarks.trials import arguments, mean_and_margin, print_header, print_ro
 from partialab.labels.gold import gold_of, score_against
 from partialab.labels.sentence import Sentence
 from partialab.model.device import resolve_device
-from partialab.model.learner import Lesson, train_tagger
-from partialab.model.resuming import resume_tagger
 from partialab.model.settings import Settings
 from partialab.model.tagger import Tagger
+from partialab.model.training.trainer import TrainingData, resume_tagger, train_tagger
 
 
 def compare(data: Path, seed: int) -> list[float]:
@@ -34,11 +33,11 @@ def compare(data: Path, seed: int) -> list[float]:
     sentences = [Sentence.of(each.text, each.annotations) for each in records]
 
     def trained(size: int, earlier: Tagger | None = None) -> tuple[Tagger, float]:
-        lesson, began = Lesson(corpus.schema, sentences[:size]), time.process_time()
+        data, began = TrainingData(corpus.schema, sentences[:size]), time.process_time()
         if earlier:
-            tagger = resume_tagger(earlier, lesson, settings, cache=corpora.CACHE)
+            tagger = resume_tagger(earlier, data, settings, cache=corpora.CACHE)
         else:
-            tagger = train_tagger(lesson, settings, device=resolve_device(), cache=corpora.CACHE)
+            tagger = train_tagger(data, settings, device=resolve_device(), cache=corpora.CACHE)
         return tagger, time.process_time() - began
 
     def f1(tagger: Tagger) -> float:

@@ -24,7 +24,7 @@ from partialab.labels.annotation import Annotation, Span, first_labels
 from partialab.labels.schema import Label
 from partialab.labels.sentence import Record
 from partialab.labels.tokens import token_range, tokenize
-from partialab.simulation.saving import margin_of_mean
+from partialab.simulation.savings import margin_of_mean
 
 MISTAKES = ("wrong type", "missed span", "moved boundary", "extra span")
 SHARE, TOP = 0.05, 50

@@ -39,8 +39,8 @@ import httpx
 from benchmarks import corpora
 from partialab import Project, formats
 from partialab.model.settings import DEFAULT_ENCODER
-from partialab.simulation.annotator import GoldAnnotator
-from partialab.store import asking
+from partialab.project.annotators.gold import GoldAnnotator
+from partialab.store import queues
 from partialab.store.database import Database
 from partialab.studio.addresses import free_port
 from partialab.studio.names import KEY
@@ -123,7 +123,7 @@ class Desk:
     def answer(self) -> None:
         """Answer every open question, in its expected time."""
         with Database(f"sqlite:///{self._folder}/partialab.db").transaction() as connection:
-            waiting = asking.questions_in(connection, ["open"])
+            waiting = queues.questions_in(connection, ["open"])
         tasks, now = [], datetime.now(UTC).isoformat()
         for asked in waiting:
             question = asked.question
@@ -185,8 +185,8 @@ from pathlib import Path
 from benchmarks.corpora import CACHE
 from partialab.formats import read
 from partialab.labels.sentence import Sentence
-from partialab.model.encoder import Encoder
-from partialab.model.features import features_of
+from partialab.model.encoding.encoder import Encoder
+from partialab.model.encoding.features import features_of
 
 class Known(Encoder):
     def encode(self, sentences):
@@ -204,8 +204,8 @@ def _cache_next_sample(folder: Path, encoder: str) -> None:
     script = """
 import sys
 from pathlib import Path
-from partialab.model.encoder import Encoder
-from partialab.model.features import features_of
+from partialab.model.encoding.encoder import Encoder
+from partialab.model.encoding.features import features_of
 from partialab.project import window
 from partialab.store import corpus
 from partialab.store.database import Database

@@ -17,7 +17,7 @@ import numpy as np
 from partialab.labels.tokens import tokenize
 from partialab.sampling.costs import PRESETS, Work
 from partialab.sampling.timing import Timing, learn_costs
-from partialab.simulation.saving import margin_of_mean
+from partialab.simulation.savings import margin_of_mean
 
 _SPLITS = 20
 

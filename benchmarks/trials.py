@@ -20,9 +20,9 @@ from partialab.labels.levels import score_predictions
 from partialab.labels.schema import Schema
 from partialab.labels.sentence import Record, Sentence
 from partialab.model.device import resolve_device
-from partialab.model.learner import Lesson, train_tagger
 from partialab.model.settings import DEFAULT_ENCODER, Settings
-from partialab.simulation.saving import margin_of_mean
+from partialab.model.training.trainer import TrainingData, train_tagger
+from partialab.simulation.savings import margin_of_mean
 
 VECTORS = "vectors/glove.twitter.27B.25d.top12k.txt"
 
@@ -61,7 +61,7 @@ class Trial:
             for records in (self.train, self.transfer)
         )
         tagger = train_tagger(
-            Lesson(schema, labelled, transfer=transfer, dev=gold_of(self.dev, schema)),
+            TrainingData(schema, labelled, transfer=transfer, dev=gold_of(self.dev, schema)),
             self.settings,
             device=resolve_device(),
             encoder=self.encoder,

@@ -13,7 +13,7 @@ from pathlib import Path
 from partialab import Project, cli, formats
 from partialab.bundled import bundled
 from partialab.labels.questions import QUESTION_KINDS
-from partialab.simulation.annotator import GoldAnnotator
+from partialab.project.annotators.gold import GoldAnnotator
 from partialab.studio.addresses import free_port
 from partialab.studio.server import PrivateServer
 from partialab.studio.tasks import result_of

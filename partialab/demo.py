@@ -15,9 +15,9 @@ from partialab.errors import PartialabError
 from partialab.labels.sentence import Record
 from partialab.model.settings import DEFAULT_ENCODER
 from partialab.progress import SILENT, Progress
+from partialab.project.annotators.gold import GoldAnnotator
 from partialab.project.project import Project
 from partialab.project.workspace import DATABASE_NAME
-from partialab.simulation.annotator import GoldAnnotator
 from partialab.simulation.grid import Simulated, simulate
 from partialab.units import counted
 

@@ -9,8 +9,8 @@ import httpx
 import pytest
 
 from partialab import Project
-from partialab.simulation.annotator import GoldAnnotator
-from partialab.store import asking
+from partialab.project.annotators.gold import GoldAnnotator
+from partialab.store import queues
 from partialab.studio.addresses import free_port
 from partialab.studio.client import Studio
 from partialab.studio.server import PrivateServer, ServerInfo
@@ -85,7 +85,7 @@ def answer_task(
 def questions_of(folder, *states):
     """A project's stored questions, by default the open ones."""
     with Project.open(folder)._space.database.transaction() as connection:
-        return asking.questions_in(connection, states or ["open"])
+        return queues.questions_in(connection, states or ["open"])
 
 
 def right_answer(question):

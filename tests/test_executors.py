@@ -8,8 +8,9 @@ import torch
 
 from partialab import DataError, PartialabError, UsageError, executors
 from partialab.executors import Job, Workers
-from partialab.model import remote, tagger
-from partialab.simulation import execution
+from partialab.model import jobs as remote
+from partialab.model import tagger
+from partialab.simulation import replay
 
 
 def test_processes_prepare_once_and_report_their_faults(tmp_path):
@@ -76,7 +77,7 @@ def test_local_workers_keep_off_a_gpu_that_was_not_named(
     cli("train", "--epochs", 1)
     cli("import", corpus["text"])
     asked = []
-    for module in (execution, remote, tagger):
+    for module in (replay, remote, tagger):
         monkeypatch.setattr(
             module, "resolve_device", lambda name: asked.append(name) or torch.device("cpu")
         )

@@ -10,7 +10,7 @@ from partialab.executors import EXECUTORS
 from partialab.formats.registry import READERS, WRITERS
 from partialab.labels.sentence import Sentence
 from partialab.labels.tokenizers import TOKENIZERS, tokenizing
-from partialab.model.encoders import ENCODERS
+from partialab.model.encoding.registry import ENCODERS
 from partialab.sampling.planning import POLICIES
 from tests.plugin_fixtures import install  # noqa: F401
 from tests.reviews import read_jsonl
@@ -44,13 +44,13 @@ class Hashed:
     def __init__(self, size, *, revision, device):
         self.size = int(size)
     def encode(self, sentences):
-        from partialab.model.shapes import word_shapes
+        from partialab.model.network.word_shapes import word_shapes
         def row(word):
             return np.random.default_rng(zlib.crc32(word.encode())).normal(size=self.size)
         rows = [[row(s.text[a:b]) for a, b in s.tokens] for s in sentences]
         return [np.hstack([r, word_shapes(s)]).astype("f2") for r, s in zip(rows, sentences)]
     def embedder(self, feature_size, settings):
-        from partialab.model.embedding import Projection
+        from partialab.model.network.embedding import Projection
         return Projection(feature_size, settings)
 """
 BROKEN = """

@@ -19,16 +19,16 @@ import typer
 
 from partialab import __version__
 from partialab.cli import (
-    asking,
-    creating,
+    annotate,
     data,
     doctor,
-    modelling,
+    init,
+    label_types,
+    models,
     plugins,
-    removing,
-    retyping,
-    reviewing,
-    simulating,
+    removal,
+    review,
+    simulate,
     status,
     studio,
 )
@@ -71,11 +71,11 @@ def _options(
     context.obj = Invocation(folder, db, as_json)
 
 
-_MODULES = (creating, data, removing, status, asking, reviewing, modelling, simulating)
+_MODULES = (init, data, removal, status, annotate, review, models, simulate)
 for _module in (*_MODULES, plugins, doctor):
     for _name, _command in _module.COMMANDS.items():
         app.command(_name)(_command)
-app.add_typer(retyping.app, name="types")
+app.add_typer(label_types.app, name="types")
 app.add_typer(studio.app, name="studio")
 
 

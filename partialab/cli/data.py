@@ -22,12 +22,12 @@ from partialab.cli.invocation import (
     option,
     pairs,
 )
-from partialab.cli.reading import with_reading
+from partialab.cli.reader_options import with_reading
 from partialab.cli.terminal import records_stream, say, warn
 from partialab.units import counted, tally
 
 if TYPE_CHECKING:
-    from partialab.project.importing import Imported
+    from partialab.project.data.imports import Imported
 
 
 @with_reading

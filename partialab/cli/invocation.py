@@ -112,3 +112,11 @@ def pairs(items: Sequence[str] | None, shape: str) -> dict[str, str]:
             raise UsageError(f"{item!r} is not of the form {shape}.")
         found[left] = right
     return found
+
+
+Executor = Annotated[
+    str | None, option("NAME", "Where to work: local processes, or a plugin such as ray[:ADDRESS].")
+]
+Jobs = Annotated[
+    int | None, option("N", "Workers, of one core each. Default: all that --executor has.")
+]

@@ -15,7 +15,7 @@ from partialab.cli.terminal import say, table
 from partialab.units import counted, duration, tally
 
 if TYPE_CHECKING:
-    from partialab.project.team import Annotator
+    from partialab.project.loop.team import Annotator
 
 
 def status(context: typer.Context) -> None:

@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partialab.crf.chain import IMPOSSIBLE, RULED_OUT
-from partialab.crf.lanes import (
+from partialab.crf.layout import Mask, Places
+from partialab.crf.simd import (
     LANES,
     any_between,
     compiled,
@@ -26,7 +27,6 @@ from partialab.crf.lanes import (
     total,
     zero_up_to,
 )
-from partialab.crf.layout import Mask, Places
 
 Floats = NDArray[np.floating[Any]]
 Integers = NDArray[np.int64]

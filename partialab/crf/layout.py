@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from partialab.crf.lanes import LANES
+from partialab.crf.simd import LANES
 
 Mask = NDArray[np.bool_]
 Places = NDArray[np.uint32]

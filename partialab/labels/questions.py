@@ -11,10 +11,10 @@ from partialab.labels.sentence import Sentence
 QuestionKind = Literal["full", "segmentation", "type", "focus", "sentence"]
 QUESTION_KINDS: tuple[QuestionKind, ...] = get_args(QuestionKind)
 
-BoardKind = Literal["review", QuestionKind]
+QueueKind = Literal["review", QuestionKind]
 """A queue of questions. That of ``review`` holds full questions about labels that are in doubt."""
 
-BOARD_KINDS: tuple[BoardKind, ...] = get_args(BoardKind)
+QUEUE_KINDS: tuple[QueueKind, ...] = get_args(QueueKind)
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -15,6 +15,7 @@ Features = NDArray[Any]
 
 TOKENS_PER_BATCH = 2048
 _SORTED_TOGETHER = 6
+_T = TypeVar("_T")
 
 
 def sent(array: NDArray[Any], device: torch.device) -> Tensor:
@@ -67,3 +68,16 @@ def sorted_batches(lengths: Sequence[int], tokens: int = TOKENS_PER_BATCH) -> It
         count = max(1, tokens // lengths[order[start]])
         yield order[start : start + count]
         start += count
+
+
+def batched(items: Iterable[_T], size: Callable[[_T], int], most: int) -> Iterator[list[_T]]:
+    """The items in order, in lists that each end as soon as their sizes add up to ``most``."""
+    batch, total = [], 0
+    for item in items:
+        batch.append(item)
+        total += size(item)
+        if total >= most:
+            yield batch
+            batch, total = [], 0
+    if batch:
+        yield batch

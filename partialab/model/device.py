@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
+from threadpoolctl import threadpool_limits
 
 from partialab.errors import PartialabError, UsageError, cause_of
 from partialab.plugins import warn_once
@@ -70,3 +74,15 @@ def no_room(device: torch.device, what: str) -> PartialabError:
         f"The device {device} has too little memory for {what}. Close other programs that use "
         "it, take a smaller encoder, or use --device cpu."
     )
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Sums that are split over threads round differently, so a worker uses one."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with threadpool_limits(1):
+            yield
+    finally:
+        torch.set_num_threads(threads)

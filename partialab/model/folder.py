@@ -22,16 +22,16 @@ from partialab.errors import PartialabError, UsageError
 from partialab.labels.schema import Schema
 from partialab.labels.tokenizers import DEFAULT_TOKENIZER
 from partialab.model.card import card_of
-from partialab.model.embedding import Projection
-from partialab.model.encoder import Encoder, Source
-from partialab.model.encoders import open_encoder
-from partialab.model.features import RECIPE
-from partialab.model.finetuning import Tuned, TunedEncoder
+from partialab.model.encoding.encoder import Encoder, Source
+from partialab.model.encoding.features import RECIPE
+from partialab.model.encoding.finetuning import Tuned, TunedEncoder
+from partialab.model.encoding.registry import open_encoder
 from partialab.model.fingerprints import encoder_revision
-from partialab.model.network import Network
+from partialab.model.network.embedding import Projection
+from partialab.model.network.modular_crf import Network
+from partialab.model.network.word_embeddings import Vocabulary
 from partialab.model.settings import Settings
-from partialab.model.training import Fitted
-from partialab.model.words import Vocabulary
+from partialab.model.training.stages import Fitted
 from partialab.outputs import check_model_folder
 from partialab.progress import logger
 

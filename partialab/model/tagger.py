@@ -18,11 +18,11 @@ from partialab.labels.sentence import Sentence
 from partialab.labels.tokenizers import DEFAULT_TOKENIZER, tokenizing
 from partialab.model.batches import Features
 from partialab.model.device import resolve_device
-from partialab.model.encoder import Source
-from partialab.model.features import features_of
+from partialab.model.encoding.encoder import Source
+from partialab.model.encoding.features import features_of
 from partialab.model.folder import read_model, write_model
-from partialab.model.inference import infer, with_required
-from partialab.model.training import Fitted
+from partialab.model.network.inference import infer, with_required
+from partialab.model.training.stages import Fitted
 from partialab.progress import SILENT, Progress
 
 _PREDICTED_TOGETHER = 1024

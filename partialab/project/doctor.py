@@ -13,11 +13,11 @@ from partialab.errors import PartialabError
 from partialab.labels.sentence import Sentence
 from partialab.model.settings import INT8
 from partialab.progress import SILENT, Progress
+from partialab.project.annotators.label_studio import PRIVATE, connect
 from partialab.project.config import FILE_NAME
-from partialab.project.connecting import PRIVATE, connect
-from partialab.project.options import TrainOptions, encoder_name
+from partialab.project.models.options import TrainOptions, encoder_name
 from partialab.project.workspace import Workspace
-from partialab.store import asking
+from partialab.store import queues
 from partialab.store.database import REVISION
 from partialab.studio.server import PrivateServer
 from partialab.units import counted
@@ -125,8 +125,8 @@ def _device(name: str) -> _Found:
 def _encoder(space: Workspace) -> _Found:
     from huggingface_hub import try_to_load_from_cache
 
-    from partialab.model.encoder import Encoder
-    from partialab.model.encoders import open_encoder
+    from partialab.model.encoding.encoder import Encoder
+    from partialab.model.encoding.registry import open_encoder
 
     encoder = open_encoder(name := encoder_name(space, TrainOptions()))
     model, revision = encoder.name.removesuffix(INT8), encoder.revision
@@ -170,7 +170,7 @@ def _server(space: Workspace, url: str | None, api_key: str | None) -> _Found:
     places = []
     if usable := _has_database(space) and _tried(lambda: _database(space))[0] == "ok":
         with space.database.transaction() as connection:
-            places = [board.url for board in asking.all_boards(connection) if not board.retired]
+            places = [board.url for board in queues.all_queues(connection) if not board.retired]
     if not (url or os.environ.get("LABEL_STUDIO_URL") or set(places) - {PRIVATE}):
         own = PrivateServer().status()
         if own is None:

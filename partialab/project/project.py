@@ -3,27 +3,57 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import io
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from functools import wraps
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TextIO, TypeVar
 
 from sqlalchemy import URL
 
+from partialab import formats, outputs
+from partialab.atomic import new_file
 from partialab.errors import PartialabError, UsageError
-from partialab.labels.schema import UNNAMED, Schema
+from partialab.formats.frames import as_file, as_path
+from partialab.formats.options import Reading
+from partialab.labels.annotation import Span
+from partialab.labels.frames import spans_frame
+from partialab.labels.metrics import Scores
+from partialab.labels.predictions import Predictions
+from partialab.labels.schema import UNNAMED, Schema, make_label
 from partialab.labels.tags import TagSet
-from partialab.labels.tokenizers import check_tokenizer, tokenizing
+from partialab.labels.tokenizers import check_tokenizer, in_force, tokenizing
 from partialab.model.settings import DEFAULT_ENCODER, MULTILINGUAL_ENCODER, encoder_for
 from partialab.progress import SILENT, Progress
-from partialab.project.asking_methods import AskingMethods
+from partialab.project.annotators import task_files
+from partialab.project.annotators.label_studio import connect, has_tasks
+from partialab.project.annotators.protocol import Pulled
+from partialab.project.annotators.sync import Exchange
 from partialab.project.config import FILE_NAME, is_blank, read_config, write_config
-from partialab.project.frame_methods import FrameMethods
-from partialab.project.model_methods import ModelMethods
-from partialab.project.options import located, portable
+from partialab.project.data import exports, label_types
+from partialab.project.data import imports as importing
+from partialab.project.data import removal as removing
+from partialab.project.data.imports import Imported
+from partialab.project.loop import rounds, selection, watcher
+from partialab.project.loop.pricing import pricing
+from partialab.project.loop.review import Review, find, plan_review
+from partialab.project.loop.rounds import Round
+from partialab.project.models import evaluation, training
+from partialab.project.models.options import TrainOptions, located, portable
+from partialab.project.status import Status, note_unpulled, status
 from partialab.project.workspace import Workspace
-from partialab.sampling.costs import costs_named
+from partialab.sampling.costs import costs_named, parse_budget
+from partialab.sampling.planning import Request
+from partialab.store import removal
+
+if TYPE_CHECKING:
+    from pandas import DataFrame, Series
+
+    from partialab.project.models.feature_cache import Encoded
+    from partialab.project.report import Report
 
 _DEFAULT_ENCODERS = (DEFAULT_ENCODER, MULTILINGUAL_ENCODER)
 _Class = TypeVar("_Class", bound=type)
@@ -47,7 +77,7 @@ def _with_own_tokenizer(cls: _Class) -> _Class:
 
 
 @_with_own_tokenizer
-class Project(FrameMethods, AskingMethods, ModelMethods):
+class Project:
     """A folder with partialab.toml, a database and models. See :meth:`open` and :meth:`create`.
 
     ``db`` is any SQLAlchemy URL, in place of ``PARTIALAB_DB`` or the folder's own SQLite file.
@@ -134,3 +164,360 @@ class Project(FrameMethods, AskingMethods, ModelMethods):
         """The project's facets and types."""
         with self._space.database.transaction() as connection:
             return self._space.schema(connection)
+
+    def import_files(
+        self,
+        files: str | Path | Sequence[str | Path],
+        *,
+        kind: str | None = None,
+        split: str | None = None,
+        facets: Sequence[str] | None = None,
+        map: Mapping[str, str] | None = None,
+        skip_bad: bool = False,
+        dry_run: bool = False,
+        suggestions: bool = False,
+        **reading: Any,
+    ) -> importing.Imported:
+        """Store sentences and labels: all of them or, on a fault, none. A repeat adds nothing.
+
+        ``reading`` holds options such as ``format`` and ``text_column``: see :class:`Reading`.
+        """
+        options = importing.ImportOptions(
+            kind, split, facets, map, skip_bad, dry_run, suggestions, Reading(**reading)
+        )
+        paths = [files] if isinstance(files, str | Path) else list(files)
+        with self._space.exclusive(begin=True):
+            return importing.import_files(self._space, paths, options)
+
+    def imports(self) -> list[removal.PastImport]:
+        """The imports that can be undone, oldest first."""
+        with self._space.database.transaction() as connection:
+            return removal.past_imports(connection)
+
+    def undo(
+        self,
+        import_id: int | None = None,
+        *,
+        discard_answers: bool = False,
+        dry_run: bool = False,
+        url: str | None = None,
+        api_key: str | None = None,
+    ) -> removing.Removed:
+        """Remove what an import added: by default the last one."""
+        with self._space.exclusive():
+            server = removing.Server(url, api_key) if discard_answers else None
+            return removing.undo(self._space, import_id, server, dry_run=dry_run)
+
+    def forget(
+        self,
+        ids: str | int | Sequence[str | int],
+        *,
+        import_id: int | None = None,
+        everywhere: bool = False,
+        local: bool = False,
+        dry_run: bool = False,
+        url: str | None = None,
+        api_key: str | None = None,
+    ) -> removing.Removed:
+        """Erase documents or records from store, cache and, unless ``local``, Label Studio."""
+        names = [str(name) for name in ([ids] if isinstance(ids, str | int) else ids)]
+        server = None if local else removing.Server(url, api_key)
+        with self._space.exclusive():
+            going = removing.occurrences_named(self._space, names, import_id, everywhere=everywhere)
+            return removing.forget(self._space, names, going, server, dry_run=dry_run)
+
+    def export(
+        self,
+        output: str | Path | TextIO,
+        *,
+        output_format: str | None = None,
+        complete: bool = False,
+        model: str | Path | None = None,
+        device: str = "auto",
+    ) -> dict[str, Any]:
+        """Write every occurrence with its labels. Counts ``records`` and what is ``left_out``.
+
+        With ``complete``, the model fills in what the labels leave open, marked as predicted.
+        """
+        path = Path(output) if isinstance(output, str | Path) else None
+        if path:
+            outputs.check_file(path, project=self._space.folder)
+        name, tagger = formats.output_format(path, output_format), None
+        note_unpulled(self._space)
+        if complete:
+            from partialab.model.tagger import Tagger
+
+            tagger = Tagger.load(model or self._space.latest_model, device=device)
+        with tokenizing(tagger.tokenizer if tagger else in_force()):
+            if not isinstance(output, str | Path):
+                return exports.export(self._space, output, name, tagger)
+            with new_file(Path(output)) as stream:
+                return exports.export(self._space, stream, name, tagger)
+
+    def import_frame(
+        self, frame: DataFrame | Series, *, name: str | None = None, **options: Any
+    ) -> Imported:
+        """Like :meth:`import_files`, for a row a record. Columns are the keys of native JSON.
+
+        A ``name`` acts as a file's does: under the same one, a corrected label replaces the old.
+        """
+        with self._space.exclusive(begin=True), as_file(frame, self._space.frames, name) as file:
+            done = self.import_files(file.path, **options)
+        return replace(done, faults=[file.reworded(fault) for fault in done.faults])
+
+    def to_frame(self, **options: Any) -> DataFrame:
+        """What :meth:`export` writes, with its options, as a row for each record."""
+        import pandas
+
+        records = self._exported(options)
+        # As objects first, so that an id stays a whole number in a column with gaps.
+        frame = pandas.DataFrame(records or {"text": [], "kind": []}, dtype=object)
+        return frame.infer_objects() if frame.notna().all(axis=None) else frame
+
+    def spans_frame(self, **options: Any) -> DataFrame:
+        """A row for each stored span. The index is its record's row in :meth:`to_frame`."""
+        with self._space.database.transaction() as connection:
+            facets = self._space.schema(connection).names or (UNNAMED,)
+
+        def span(data: dict[str, Any]) -> Span:
+            label = data.get("label")
+            label = make_label({facets[0]: label} if isinstance(label, str) else label)
+            return Span(data["start"], data["end"], label, score=data.get("score"))
+
+        rows = (
+            (row, record["text"], map(span, record.get("spans", ())))
+            for row, record in enumerate(self._exported(options))
+        )
+        return spans_frame(rows, facets)
+
+    def _exported(self, options: dict[str, Any]) -> list[dict[str, Any]]:
+        stream = io.StringIO(newline="\n")
+        self.export(stream, **options)
+        stream.seek(0)
+        return [json.loads(line) for line in stream]
+
+    def status(self) -> Status:
+        """What is stored, asked and spent, by whom, the model's score, and what to do next."""
+        return status(self._space)
+
+    def select(
+        self,
+        budget: str | float = "20m",
+        *,
+        policy: str = "coverage",
+        questions: Sequence[str] | None = None,
+        costs: str | None = None,
+        device: str = "auto",
+        seed: int = 0,
+    ) -> selection.Selection:
+        """What :meth:`annotate` would ask now, had it no answers to pull. Nothing is stored."""
+        request = Request.of(budget, policy, questions, seed)
+        prices = pricing(self._space, costs)
+        tagger, _ = training.current_tagger(self._space, device, save=False)
+        return selection.select(self._space, tagger, request, prices, device)
+
+    def annotate(
+        self,
+        budget: str | float = "20m",
+        *,
+        policy: str = "coverage",
+        questions: Sequence[str] | None = None,
+        costs: str | None = None,
+        to: str | Path | None = None,
+        watch: bool = False,
+        total_budget: str | float | None = None,
+        target_f1: float | None = None,
+        interval: float = 10,
+        on_round: Callable[[Round], None] | None = None,
+        url: str | None = None,
+        api_key: str | None = None,
+        device: str = "auto",
+        seed: int = 0,
+    ) -> Round:
+        """Pull answers, retrain on any new ones, and top the open questions up to ``budget``.
+
+        ``to`` writes the questions to a folder, and uses no server. ``watch`` goes on, polling
+        every ``interval`` seconds and telling ``on_round`` of each round. Nothing more is asked
+        once the project has spent ``total_budget``, or its model has reached ``target_f1``.
+        """
+        if to is not None and (watch or url):
+            raise UsageError("--to uses no server, so it does not go with --watch or --url.")
+        space, request = self._space, Request.of(budget, policy, questions, seed)
+        total = None if total_budget is None else parse_budget(total_budget)
+        terms = rounds.Terms(request, costs, device, total, target_f1)
+        if to is not None:
+            task_files.check_folder(Path(to), space.folder)
+        rounds.check_ready(space, terms)
+        if to is not None:
+            return rounds.to_folder(space, terms, Path(to))
+        if watch:
+            return watcher.watch(space, terms, url, api_key, interval=interval, on_round=on_round)
+        return rounds.on_server(space, terms, connect(space, url, api_key))
+
+    def pull(self, *, url: str | None = None, api_key: str | None = None) -> Pulled:
+        """Fetch new, edited and deleted answers."""
+        with self._space.exclusive():
+            if not has_tasks(self._space, url):
+                return Pulled()
+            return Exchange(self._space, connect(self._space, url, api_key)).pull()
+
+    def review(
+        self,
+        *,
+        top: int = 20,
+        folds: int = 5,
+        send: bool = False,
+        to: str | Path | None = None,
+        url: str | None = None,
+        api_key: str | None = None,
+        device: str = "auto",
+        seed: int = 0,
+    ) -> Review:
+        """Conflicts, and the ``top`` labels that a cross-validated model most doubts.
+
+        ``send`` asks a reviewer about them in Label Studio, and ``to`` in files. The reviewer's
+        answer replaces the sentence's other labels.
+        """
+        space = self._space
+        if to is not None:
+            task_files.check_folder(Path(to), space.folder)
+        # A wrong address should not wait for the training.
+        server = connect(space, url, api_key) if send and to is None else None
+        if server:
+            with space.exclusive():
+                Exchange(space, server).pull()
+        found = find(space, top=top, folds=folds, device=device, seed=seed)
+        if to is not None:
+            with space.exclusive():
+                return replace(
+                    plan_review(space, found), files=task_files.write_tasks(space, Path(to))
+                )
+        if server is None:
+            return found
+        with space.exclusive():
+            exchange = Exchange(space, server)
+            found = plan_review(space, found)
+            exchange.push()
+        project = exchange.projects.get("review")
+        return replace(found, link=server.studio.link(project) if project else None)
+
+    def add_types(
+        self, names: Sequence[str], *, facet: str | None = None, already_sought: bool = False
+    ) -> Schema:
+        """Add types. Older labels say nothing of them, unless they were ``already_sought``."""
+        return label_types.add_types(self._space, names, facet, already_sought=already_sought)
+
+    def rename_type(self, old: str, new: str, *, facet: str | None = None) -> Schema:
+        """Rename a type in every label, and on the annotators' screens at the next round."""
+        return label_types.rename_type(self._space, old, new, facet)
+
+    def train(
+        self,
+        *,
+        preset: str = "fast",
+        architecture: str | None = None,
+        loss: str | None = None,
+        encoder: str | None = None,
+        device: str = "auto",
+        seed: int = 0,
+        self_training: bool | None = None,
+        epochs: int | None = None,
+        crf: bool | None = None,
+        attention: bool | None = None,
+        language_models: Sequence[str] | None = None,
+        vectors: str | Path | None = None,
+    ) -> training.Trained:
+        """Train on every label of every kind, and save the tagger as ``models/latest``.
+
+        An option that is None is left to the preset.
+        """
+        options = TrainOptions(
+            preset=preset,
+            architecture=architecture,
+            loss=loss,
+            encoder=located(encoder),
+            seed=seed,
+            self_training=self_training,
+            epochs=epochs,
+            crf=crf,
+            attention=attention,
+            language_models=language_models and list(language_models),
+            vectors=str(Path(vectors).resolve()) if vectors else None,
+        )
+        note_unpulled(self._space)
+        with self._space.exclusive():
+            return training.train(self._space, options, device)[0]
+
+    def evaluate(
+        self,
+        file: str | Path | DataFrame | None = None,
+        *,
+        facets: Sequence[str] | None = None,
+        model: str | Path | None = None,
+        device: str = "auto",
+        **reading: Any,
+    ) -> Scores:
+        """Span, sentence and token scores on ``file``, else on the test, dev or held-out set."""
+        from partialab.model.tagger import Tagger
+
+        tagger = Tagger.load(model or self._space.latest_model, device=device)
+        last, fresh = training.last_training(self._space)
+        if model is None and last and not fresh:
+            if fault := training.model_fault(self._space, last):
+                self._space.progress.warn(f"{fault} It may have seen the text that is scored.")
+            else:
+                self._space.progress.warn(
+                    "The project has changed since this model was trained, so it may have seen "
+                    "text that is now scored, or lack labels. Run `partialab train` first."
+                )
+        with tokenizing(tagger.tokenizer), as_path(file, self._space.frames) as path:
+            return evaluation.evaluate(self._space, tagger, path, facets, **reading)
+
+    def predict(
+        self, texts: Iterable[str] | str, *, model: str | Path | None = None, device: str = "auto"
+    ) -> Predictions:
+        """Tag texts as :meth:`Tagger.predict` does. To tag often, load the tagger once yourself."""
+        from partialab.model.tagger import Tagger
+
+        return Tagger.load(model or self._space.latest_model, device=device).predict(texts)
+
+    def encode(
+        self,
+        *,
+        encoder: str | None = None,
+        device: str = "auto",
+        executor: str | None = None,
+        jobs: int | None = None,
+    ) -> Encoded:
+        """Fill the feature cache with the pool, so that no round waits for the encoder.
+
+        With neither ``executor`` nor ``jobs``, this process does the work on all of its cores.
+        """
+        from partialab.project.models.feature_cache import encode_pool
+
+        return encode_pool(self._space, located(encoder), device, executor, jobs)
+
+    def predict_file(
+        self,
+        file: str | Path,
+        output: str | Path | TextIO,
+        *,
+        model: str | Path | None = None,
+        **options: Any,
+    ) -> dict[str, int]:
+        """Tag a file. The options, such as ``executor``, are those of :func:`bulk.predict`."""
+        from partialab.project.models.prediction import predict
+
+        if isinstance(output, str | Path):
+            outputs.check_file(Path(output), project=self._space.folder)
+        model = model or self._space.latest_model
+        return predict(model, file, output, progress=self._space.progress, **options)
+
+    def report(self, output: str | Path | None = None, *, device: str = "auto") -> Report:
+        """Write one HTML page: time spent, measured costs, the score and what more time buys."""
+        from partialab.project.report import report
+
+        path = Path(output or self._space.folder / "report.html")
+        outputs.check_file(path, project=self._space.folder)
+        note_unpulled(self._space)
+        return report(self._space, path, device)

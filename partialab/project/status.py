@@ -6,12 +6,12 @@ from collections import Counter
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from partialab.project.learning import last_training, model_fault
-from partialab.project.pricing import pricing
-from partialab.project.review import conflicts
-from partialab.project.team import Annotator, team_of
+from partialab.project.loop.pricing import pricing
+from partialab.project.loop.review import conflicts
+from partialab.project.loop.team import Annotator, team_of
+from partialab.project.models.training import last_training, model_fault
 from partialab.project.workspace import Workspace
-from partialab.store import asking, corpus
+from partialab.store import corpus, queues
 from partialab.units import counted
 
 
@@ -65,7 +65,7 @@ def status(space: Workspace) -> Status:
         schema = space.schema(connection)
         left_out = corpus.shared_with_scoring(connection)
         held_out = corpus.count_held_out(connection)
-        waiting = asking.questions_in(connection, asking.WAITING)
+        waiting = queues.questions_in(connection, queues.WAITING)
         torn = conflicts(connection, schema)
         labelled = corpus.has_labels(connection)
     prices = pricing(space)
@@ -101,7 +101,7 @@ def status(space: Workspace) -> Status:
         left_out=left_out,
         held_out=held_out,
         open_questions=len(waiting),
-        open_by_kind=dict(Counter(asked.board_kind for asked in waiting)),
+        open_by_kind=dict(Counter(asked.queue_kind for asked in waiting)),
         open_seconds=sum(asked.question.seconds * asked.question.annotators for asked in waiting),
         answers=len(prices.timings),
         spent_seconds=prices.seconds,
@@ -118,7 +118,7 @@ def status(space: Workspace) -> Status:
 def note_unpulled(space: Workspace) -> None:
     """Tell someone who has just been answering that their work is not here yet."""
     with space.database.transaction() as connection:
-        count = sum(bool(each.board_id) for each in asking.questions_in(connection, ["open"]))
+        count = sum(bool(each.board_id) for each in queues.questions_in(connection, ["open"]))
     if count:
         space.progress.note(
             f"Label Studio had {counted(count, 'open question')} at the last pull. To include "

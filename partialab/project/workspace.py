@@ -25,7 +25,7 @@ from partialab.project.config import (
     was_generated,
     write_config,
 )
-from partialab.store import removal, sqlite, vocabulary
+from partialab.store import label_types, removal, sqlite
 from partialab.store.database import Database
 from partialab.store.locks import database_lock, file_lock
 
@@ -122,7 +122,7 @@ class Workspace:
 
     def schema(self, connection: Connection) -> Schema:
         """The declared types, then those that imports brought."""
-        return self.config.declared.extended(vocabulary.stored_schema(connection).pairs())
+        return self.config.declared.extended(label_types.stored_schema(connection).pairs())
 
     def note_new_types(self) -> None:
         """Record the types that partialab.toml has gained, before any label can follow them."""
@@ -130,10 +130,10 @@ class Workspace:
         if not declared.facets:
             return
         with self.database.transaction() as connection:
-            new = vocabulary.unrecorded(connection, declared)
+            new = label_types.unrecorded(connection, declared)
         if new:
             with self.database.transaction(write=True) as connection:
-                vocabulary.record_arrivals(connection, declared)
+                label_types.record_arrivals(connection, declared)
 
     @contextmanager
     def exclusive(self, *, begin: bool = False) -> Iterator[None]:

@@ -1,6 +1,6 @@
 """Cover the pool's doubt: ask what settles the most tokens like the doubted ones, per second.
 
-Doubt alone picks outliers and near-copies. Coverage is a facility-location objective, which is
+Uncertainty alone picks outliers and near-copies. Coverage is a facility-location objective: it is
 submodular, so a lazy greedy search (Minoux 1978) does well and a second copy is worth nothing.
 """
 
@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 
 from partialab.labels.questions import Question
 from partialab.labels.tokens import token_range
-from partialab.sampling.doubt import Doubt, Floats
 from partialab.sampling.offers import Offer, Prospect
 from partialab.sampling.pool import Candidate, Pool, stretch_of
+from partialab.sampling.uncertainty import Floats, Uncertainty
 
 Indices = NDArray[np.intp]
 
@@ -42,7 +42,7 @@ class _Targets:
     """
 
     def __init__(
-        self, doubt: Doubt, part: int, offers: Sequence[Offer], rng: np.random.Generator
+        self, doubt: Uncertainty, part: int, offers: Sequence[Offer], rng: np.random.Generator
     ) -> None:
         nats, relevance = doubt.nats[part], doubt.relevance[part]
         nats = (nats + _TYPE_FLOOR) * (nats > 0) if part else nats
@@ -95,7 +95,7 @@ def coverage(pool: Pool) -> Iterator[Question]:
     if candidates[0].belief is None and "full" in pool.kinds:
         # Nothing says yet which words deserve a cheap question.
         pool = replace(pool, kinds=("full",))
-    doubt = Doubt.of(candidates, pool.tags)
+    doubt = Uncertainty.of(candidates, pool.tags)
     waiting, offers, owners = _offers(pool, candidates, doubt)
     if not offers:
         return
@@ -124,7 +124,7 @@ def coverage(pool: Pool) -> Iterator[Question]:
 
 
 def _offers(
-    pool: Pool, candidates: Sequence[Candidate], doubt: Doubt
+    pool: Pool, candidates: Sequence[Candidate], doubt: Uncertainty
 ) -> tuple[list[Offer], list[Offer], Indices]:
     """The open questions, those that could be asked, and the candidate of each of the latter."""
     waiting, offers, owners = [], [], []
@@ -151,7 +151,7 @@ def coverage_full(pool: Pool) -> Iterator[Question]:
     return coverage(replace(pool, kinds=("full",)))
 
 
-def _prospect(doubt: Doubt, pool: Pool, candidate: Candidate, index: int) -> Prospect:
+def _prospect(doubt: Uncertainty, pool: Pool, candidate: Candidate, index: int) -> Prospect:
     belief = candidate.belief
     chunks = [chunk[:2] for chunk in pool.tags.chunks(belief.path)] if belief else []
     start, end = doubt.starts[index : index + 2]

@@ -9,7 +9,7 @@ import numpy as np
 
 from partialab.labels.questions import QuestionKind
 from partialab.labels.tags import BEGIN, SINGLE, TagSet
-from partialab.sampling.doubt import Doubt, Floats, binary_entropy
+from partialab.sampling.uncertainty import Floats, Uncertainty, binary_entropy
 
 # A partial answer teaches less than its entropy promises: a full one also shows the mistakes that
 # the model was sure of, and the easy words beside the hard one. Chosen on development data.
@@ -45,7 +45,7 @@ class Offer:
 class Prospect:
     """One candidate's part of the pool: its tokens from ``start`` to ``end``, and its belief."""
 
-    doubt: Doubt
+    doubt: Uncertainty
     tags: TagSet
     start: int
     end: int

@@ -18,7 +18,7 @@ from partialab.labels.relabelling import Relabelling
 from partialab.labels.schema import Schema
 from partialab.labels.sentence import Record
 from partialab.labels.tokenizers import DEFAULT_TOKENIZER, tokenizing
-from partialab.model.encoders import open_encoder
+from partialab.model.encoding.registry import open_encoder
 from partialab.model.settings import DEFAULT_ENCODER, Settings
 from partialab.progress import SILENT, Progress
 from partialab.sampling.costs import Costs, costs_named, parse_budget
@@ -136,9 +136,9 @@ def simulate_task(
             ]
 
     from partialab.model.device import resolve_device
-    from partialab.model.features import features_of
+    from partialab.model.encoding.features import features_of
     from partialab.reports.simulation import simulation_page
-    from partialab.simulation.execution import Bench, execute
+    from partialab.simulation.replay import Bench, execute
 
     folder = Path(output).absolute()
     inputs = f"{source_digest()} {task.digest} {encoder} {open_encoder(encoder).revision}"

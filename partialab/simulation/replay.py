@@ -3,25 +3,29 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
+from partialab import executors
 from partialab.labels.annotation import Span
 from partialab.labels.gold import score_against
 from partialab.labels.lattice import lattice_of
 from partialab.labels.questions import Question
 from partialab.labels.tags import TagSet
-from partialab.model.encoder import Features
-from partialab.model.inference import infer
-from partialab.model.training import Fitted, fit
+from partialab.model.device import one_thread, resolve_device
+from partialab.model.encoding.encoder import Features
+from partialab.model.network.inference import infer
+from partialab.model.training.stages import Fitted, fit
+from partialab.progress import Progress
+from partialab.project.annotators.gold import GoldAnnotator
 from partialab.sampling.planning import POLICIES, policy_kinds
 from partialab.sampling.pool import Candidate, Pool, token_vectors
-from partialab.simulation.annotator import GoldAnnotator
-from partialab.simulation.runs import Point, Run
+from partialab.simulation.runs import Point, Run, save_points
 from partialab.simulation.task import Task
 
 
@@ -131,3 +135,46 @@ class Replay:
             belief.spans(item.sentence.tokens, self._tags)
             for item, belief in zip(self._task.test, beliefs, strict=True)
         ]
+
+
+@dataclass(frozen=True)
+class Bench:
+    """What all runs of a simulation share. A worker needs no file and no encoder besides."""
+
+    task: Task
+    features: Sequence[Features]
+    """Of the pool, and then of the test set."""
+
+    device: str
+
+    def prepare(self, folders: Mapping[str, Path]) -> Callable[[Run], list[Point]]:
+        """Gives the function that does one run."""
+        size, device = len(self.task.pool), resolve_device(self.device)
+        with one_thread():
+            encoded = Encoded(self.features[:size], self.features[size:])
+
+        def replay(run: Run) -> list[Point]:
+            with one_thread():  # selection magnifies any difference in rounding
+                return list(Replay(self.task, encoded, run, device).rounds())
+
+        return replay
+
+
+def execute(
+    bench: Bench,
+    runs: Mapping[Path, Run],
+    *,
+    executor: str | None,
+    jobs: int | None,
+    progress: Progress,
+) -> None:
+    """Do each run and save it under its path as soon as it ends."""
+    paths = {id(run): path for path, run in runs.items()}
+    job = executors.Job(bench.prepare, device=bench.device)
+    with (
+        executors.start(job, executor, jobs) as workers,
+        progress.task("Simulating", len(runs)) as advance,
+    ):
+        for run, points in executors.as_finished(workers, runs.values()):
+            save_points(paths[id(run)], points)
+            advance(1)

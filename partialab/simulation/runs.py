@@ -29,7 +29,7 @@ def source_digest() -> str:
     """Changes with the code that a run depends on, so that an older one is never resumed."""
     package = Path(__file__).parent.parent
     parts = ("crf", "labels", "model", "sampling", "simulation")
-    files = sorted(file for part in parts for file in (package / part).glob("*.py"))
+    files = sorted(file for part in parts for file in (package / part).rglob("*.py"))
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 

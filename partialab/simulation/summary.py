@@ -12,7 +12,7 @@ import numpy as np
 from partialab.labels.questions import QUESTION_KINDS
 from partialab.sampling.costs import Costs
 from partialab.simulation.runs import Point, Run
-from partialab.simulation.saving import Floats, levels, margin_of_mean, saving, saving_interval
+from partialab.simulation.savings import Floats, levels, margin_of_mean, saving, saving_interval
 
 Finished = Sequence[tuple[Run, Sequence[Point]]]
 

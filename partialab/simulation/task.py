@@ -14,8 +14,8 @@ from partialab.labels.questions import Question
 from partialab.labels.schema import Schema
 from partialab.labels.sentence import Record, Sentence
 from partialab.progress import SILENT, Progress
+from partialab.project.annotators.gold import GoldAnnotator
 from partialab.sampling.costs import Costs
-from partialab.simulation.annotator import GoldAnnotator
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import Connection, insert, select
 
 from partialab.labels.annotation import Annotation
-from partialab.store.asking import Asked, questions_in, update_questions
+from partialab.store.queues import Asked, questions_in, update_questions
 from partialab.store.rows import annotation_from, annotation_values, current
 from partialab.store.tables import annotation_rows, answers, questions
 

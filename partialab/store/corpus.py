@@ -15,12 +15,11 @@ from partialab.labels.annotation import KINDS, Annotation
 from partialab.labels.schema import Schema
 from partialab.labels.sentence import SPLITS, Piece, Record, Sentence, Split
 from partialab.labels.settle import in_conflict
+from partialab.store.label_types import LateTypes
+from partialab.store.label_types import add_types as add_types
+from partialab.store.label_types import stored_schema as stored_schema
 from partialab.store.rows import CHUNK, LIVE, annotation_from, chunks, stretches_from
-from partialab.store.tables import annotation_rows, answers, questions
-from partialab.store.text_tables import occurrences, sentences
-from partialab.store.vocabulary import LateTypes
-from partialab.store.vocabulary import add_types as add_types
-from partialab.store.vocabulary import stored_schema as stored_schema
+from partialab.store.tables import annotation_rows, answers, occurrences, questions, sentences
 
 _HOLDOUT = select(questions.c.sentence_id).where(questions.c.purpose == "holdout")
 _SCORED = select(occurrences.c.sentence_id).where(occurrences.c.split.in_(["dev", "test"]))

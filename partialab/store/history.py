@@ -10,8 +10,7 @@ from sqlalchemy import Connection, func, insert, select
 
 from partialab.store.corpus import TRAINABLE, shared_with_scoring
 from partialab.store.rows import digest
-from partialab.store.tables import annotation_rows, trainings
-from partialab.store.text_tables import imports, occurrences, sentences
+from partialab.store.tables import annotation_rows, imports, occurrences, sentences, trainings
 
 
 @dataclass(frozen=True)

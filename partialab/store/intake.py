@@ -16,8 +16,7 @@ from partialab.labels.sentence import Record
 from partialab.labels.settle import in_conflict
 from partialab.store import bulk
 from partialab.store.rows import LIVE, annotation_from, annotation_values, digest
-from partialab.store.tables import annotation_rows
-from partialab.store.text_tables import documents, imports, occurrences, sentences
+from partialab.store.tables import annotation_rows, documents, imports, occurrences, sentences
 
 
 @dataclass

@@ -13,10 +13,19 @@ from typing import Any
 from sqlalchemy import Column, ColumnElement, Connection, delete, func, select, union, update
 
 from partialab.labels.schema import Schema
-from partialab.store import asking
+from partialab.store import queues
 from partialab.store.rows import chunks
-from partialab.store.tables import annotation_rows, questions, suggestions, trainings, types
-from partialab.store.text_tables import documents, imports, occurrences, sentences
+from partialab.store.tables import (
+    annotation_rows,
+    documents,
+    imports,
+    occurrences,
+    questions,
+    sentences,
+    suggestions,
+    trainings,
+    types,
+)
 
 _place, _label = occurrences.c, annotation_rows.c
 
@@ -105,7 +114,7 @@ def remove_occurrences(connection: Connection, going: dict[int, int], gone: set[
     """Delete occurrences, their labels, and the sentences ``gone``. Counts the labels."""
     before = _count_labels(connection)
     _remove_labels(connection, [_label.occurrence_id.in_(chunk) for chunk in chunks(going)])
-    asking.erase(connection, sorted(gone))
+    queues.erase(connection, sorted(gone))
     for table, ids in ((occurrences, going), (sentences, gone)):
         for chunk in chunks(sorted(ids)):
             connection.execute(delete(table).where(table.c.id.in_(chunk)))
@@ -129,7 +138,7 @@ def drop_unused_types(connection: Connection, declared: Schema) -> list[str]:
     """Delete the types that nothing has or declares, unless open questions offer them."""
     rows = connection.execute(select(types.c.facet, types.c.name, types.c.id)).all()
     unused = {(facet, name): key for facet, name, key in rows}
-    if connection.scalar(select(func.count()).where(questions.c.state.in_(asking.WAITING))):
+    if connection.scalar(select(func.count()).where(questions.c.state.in_(queues.WAITING))):
         return []
     for pair in declared.pairs():
         unused.pop(pair, None)

@@ -14,7 +14,7 @@ from sqlalchemy import Connection, func, select
 
 from partialab.store.corpus import LABELLED, TRAINABLE
 from partialab.store.rows import chunks
-from partialab.store.text_tables import occurrences, sentences
+from partialab.store.tables import occurrences, sentences
 
 _UNLABELLED = TRAINABLE & ~LABELLED
 

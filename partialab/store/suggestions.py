@@ -8,8 +8,7 @@ from sqlalchemy import Connection, delete, insert, select
 
 from partialab.labels.annotation import Span
 from partialab.store.rows import chunks, digest, spans_from, spans_json
-from partialab.store.tables import suggestions
-from partialab.store.text_tables import sentences
+from partialab.store.tables import sentences, suggestions
 
 
 def store_suggestions(

@@ -1,21 +1,97 @@
-"""The tables of labels, questions and trainings. A change here needs a revision in migrations/."""
+"""What the tables share."""
 
 from __future__ import annotations
 
+from typing import Any
+
 from sqlalchemy import (
+    JSON,
     Boolean,
     Column,
+    DateTime,
     Float,
+    ForeignKey,
     Integer,
+    MetaData,
     String,
     Table,
     Text,
     UniqueConstraint,
+    func,
 )
 
-from partialab.store import text_tables  # noqa: F401  (foreign keys name its tables)
-from partialab.store.columns import JSON_VALUE, created_column, id_column, link_column
-from partialab.store.columns import metadata as metadata
+metadata = MetaData(
+    naming_convention={
+        "ix": "ix_%(table_name)s_%(column_0_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "pk": "pk_%(table_name)s",
+    }
+)
+JSON_VALUE = JSON(none_as_null=True)
+
+
+def id_column() -> Column[int]:
+    return Column("id", Integer, primary_key=True)
+
+
+def created_column() -> Column[Any]:
+    return Column("created_at", DateTime(timezone=True), nullable=False, server_default=func.now())
+
+
+def link_column(
+    name: str, table: str, *, required: bool = False, index: bool = True
+) -> Column[int]:
+    return Column(name, Integer, ForeignKey(f"{table}.id"), nullable=not required, index=index)
+
+
+imports = Table(
+    "imports",
+    metadata,
+    id_column(),
+    Column("files", JSON_VALUE, nullable=False),
+    Column("options", JSON_VALUE, nullable=False),
+    created_column(),
+)
+
+sentences = Table(
+    "sentences",
+    metadata,
+    id_column(),
+    Column("digest", String(32), nullable=False, unique=True),
+    Column("text", Text, nullable=False),
+    # The tokens of the first occurrence that came with any.
+    Column("tokens", JSON_VALUE),
+)
+
+occurrences = Table(
+    "occurrences",
+    metadata,
+    id_column(),
+    link_column("sentence_id", "sentences", required=True),
+    link_column("import_id", "imports", required=True, index=False),
+    Column("digest", String(32), nullable=False, unique=True),
+    Column("split", String(8), nullable=False, index=True),
+    # As JSON text, so that 7 and "7" stay apart.
+    Column("external_id", Text),
+    Column("document", Text),
+    Column("document_offset", Integer),
+    Column("meta", Text),
+    Column("tokens", JSON_VALUE),
+    Column("extra", JSON_VALUE),
+    # If it was cut from a longer text: that text's name, its start, and the whitespace around it.
+    Column("piece", JSON_VALUE),
+)
+
+# The name under which a document was first stored, if names are made from those of files.
+documents = Table(
+    "documents",
+    metadata,
+    id_column(),
+    Column("fingerprint", String(64), nullable=False, unique=True),
+    Column("name", Text, nullable=False),
+)
+
 
 types = Table(
     "types",

@@ -11,7 +11,7 @@ import httpx
 
 from partialab.errors import PartialabError, UsageError
 from partialab.progress import Progress
-from partialab.studio.faults import StudioError
+from partialab.studio.errors import StudioError
 from partialab.studio.server import PrivateServer, ServerInfo
 
 

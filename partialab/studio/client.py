@@ -13,7 +13,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from partialab.studio.configs import Screen
-from partialab.studio.faults import StudioError
+from partialab.studio.errors import StudioError
 from partialab.studio.names import KEY, MODEL_VERSION
 from partialab.studio.remote import RemoteTask, key_of, remote_task, server_time
 from partialab.studio.tasks import Json

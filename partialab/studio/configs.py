@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from partialab.errors import UsageError
-from partialab.labels.questions import BoardKind
+from partialab.labels.questions import QueueKind
 from partialab.labels.schema import Facet, Schema
 from partialab.studio.instructions import (
     PLAIN,
@@ -69,7 +69,7 @@ class Screen:
     instructions: str
 
 
-def screen_of(kind: BoardKind, schema: Schema, wording: Wording = PLAIN) -> Screen:
+def screen_of(kind: QueueKind, schema: Schema, wording: Wording = PLAIN) -> Screen:
     """All that a Label Studio project shows for one kind of question."""
     return Screen(
         project_title(wording.title, kind),
@@ -78,7 +78,7 @@ def screen_of(kind: BoardKind, schema: Schema, wording: Wording = PLAIN) -> Scre
     )
 
 
-def label_config(kind: BoardKind, schema: Schema, wording: Wording = PLAIN) -> str:
+def label_config(kind: QueueKind, schema: Schema, wording: Wording = PLAIN) -> str:
     """The XML of the screen. Adding types leaves the keys and colours of the others as they are."""
     if kind in ("type", "sentence") and not schema.facets:
         raise UsageError(f"{kind} questions need types, and this project has none")
@@ -96,7 +96,7 @@ def label_config(kind: BoardKind, schema: Schema, wording: Wording = PLAIN) -> s
     return tostring(view, encoding="unicode")
 
 
-def _add_sentence(view: Element, kind: BoardKind, schema: Schema) -> None:
+def _add_sentence(view: Element, kind: QueueKind, schema: Schema) -> None:
     box = SubElement(view, "View", className="partialab-sentence")
     _add_aside(box, "about")
     _add_aside(box, "before")
@@ -120,7 +120,7 @@ def _add_aside(box: Element, field: str) -> None:
     SubElement(aside, "Header", value=f"${field}", size="5")
 
 
-def _add_labels(view: Element, kind: BoardKind, schema: Schema, wording: Wording) -> None:
+def _add_labels(view: Element, kind: QueueKind, schema: Schema, wording: Wording) -> None:
     if is_typed(kind, schema):
         # A `Labels` per facet, and not choices per region, lets one drag take every facet.
         for index, facet in enumerate(schema.facets):
@@ -148,7 +148,7 @@ def _add_hidden_label(view: Element, name: str, colour: str) -> None:
 
 
 def _add_choices(
-    view: Element, kind: BoardKind, schema: Schema, index: int, wording: Wording
+    view: Element, kind: QueueKind, schema: Schema, index: int, wording: Wording
 ) -> None:
     facet = schema.facets[index]
     choices = _add_control(view, "Choices", facet, schema)

@@ -7,12 +7,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from html import escape
 
-from partialab.labels.questions import BoardKind
+from partialab.labels.questions import QueueKind
 from partialab.labels.schema import Schema
 from partialab.studio.keys import NONE_KEY, UNSURE_KEY, hotkeys, is_armed, is_typed
 
 _TITLE_LENGTH = 50  # the server's limit
-_TITLES: dict[BoardKind, str] = {
+_TITLES: dict[QueueKind, str] = {
     "full": "label sentences",
     "segmentation": "mark spans",
     "type": "choose a type",
@@ -48,7 +48,7 @@ class Wording:
 PLAIN = Wording()
 
 
-def project_title(name: str, kind: BoardKind) -> str:
+def project_title(name: str, kind: QueueKind) -> str:
     """The title of the Label Studio project that asks one kind of question for project ``name``."""
     ending = f": {_TITLES[kind]}"
     room = _TITLE_LENGTH - len(ending)
@@ -56,7 +56,7 @@ def project_title(name: str, kind: BoardKind) -> str:
     return (name if len(name) <= room else name[: room - 1] + "…") + ending
 
 
-def headline(kind: BoardKind, schema: Schema) -> str:
+def headline(kind: QueueKind, schema: Schema) -> str:
     """The one line at the top of the screen."""
     several = len(schema.facets) > 1
     if kind == "type":
@@ -74,7 +74,7 @@ def headline(kind: BoardKind, schema: Schema) -> str:
     return f"{line} Check types under Regions." if several and kind != "segmentation" else line
 
 
-def instructions(kind: BoardKind, schema: Schema, wording: Wording) -> str:
+def instructions(kind: QueueKind, schema: Schema, wording: Wording) -> str:
     """The user's guidelines, the types and how to work the screen, as HTML."""
     own = [part.strip() for part in re.split(r"\n\s*\n", wording.guidelines) if part.strip()]
     html = [_paragraph(part) for part in own]
@@ -101,7 +101,7 @@ def _paragraph(text: str) -> str:
     return f'<p dir="auto">{"<br>".join(map(escape, text.splitlines()))}</p>'
 
 
-def _steps(kind: BoardKind, schema: Schema) -> list[str]:
+def _steps(kind: QueueKind, schema: Schema) -> list[str]:
     lines = [headline(kind, schema)]
     if kind == "type":
         lines += [

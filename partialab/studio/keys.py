@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from partialab.labels.questions import BoardKind
+from partialab.labels.questions import QueueKind
 from partialab.labels.schema import Schema
 
 NONE_KEY = "0"
@@ -18,11 +18,11 @@ def hotkeys(schema: Schema, index: int) -> dict[str, str]:
     return dict(zip(schema.facets[index].types, keys, strict=False))
 
 
-def is_typed(kind: BoardKind, schema: Schema) -> bool:
+def is_typed(kind: QueueKind, schema: Schema) -> bool:
     """Whether a screen asks for types."""
     return kind != "segmentation" and bool(schema.facets)
 
 
-def is_armed(kind: BoardKind, schema: Schema) -> bool:
+def is_armed(kind: QueueKind, schema: Schema) -> bool:
     """Whether a screen has only one label, so that its first span needs no key."""
     return not is_typed(kind, schema) or len(schema.pairs()) == 1

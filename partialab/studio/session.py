@@ -12,7 +12,7 @@ import httpx
 from label_studio_sdk import LabelStudio
 from label_studio_sdk.core.api_error import ApiError
 
-from partialab.studio.faults import StudioError
+from partialab.studio.errors import StudioError
 from partialab.studio.transport import Client, UnusableReplyError
 
 T = TypeVar("T")

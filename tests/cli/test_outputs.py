@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 
 from partialab import PartialabError, Project, Tagger, UsageError, simulate
-from partialab.project import learning
+from partialab.project.models import training
 from partialab.studio.server import PrivateServer
 from tests.folders import contents
 
@@ -139,7 +139,7 @@ def test_the_python_methods_refuse_too(released, corpus, tmp_path):
 
 def test_a_place_that_cannot_be_written_is_refused_before_any_training(released, monkeypatch):
     project, latest = Project.open(released), released / "models" / "latest"
-    monkeypatch.setattr(learning, "learn", lambda *_, **__: pytest.fail("it trained first"))
+    monkeypatch.setattr(training, "learn", lambda *_, **__: pytest.fail("it trained first"))
     (latest / "model.json").rename(latest / "notes.txt")
     with pytest.raises(PartialabError, match="holds other files"):
         project.train()

@@ -8,8 +8,8 @@ import pytest
 
 from partialab import Tagger
 from partialab.labels.sentence import Sentence
-from partialab.model.encoder import Encoder
-from partialab.model.language import plainly_not_english
+from partialab.model.encoding.encoder import Encoder
+from partialab.model.encoding.language_check import plainly_not_english
 from partialab.model.settings import DEFAULT_ENCODER, MULTILINGUAL_ENCODER
 from tests.reviews import OPINIONS, reviews, write_jsonl
 

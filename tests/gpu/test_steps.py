@@ -10,14 +10,14 @@ import torch
 from partialab.crf import CRF, triton_backend
 from partialab.errors import PartialabError
 from partialab.labels.annotation import weakened
-from partialab.model import descent, resident
 from partialab.model.batches import padded
-from partialab.model.descent import Stepper, batch_loss
-from partialab.model.embedding import Projection
-from partialab.model.examples import labelled_examples
-from partialab.model.inference import infer
-from partialab.model.network import Network
+from partialab.model.network.embedding import Projection
+from partialab.model.network.examples import labelled_examples
+from partialab.model.network.inference import infer
+from partialab.model.network.modular_crf import Network
 from partialab.model.settings import Settings
+from partialab.model.training import gpu_features, optimiser
+from partialab.model.training.optimiser import Stepper, batch_loss
 from partialab.progress import SILENT
 from tests.reviews import SCHEMA, reviews, sentences
 
@@ -26,7 +26,7 @@ GPU = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_av
 needs_cuda = pytest.mark.skipif(GPU != "cuda", reason="there is no CUDA device")
 
 
-def lesson(longest=99, **changes):
+def data(longest=99, **changes):
     """A network without dropout, and eight examples with every kind of label."""
     torch.manual_seed(0)
     settings = Settings(**{"width": 8, "architecture": "tig", "attention": True, **changes})
@@ -65,7 +65,7 @@ def limit(network, most):
 @pytest.fixture
 def roomy(monkeypatch):
     """Let any device hold features."""
-    monkeypatch.setattr(resident, "free_memory", lambda device: 10**6)
+    monkeypatch.setattr(gpu_features, "free_memory", lambda device: 10**6)
 
 
 @pytest.mark.parametrize(("backend", "loss"), [("triton", "lattice"), ("torch", "masked")])
@@ -74,7 +74,7 @@ def test_a_step_stays_on_its_device_and_reads_nothing_back(monkeypatch, roomy, b
     # The device is meta because a build of torch without CUDA cannot differentiate on a fake one.
     from torch._subclasses.fake_tensor import FakeTensorMode
 
-    network, examples = lesson(5, loss=loss, dropout=0.1, token_dropout=0.1)
+    network, examples = data(5, loss=loss, dropout=0.1, token_dropout=0.1)
     network.to("meta")
     for crf in (each for each in network.modules() if isinstance(each, CRF)):
         crf.backend = backend
@@ -82,7 +82,7 @@ def test_a_step_stays_on_its_device_and_reads_nothing_back(monkeypatch, roomy, b
     monkeypatch.setattr(triton_backend, "launch", lambda *arguments: started.append(arguments))
     monkeypatch.setattr(triton_backend, "places_of", triton_backend.places_of.__wrapped__)
     with FakeTensorMode(allow_non_fake_inputs=True):
-        held = resident.Resident.if_room([each.features for each in examples], network.device)
+        held = gpu_features.Resident.if_room([each.features for each in examples], network.device)
         value = batch_loss(network, examples, held)
         slopes = torch.autograd.grad(value, list(network.parameters()))
     given = [each for arguments in started for each in arguments if torch.is_tensor(each)]
@@ -93,19 +93,19 @@ def test_a_step_stays_on_its_device_and_reads_nothing_back(monkeypatch, roomy, b
 
 
 def test_resident_features_are_the_padded_ones_and_need_room(monkeypatch):
-    features = [each.features for each in lesson()[1]]
+    features = [each.features for each in data()[1]]
     size = sum(rows.nbytes for rows in features)
-    monkeypatch.setattr(resident, "_SENT_TOGETHER", 3)
-    monkeypatch.setattr(resident, "free_memory", lambda device: 2 * size)
+    monkeypatch.setattr(gpu_features, "_SENT_TOGETHER", 3)
+    monkeypatch.setattr(gpu_features, "free_memory", lambda device: 2 * size)
     batch = [features[at] for at in (7, 0, 3, 3)]
     assert torch.equal(
-        resident.Resident.if_room(features * 3, CPU).inputs(batch)[0], padded(batch, CPU)
+        gpu_features.Resident.if_room(features * 3, CPU).inputs(batch)[0], padded(batch, CPU)
     )
-    assert resident.Resident.if_room([*features, features[0].copy()], CPU) is None
+    assert gpu_features.Resident.if_room([*features, features[0].copy()], CPU) is None
 
 
 def test_a_step_that_runs_out_of_memory_is_taken_in_parts_and_is_the_same(roomy, caplog):
-    network, examples = lesson()
+    network, examples = data()
     cramped = copy.deepcopy(network)
     sizes, stepper = limit(cramped, 3), Stepper(cramped, examples, 1.0)
     stepper.step(examples[:7])
@@ -118,7 +118,7 @@ def test_a_step_that_runs_out_of_memory_is_taken_in_parts_and_is_the_same(roomy,
 
 
 def test_inference_that_runs_out_of_memory_takes_smaller_batches():
-    network, examples = lesson()
+    network, examples = data()
     features, lattices = zip(*((each.features, each.lattice) for each in examples), strict=True)
     expected, sizes = infer(network, features, lattices), limit(network, 3)
     for found, whole in zip(infer(network, features, lattices), expected, strict=True):
@@ -128,7 +128,7 @@ def test_inference_that_runs_out_of_memory_takes_smaller_batches():
 
 
 def test_no_room_for_one_sentence_is_explained_and_other_errors_pass():
-    network, examples = lesson()
+    network, examples = data()
     limit(network, 0)
     with pytest.raises(PartialabError, match=r"too little memory for one sentence.*--device cpu"):
         Stepper(network, examples, 1.0).step(examples)
@@ -140,7 +140,7 @@ def test_no_room_for_one_sentence_is_explained_and_other_errors_pass():
 
 @pytest.mark.skipif(not GPU, reason="there is no GPU")
 def test_a_gpu_takes_the_step_that_the_cpu_does_and_believes_the_same(caplog):
-    network, examples = lesson()
+    network, examples = data()
     moved, features = copy.deepcopy(network).to(GPU), [each.features for each in examples]
     for found, expected in zip(infer(moved, features), infer(network, features), strict=True):
         np.testing.assert_allclose(found.marginals, expected.marginals, atol=1e-2)
@@ -153,7 +153,7 @@ def test_a_gpu_takes_the_step_that_the_cpu_does_and_believes_the_same(caplog):
 
 @needs_cuda
 def test_no_step_but_the_first_waits_for_cuda():
-    network, examples = lesson(dropout=0.1, token_dropout=0.1)
+    network, examples = data(dropout=0.1, token_dropout=0.1)
     stepper = Stepper(network.cuda(), examples, 1.0)
     stepper.step(examples)
     before = network.output.weight.clone()
@@ -166,10 +166,10 @@ def test_no_step_but_the_first_waits_for_cuda():
 
 
 def test_a_batch_of_many_tokens_is_taken_in_parts_and_is_the_same(monkeypatch):
-    network, examples = lesson()
+    network, examples = data()
     parted = copy.deepcopy(network)
     Stepper(network, examples, 1.0).step(examples)
-    monkeypatch.setattr(descent, "_TOKENS_TOGETHER", 30)
+    monkeypatch.setattr(optimiser, "_TOKENS_TOGETHER", 30)
     sizes = limit(parted, 8)
     Stepper(parted, examples, 1.0).step(examples)
     assert len(sizes) > 1

@@ -9,11 +9,12 @@ import torch
 from partialab import Tagger
 from partialab.labels.annotation import weakened
 from partialab.labels.metrics import Comparison, score
-from partialab.model import descent, finetuning
 from partialab.model.device import resolve_device
-from partialab.model.encoder import Encoder
-from partialab.model.learner import Lesson, train_tagger
+from partialab.model.encoding import finetuning
+from partialab.model.encoding.encoder import Encoder
 from partialab.model.settings import Settings
+from partialab.model.training import optimiser
+from partialab.model.training.trainer import TrainingData, train_tagger
 from tests.reviews import SCHEMA, reviews, sentences
 
 DEVICE = resolve_device()
@@ -27,8 +28,8 @@ def f1(tagger):
     return score(Comparison(gold.annotations[0].spans, guess.spans) for gold, guess in pairs).f1
 
 
-def check_learns_and_moves(lesson, settings, encoder, folder):
-    tagger = train_tagger(lesson, settings, device=DEVICE, encoder=encoder)
+def check_learns_and_moves(data, settings, encoder, folder):
+    tagger = train_tagger(data, settings, device=DEVICE, encoder=encoder)
     assert tagger.network.device.type == DEVICE.type
     assert (reached := f1(tagger)) > 0.85
     tagger.save(folder)
@@ -49,9 +50,9 @@ def test_every_kind_of_label_and_unlabelled_text_train_together(tiny_encoder, tm
         replace(sentence, annotations=(weakened(sentence.annotations[0], kinds[at % 5]),))
         for at, sentence in enumerate(TRAIN[:120])
     ]
-    lesson = Lesson(SCHEMA, labelled, [replace(each, annotations=()) for each in TRAIN[120:]])
+    data = TrainingData(SCHEMA, labelled, [replace(each, annotations=()) for each in TRAIN[120:]])
     settings = Settings(architecture="tig", attention=True)
-    tagger = check_learns_and_moves(lesson, settings, tiny_encoder, tmp_path)
+    tagger = check_learns_and_moves(data, settings, tiny_encoder, tmp_path)
     completed = tagger.complete(labelled[:20])
     assert [each.spans for each in completed[::5]] == [
         each.annotations[0].spans for each in labelled[:20:5]
@@ -61,18 +62,18 @@ def test_every_kind_of_label_and_unlabelled_text_train_together(tiny_encoder, tm
 @needs_gpu
 def test_the_paper_preset_learns(tmp_path):
     check_learns_and_moves(
-        Lesson(SCHEMA, TRAIN[:90]), Settings.of("paper", epochs=30), "", tmp_path
+        TrainingData(SCHEMA, TRAIN[:90]), Settings.of("paper", epochs=30), "", tmp_path
     )
 
 
 @pytest.mark.parametrize("half", [torch.bfloat16, torch.float16])
 def test_fine_tuning_learns_in_mixed_precision(tiny_encoder, tmp_path, monkeypatch, half):
-    for module in (descent, finetuning):
+    for module in (optimiser, finetuning):
         monkeypatch.setattr(
             module, "half_precision", lambda device: half if device.type == DEVICE.type else None
         )
     settings = Settings.of("finetune", width=32, epochs=25)
-    tagger = check_learns_and_moves(Lesson(SCHEMA, TRAIN), settings, tiny_encoder, tmp_path)
+    tagger = check_learns_and_moves(TrainingData(SCHEMA, TRAIN), settings, tiny_encoder, tmp_path)
     types, layer = [], tagger.network.embedder.transformer.model.encoder.layer[0].output.dense
     layer.register_forward_hook(lambda _, __, output: types.append(output.dtype))
     tagger.predict("the soup")

@@ -17,9 +17,9 @@ import transformers
 
 from partialab.errors import PartialabError
 from partialab.labels.sentence import Sentence
-from partialab.model.encoder import Encoder
-from partialab.model.finetuning import TunedEncoder
-from partialab.model.pieces import Framing
+from partialab.model.encoding.encoder import Encoder
+from partialab.model.encoding.finetuning import TunedEncoder
+from partialab.model.encoding.word_pieces import Framing
 from partialab.model.settings import Settings
 
 SENTENCES = [Sentence.of("the soup was great")]
@@ -136,7 +136,7 @@ def test_a_model_that_needs_a_token_says_so(tiny_encoder, tmp_path, code, public
 
         do_GET = do_HEAD
 
-    script = "from partialab.model.encoder import Encoder; Encoder('acme/closed').files()"
+    script = "from partialab.model.encoding.encoder import Encoder; Encoder('acme/closed').files()"
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as hub:
         threading.Thread(target=hub.serve_forever, daemon=True).start()
         plain = {key: value for key, value in os.environ.items() if not key.startswith("HF_")}

@@ -8,8 +8,8 @@ import torch
 from partialab.labels.annotation import Annotation, Span
 from partialab.labels.schema import make_label
 from partialab.labels.sentence import Record
-from partialab.model.encoder import Encoder
-from partialab.model.features import features_of
+from partialab.model.encoding.encoder import Encoder
+from partialab.model.encoding.features import features_of
 from partialab.model.settings import Settings
 from partialab.sampling.costs import PRESETS
 from partialab.sampling.planning import POLICIES

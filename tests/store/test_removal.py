@@ -7,7 +7,7 @@ from sqlalchemy import update
 
 from partialab import PartialabError, Project
 from partialab.labels.questions import Question
-from partialab.store import asking, corpus
+from partialab.store import corpus, queues
 from partialab.store.tables import questions
 from partialab.studio.addresses import free_port
 from tests.database_fixtures import dump
@@ -102,7 +102,7 @@ def test_undoing_an_early_import_keeps_what_later_ones_said(project, add):
 def test_undo_keeps_what_annotators_were_asked_unless_told(project, add):
     add({"text": SOUP}, {"text": STEW})
     with project._space.database.transaction(write=True) as connection:
-        asking.add_questions(connection, [first_question(connection)], "train", "answered")
+        queues.add_questions(connection, [first_question(connection)], "train", "answered")
     assert project.undo().kept == 1
     assert [record["text"] for record in exported(project)] == [SOUP]
     project.undo(discard_answers=True)
@@ -128,9 +128,9 @@ def test_nothing_is_forgotten_while_its_server_is_out_of_reach(project, add):
     add({"text": SOUP, "id": "a"})
     url = f"http://127.0.0.1:{free_port()}"
     with project._space.database.transaction(write=True) as connection:
-        asking.add_questions(connection, [first_question(connection)], "train", "open")
-        board = asking.add_board(connection, "full", url)
-        asking.update_board(connection, board.id, remote_id=1)
+        queues.add_questions(connection, [first_question(connection)], "train", "open")
+        board = queues.add_queue(connection, "full", url)
+        queues.update_queue(connection, board.id, remote_id=1)
         connection.execute(update(questions).values(board_id=board.id))
     with pytest.raises(PartialabError, match="--local"):
         project.forget("a", url=url, api_key="0" * 40)

@@ -5,9 +5,9 @@ from collections import Counter
 import pytest
 
 from partialab import Project
-from partialab.project import holdout, window
+from partialab.project.loop import holdout, pool_sample
 from partialab.store import corpus, shuffle
-from partialab.store.surroundings import surroundings_of
+from partialab.store.context import surroundings_of
 from tests.reviews import reviews, write_jsonl
 
 RECORDS = reviews(300)
@@ -42,10 +42,10 @@ def test_stretches_go_round_the_unlabelled_sentences(connection):
 def test_samples_are_bounded_by_their_text_and_documents_are_held_out_whole(
     connection, monkeypatch
 ):
-    monkeypatch.setattr(window, "_CHARACTERS", 4000)
-    monkeypatch.setattr(window, "_FIRST_CHARACTERS", 1000)
-    samples = [window.first_sample(connection, seconds) for seconds in (1, 40)]
-    samples.append(window.unlabelled_sample(connection))
+    monkeypatch.setattr(pool_sample, "_CHARACTERS", 4000)
+    monkeypatch.setattr(pool_sample, "_FIRST_CHARACTERS", 1000)
+    samples = [pool_sample.first_sample(connection, seconds) for seconds in (1, 40)]
+    samples.append(pool_sample.unlabelled_sample(connection))
     for sample, most in zip(samples, (1000, 2400, 4000), strict=True):
         lengths = [len(RECORDS[key - 1]["text"]) for key in sample]
         assert most <= sum(lengths) < most + max(lengths)

@@ -12,8 +12,8 @@ import ray
 from partialab import PartialabError, executors, simulate
 from partialab.executors import Job
 from partialab.labels.sentence import Sentence
-from partialab.model.encoder import Encoder
-from partialab.model.features import features_of
+from partialab.model.encoding.encoder import Encoder
+from partialab.model.encoding.features import features_of
 from partialab.model.settings import Settings
 from partialab.progress import Progress
 from tests.reviews import reviews, write_jsonl

@@ -1,0 +1,1 @@
+"""Turning sentences into a vector for each token, and caching those features."""

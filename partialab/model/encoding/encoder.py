@@ -1,0 +1,238 @@
+"""A frozen Hugging Face encoder that gives one vector for each of our tokens."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+
+from partialab.errors import PartialabError, cause_of
+from partialab.labels.sentence import Sentence
+from partialab.model.batches import Features as Features
+from partialab.model.encoding.onnx_graph import FusedTransformer, QuantisedTransformer
+from partialab.model.encoding.word_pieces import Transformer, piece_ranges, pooled
+from partialab.model.fingerprints import encoder_revision
+from partialab.model.network.embedding import Embedder, Projection
+from partialab.model.network.word_shapes import word_shapes
+from partialab.model.settings import INT8, Settings
+from partialab.units import counted
+
+# A vocabulary that is small and yet has these words whole was made from English alone.
+_ENGLISH_PIECES = "although slightly whether throughout achievement"
+_MONOLINGUAL_PIECES = 70_000
+_CONFIG, _WEIGHTS = "config.json", "model.safetensors"
+_FILES = ("*.json", "*.safetensors", "*.model", "vocab.txt", "merges.txt", "LICEN[CS]E*")
+
+
+class Source(Protocol):
+    """What turns sentences into features, and makes the front of a network that takes them."""
+
+    name: str
+    cached: bool
+    """Whether its features are dear, and fit the cache."""
+
+    @property
+    def revision(self) -> str: ...
+
+    def encode(self, sentences: Sequence[Sentence]) -> list[Features]: ...
+
+    def embedder(self, feature_size: int, settings: Settings) -> Embedder: ...
+
+
+class Encoder:
+    """Averages the middle layer and the last two over each token's word pieces.
+
+    The weights load on first use, so a run whose features are all cached never pays for them.
+    A ``name`` that ends in ``+int8`` is quantised, and runs on the CPU whatever the ``device``.
+    ``copy`` is a folder that holds the files of ``revision``, to be read in place of the original.
+    """
+
+    cached = True
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        revision: str | None = None,
+        device: torch.device | None = None,
+        copy: Path | None = None,
+    ) -> None:
+        self.name = name
+        self._model = str(copy) if copy else name.removesuffix(INT8)
+        self._pinned = revision
+        self._copied = copy is not None
+        self._device = device or torch.device("cpu")
+
+    @cached_property
+    def revision(self) -> str:
+        """The hub's commit, or for a folder a digest that changes with its weights."""
+        folder = Path(self._model)
+        if folder.is_dir() and not self._copied:
+            return encoder_revision(folder)
+        if self._pinned:
+            return self._pinned
+        if folder.is_absolute():
+            raise self._failure(ValueError("there is no such folder"))
+        from huggingface_hub import hf_hub_download
+
+        try:
+            try:
+                config = hf_hub_download(self._model, "config.json", local_files_only=True)
+            except FileNotFoundError:
+                config = hf_hub_download(self._model, "config.json")
+        except Exception as error:
+            raise self._failure(error) from error
+        return Path(config).parent.name
+
+    @property
+    def english(self) -> bool:
+        """Whether it knows English alone, going by its vocabulary."""
+        words = _ENGLISH_PIECES.split()
+        whole = all(len(self.tokenizer.tokenize(f" {word}")) == 1 for word in words)
+        return whole and len(self.tokenizer) < _MONOLINGUAL_PIECES
+
+    def encode(self, sentences: Sequence[Sentence]) -> list[Features]:
+        """The states and word shapes of sentences of any length, with at least one token each."""
+        ids, ranges = self._pieces(sentences)
+        largest = np.finfo(np.float16).max
+        with torch.inference_mode():
+            means = [
+                pooled(states, torch.from_numpy(places).to(states.device)).cpu().numpy()
+                for states, places in zip(self._reader(ids), ranges, strict=True)
+            ]
+        return [
+            np.hstack([rows.clip(-largest, largest).astype(np.float16), word_shapes(sentence)])
+            for rows, sentence in zip(means, sentences, strict=True)
+        ]
+
+    def embedder(self, feature_size: int, settings: Settings) -> Embedder:
+        return Projection(feature_size, settings)
+
+    def files(self) -> list[Path]:
+        """Its weights, tokenizer and licence, which are fetched if need be."""
+        folder = Path(self._model)
+        if not folder.is_dir():
+            from huggingface_hub import try_to_load_from_cache
+
+            def found(name: str) -> object:
+                return try_to_load_from_cache(self._model, name, revision=self.revision)
+
+            _ = self.tokenizer
+            if not isinstance(found(_WEIGHTS), str):
+                self._load("AutoModel", use_safetensors=True)
+            folder = Path(str(found(_CONFIG))).parent
+        return sorted({path for pattern in _FILES for path in folder.glob(pattern)})
+
+    def _pieces(self, sentences: Sequence[Sentence]) -> tuple[list[list[int]], list[Features]]:
+        """Each sentence's piece ids, and the range of them under each of its tokens."""
+        pieces = self.tokenizer(
+            [sentence.text for sentence in sentences],
+            add_special_tokens=False,
+            return_offsets_mapping=True,
+            verbose=False,
+        )
+        offsets = zip(pieces["offset_mapping"], sentences, strict=True)
+        return pieces["input_ids"], [piece_ranges(each, s.tokens) for each, s in offsets]
+
+    @cached_property
+    def tokenizer(self) -> Any:
+        tokenizer = self._load("AutoTokenizer")
+        # Without its files a tokenizer still loads, knowing only its special pieces.
+        if not tokenizer.is_fast or len(tokenizer) <= len(tokenizer.all_special_ids):
+            raise self._failure(ValueError("it has no tokenizer that gives character offsets"))
+        return tokenizer
+
+    @cached_property
+    def transformer(self) -> Transformer:
+        tokenizer, model = self.tokenizer, self._weights()
+        try:
+            transformer = Transformer(tokenizer, model).eval()
+            with torch.no_grad():
+                transformer([tokenizer("a", add_special_tokens=False)["input_ids"]])
+        except Exception as error:  # a model for images or sound loads, and then fails in any way
+            raise self._failure(ValueError(f"it does not encode text ({error})")) from error
+        return transformer.to(self._device)
+
+    @cached_property
+    def _reader(self) -> Callable[[Sequence[list[int]]], list[torch.Tensor]]:
+        """The quickest way from piece ids to their states."""
+        if not self.name.endswith(INT8):
+            files = self._fusable() if self._device.type == "cpu" else None
+            return (files and FusedTransformer.of(self.tokenizer, *files)) or self.transformer
+        files = self._fusable()
+        if quantised := files and QuantisedTransformer.of(self.tokenizer, *files):
+            return quantised
+        self._weights()  # a damaged one has a better error
+        raise PartialabError(
+            f"The encoder {self.name} cannot be quantised: that needs onnxruntime, and a BERT, "
+            f"RoBERTa or XLM-RoBERTa in one model.safetensors. Leave {INT8} off its name."
+        )
+
+    def _fusable(self) -> tuple[Path, Path] | None:
+        """The model's config and weights. None if the weights are in parts."""
+        paths = {path.name: path for path in self.files()}
+        return (paths[_CONFIG], paths[_WEIGHTS]) if {_CONFIG, _WEIGHTS} <= paths.keys() else None
+
+    def _weights(self) -> Any:
+        """The model in single precision, with every weight that it uses read from its files."""
+        model, report = self._load(
+            "AutoModel", use_safetensors=True, dtype=torch.float32, output_loading_info=True
+        )
+        # transformers fills the gaps with random numbers.
+        unused = ("pooler.", "decoder.") if model.config.is_encoder_decoder else ("pooler.",)
+        if missing := sorted(key for key in report["missing_keys"] if not key.startswith(unused)):
+            lack = f"its checkpoint lacks {counted(len(missing), 'weight')}, such as {missing[0]}"
+            raise self._failure(ValueError(lack))
+        # Weights that are mapped into memory would keep Windows from replacing their file.
+        for tensor in (*model.parameters(), *model.buffers()):
+            tensor.data = tensor.data.clone()
+        return model
+
+    def _load(self, kind: str, **options: Any) -> Any:
+        import transformers
+
+        library: Any = transformers
+        library.logging.set_verbosity_error()
+        library.logging.disable_progress_bar()
+        load = getattr(library, kind).from_pretrained
+        if not Path(self._model).is_dir():
+            options["revision"] = self.revision
+        try:
+            try:
+                found = load(self._model, trust_remote_code=False, local_files_only=True, **options)
+                if kind == "AutoModel" or len(found) > len(found.all_special_ids):
+                    return found
+            except (OSError, ValueError):
+                pass
+            return load(self._model, trust_remote_code=False, **options)
+        except Exception as error:
+            raise self._failure(error) from error
+
+    def _failure(self, error: Exception) -> PartialabError:
+        from huggingface_hub.errors import GatedRepoError
+
+        cause = cause_of(error)
+        if self._copied:
+            return PartialabError(
+                f"The model's own encoder in {self._model} is damaged ({cause}). "
+                "Copy the model again, or run `partialab train`."
+            )
+        if any(isinstance(each, GatedRepoError) for each in (error, error.__cause__)):
+            return PartialabError(
+                f"The encoder {self.name} is gated. Accept its terms on its page at "
+                "huggingface.co, and set HF_TOKEN to an access token of that account."
+            )
+        advice = (
+            "Check the name and that huggingface.co can be reached (HF_HUB_OFFLINE forbids it, "
+            "and a private model needs HF_TOKEN), or give"
+        )
+        if Path(self._model).is_dir() or Path(self._model).is_absolute():
+            advice = "Give"
+        return PartialabError(
+            f"The encoder {self.name} cannot be loaded: {cause}. {advice} --encoder a folder with "
+            "a downloaded model: config.json, tokenizer.json and safetensors weights."
+        )

@@ -1,0 +1,92 @@
+"""The ``finetune`` preset: the encoder is part of the network, and learns with it."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from partialab.labels.sentence import Sentence
+from partialab.model.batches import Features, padded, sorted_batches
+from partialab.model.encoding.encoder import Encoder
+from partialab.model.encoding.word_pieces import Transformer, pooled
+from partialab.model.network.embedding import Embedder, Projection
+from partialab.model.network.word_shapes import SHAPE_SIZE, word_shapes
+from partialab.model.settings import Settings
+
+# Divided by the hidden size, it gives the usual rates: 8e-5 for a small model, 4e-5 for a base one.
+_RATE_BY_WIDTH = 0.03
+
+
+def half_precision(device: torch.device) -> torch.dtype | None:
+    """The type in which a transformer runs on ``device``, or None for single precision."""
+    if device.type != "cuda":
+        return None
+    native = torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.bfloat16 if native else torch.float16
+
+
+class TunedEncoder(Encoder):
+    """Gives each token its word shapes, its range of pieces, and its own pieces' ids plus 1."""
+
+    cached = False
+
+    def encode(self, sentences: Sequence[Sentence]) -> list[Features]:
+        features = []
+        for sentence, ids, ranges in zip(sentences, *self._pieces(sentences), strict=True):
+            # A piece that covers several tokens is listed by the first of them.
+            own = np.split(np.array(ids) + 1, ranges[:, 1])[:-1]
+            table = np.zeros((len(own), max(map(len, own))))
+            for row, pieces in zip(table, own, strict=True):
+                row[: len(pieces)] = pieces
+            features.append(np.hstack([word_shapes(sentence), ranges, table], dtype=np.float32))
+        return features
+
+    def embedder(self, feature_size: int, settings: Settings) -> Embedder:
+        return Tuned(copy.deepcopy(self.transformer), settings)
+
+
+class Tuned(Embedder):
+    """A transformer under the projection that the frozen preset uses."""
+
+    def __init__(self, transformer: Transformer, settings: Settings) -> None:
+        super().__init__()
+        self.transformer = transformer
+        self.projection = Projection(3 * transformer.hidden_size + SHAPE_SIZE, settings)
+        self.size = self.projection.size
+
+    @torch.no_grad()
+    def adapt(self, sample: Sequence[Features]) -> None:
+        self.eval()
+        rows = []
+        for batch in sorted_batches([len(each) for each in sample]):
+            states = self._states(padded([sample[at] for at in batch], self.projection.mean.device))
+            rows += [each[: len(sample[at])] for at, each in zip(batch, states.cpu(), strict=True)]
+        self.projection.adapt([each.numpy() for each in rows])
+
+    def pretrained(self) -> tuple[list[nn.Parameter], float]:
+        return list(self.transformer.parameters()), _RATE_BY_WIDTH / self.transformer.hidden_size
+
+    def forward(self, features: Tensor, lengths: Tensor) -> Tensor:
+        shared: Tensor = self.projection(self._states(features), lengths)
+        return shared
+
+    def save_encoder(self, encoder: Encoder, folder: Path) -> None:
+        """Write the trained transformer as an ordinary Hugging Face folder."""
+        self.transformer.model.save_pretrained(folder)
+        encoder.tokenizer.save_pretrained(folder)
+
+    def _states(self, features: Tensor) -> Tensor:
+        """The features that a frozen encoder with these weights would give."""
+        shapes, ranges, pieces = features.tensor_split([SHAPE_SIZE, SHAPE_SIZE + 2], dim=2)
+        ids = [(row[row > 0].long() - 1).tolist() for row in pieces.flatten(1).cpu()]
+        half = half_precision(features.device)
+        with torch.autocast(features.device.type, half) if half else contextlib.nullcontext():
+            states = self.transformer(ids)
+        means = [pooled(each, places) for each, places in zip(states, ranges.long(), strict=True)]
+        return torch.cat([torch.stack(means), shapes], dim=2)

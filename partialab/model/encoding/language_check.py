@@ -1,0 +1,39 @@
+"""Noticing text that an English encoder will not understand."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from partialab.labels.sentence import Sentence
+from partialab.model.encoding.encoder import Encoder
+from partialab.model.settings import DEFAULT_ENCODER
+from partialab.progress import Progress
+
+# Common in English, and rare in other languages. They are a fifth of most English text.
+_ENGLISH = re.compile(
+    r"\b(?:the|and|that|with|this|you|your|it|are|have|has|not|but|from|they|were|for|by|which"
+    r"|very|our|there|what|would|been|when|about)\b",
+    re.IGNORECASE,
+)
+_SAMPLE = 500
+_FEWEST_CHARACTERS = 400
+# English prose has one in 30 characters, and a list of product names one in 200.
+_CHARACTERS_PER_WORD = 300
+
+
+def plainly_not_english(sentences: Sequence[Sentence]) -> bool:
+    """Whether there is enough text to judge, with next to none of the commonest English words."""
+    text = " ".join(each.text[:1000] for each in sentences[:: 1 + len(sentences) // _SAMPLE])
+    scarce = len(_ENGLISH.findall(text)) * _CHARACTERS_PER_WORD < len(text)
+    return scarce and len(text) >= _FEWEST_CHARACTERS
+
+
+def warn_of_language(sentences: Sequence[Sentence], encoder: Encoder, progress: Progress) -> None:
+    """Say so if the text is plainly not English and the encoder knows nothing else."""
+    if plainly_not_english(sentences) and (encoder.name == DEFAULT_ENCODER or encoder.english):
+        progress.warn(
+            f"The text does not look like English, and {encoder.name} knows only English. "
+            "Run `partialab init --language CODE` for a multilingual encoder, or name your own "
+            "with --encoder."
+        )

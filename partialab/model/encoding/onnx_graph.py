@@ -1,0 +1,234 @@
+"""BERT and RoBERTa on a CPU, as a graph of ONNX Runtime's fused operators.
+
+The graph is made from the weights in a fraction of a second, so nothing is exported or stored.
+In single precision it gives what transformers gives, but for rounding.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import safetensors.torch
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from partialab.model.encoding.word_pieces import (
+    PIECES_PER_BATCH,
+    Framing,
+    Window,
+    joined,
+    layers_read,
+)
+from partialab.progress import logger
+
+_FAMILIES = ("bert", "roberta", "xlm-roberta", "camembert")
+_USUAL = {"hidden_act": "gelu", "position_embedding_type": "absolute", "is_decoder": False}
+_TINY = np.array(1e-12, np.float32)
+
+
+class FusedTransformer:
+    """Does what :class:`Transformer` does, on as many threads as torch uses.
+
+    A batch holds windows of exactly one length and runs on one thread. So nothing is padded, and
+    a sentence's states depend neither on its batch nor on the number of threads.
+    """
+
+    def __init__(
+        self, tokenizer: Any, config: Mapping[str, Any], weights: Mapping[str, Tensor]
+    ) -> None:
+        self._config, self._weights = config, weights
+        self._framing = Framing(tokenizer, config["max_position_embeddings"])
+        # Weights that are mapped into memory would keep Windows from replacing their file.
+        self._words, self._positions, self._types = (
+            weights[f"embeddings.{kind}_embeddings.weight"].to(torch.float32, copy=True).numpy()
+            for kind in ("word", "position", "token_type")
+        )
+        self._epsilon = float(config["layer_norm_eps"])
+        # RoBERTa numbers its positions on from that of the padding.
+        self._padding = None if config["model_type"] == "bert" else config["pad_token_id"]
+        graph = Graph()
+        norm = self._pair("embeddings.LayerNorm")
+        states = [graph.apply("LayerNormalization", graph.INPUT, *norm, epsilon=self._epsilon)]
+        for layer in range(config["num_hidden_layers"]):
+            states.append(self._layer(graph, states[-1], f"encoder.layer.{layer}"))
+        read = (states[at] for at in layers_read(len(states)))
+        self._session = graph.session(graph.apply("Concat", *read, axis=2))
+        self._weights = {}  # the session has its own copy
+
+    @classmethod
+    def of(cls, tokenizer: Any, config_file: Path, weights_file: Path) -> Self | None:
+        """None for a model that is not of the usual shape, or where ONNX Runtime does not run."""
+        try:
+            config = json.loads(config_file.read_text(encoding="utf-8"))
+            usual = all(config.get(key, value) == value for key, value in _USUAL.items())
+            if config["model_type"] not in _FAMILIES or not usual:
+                return None
+            stored = safetensors.torch.load_file(weights_file)
+            made = cls(tokenizer, config, {_plain(name): each for name, each in stored.items()})
+            made([[0]])
+        # ONNX Runtime's errors share no class. If the files are at fault, transformers will say so.
+        except Exception as error:
+            logger.info("ONNX Runtime cannot run %s: %r", weights_file, error)
+            return None
+        return made
+
+    def __call__(self, sentences: Sequence[list[int]]) -> list[Tensor]:
+        """``[pieces, 3 hidden]`` for each sentence's piece ids."""
+        windows = self._framing.windows(sentences)
+        batches = list(_batches(windows))
+        inputs = ([windows[at].ids for at in batch] for batch in batches)
+        states: dict[int, Tensor] = {}
+        with ThreadPoolExecutor(torch.get_num_threads()) as threads:
+            for batch, rows in zip(batches, threads.map(self._states, inputs), strict=True):
+                states.update(zip(batch, torch.from_numpy(rows), strict=True))
+        return joined(windows, states, len(sentences), torch.zeros(0, 3 * self._words.shape[1]))
+
+    def _product(self, graph: Graph, rows: str, weight: NDArray[np.float32]) -> str:
+        """``rows`` times the transpose of a linear layer's ``weight``."""
+        return graph.apply("MatMul", rows, weight.T)
+
+    def _layer(self, graph: Graph, states: str, layer: str) -> str:
+        def added(rows: str, residual: str, part: str) -> str:
+            weight, bias = self._pair(f"{part}.dense")
+            norm = self._pair(f"{part}.LayerNorm")
+            inputs: Any = (self._product(graph, rows, weight), residual, *norm, bias)
+            return graph.apply(
+                "SkipLayerNormalization", *inputs, domain=FUSED, epsilon=self._epsilon
+            )
+
+        pairs = [self._pair(f"{layer}.attention.self.{n}") for n in ("query", "key", "value")]
+        weight, bias = (np.concatenate(each) for each in zip(*pairs, strict=True))
+        roles = graph.several(3, "Split", self._product(graph, states, weight), axis=2)
+        heads = self._config["num_attention_heads"]
+        attended = graph.apply("MultiHeadAttention", *roles, bias, domain=FUSED, num_heads=heads)
+        states = added(attended, states, f"{layer}.attention.output")
+        weight, bias = self._pair(f"{layer}.intermediate.dense")
+        wide = graph.apply("BiasGelu", self._product(graph, states, weight), bias, domain=FUSED)
+        return added(wide, states, f"{layer}.output")
+
+    def _pair(self, module: str) -> list[NDArray[np.float32]]:
+        return [self._weights[f"{module}.{name}"].float().numpy() for name in ("weight", "bias")]
+
+    def _states(self, windows: list[list[int]]) -> NDArray[np.float32]:
+        """``[windows, pieces, 3 hidden]``."""
+        ids = np.array(windows)
+        places = np.arange(ids.shape[1])
+        if self._padding is not None:
+            real = ids != self._padding
+            places = real.cumsum(axis=1) * real + self._padding
+        embedded = self._words[ids] + self._types[0] + self._positions[places]
+        states: NDArray[np.float32] = self._session.run(None, {Graph.INPUT: embedded})[0]
+        return states
+
+
+class QuantisedTransformer(FusedTransformer):
+    """The same with its linear layers in eight bits: faster, and with slightly other states.
+
+    Each word piece is scaled by itself. The usual dynamic quantisation has one scale for a whole
+    batch, which errs more and makes a sentence's states depend on its company.
+    """
+
+    def _product(self, graph: Graph, rows: str, weight: NDArray[np.float32]) -> str:
+        # Weights get seven bits: with eight, a sum of two products could overflow under AVX2.
+        steps = np.maximum(np.abs(weight).max(axis=1), _TINY) / 63
+        highest, lowest = (graph.apply(f"Reduce{end}", rows, axes=[-1]) for end in ("Max", "Min"))
+        size = graph.apply("Max", highest, graph.apply("Neg", lowest), _TINY)
+        step, zero = np.array(1 / 127, np.float32), np.array(128, np.uint8)
+        small = graph.apply("QuantizeLinear", graph.apply("Div", rows, size), step, zero)
+        inputs = small, np.rint(weight.T / steps).astype(np.int8), step, steps, zero
+        return graph.apply("Mul", graph.apply("MatMulIntegerToFloat", *inputs, domain=FUSED), size)
+
+
+def _batches(windows: Sequence[Window]) -> Iterator[list[int]]:
+    by_length: dict[int, list[int]] = defaultdict(list)
+    for at, window in enumerate(windows):
+        by_length[len(window.ids)].append(at)
+    for length, indices in sorted(by_length.items(), reverse=True):
+        count = -(-len(indices) // max(1, PIECES_PER_BATCH // length))
+        yield from (indices[start::count] for start in range(count))
+
+
+def _plain(name: str) -> str:
+    """A weight's name without the prefix of a model with a head, and in today's spelling."""
+    name = name.removeprefix("bert.").removeprefix("roberta.")
+    return name.replace("Norm.gamma", "Norm.weight").replace("Norm.beta", "Norm.bias")
+
+
+FUSED = "com.microsoft"
+"""The domain of ONNX Runtime's own operators."""
+
+
+class Graph:
+    """An ONNX graph with one input, built an operator at a time. A value is known by its name."""
+
+    INPUT = "input"
+
+    def __init__(self) -> None:
+        self._nodes: list[tuple[str, list[str], list[str], dict[str, Any]]] = []
+        self._constants: dict[str, NDArray[Any]] = {}
+
+    def apply(self, operator: str, *inputs: str | NDArray[Any], **attributes: Any) -> str:
+        """The result of an operator on values and constants."""
+        return self.several(1, operator, *inputs, **attributes)[0]
+
+    def several(
+        self, count: int, operator: str, *inputs: str | NDArray[Any], **attributes: Any
+    ) -> list[str]:
+        """The ``count`` results of an operator."""
+        names = [each if isinstance(each, str) else self._constant(each) for each in inputs]
+        results = [f"value{len(self._nodes)}.{at}" for at in range(count)]
+        self._nodes.append((operator, names, results, attributes))
+        return results
+
+    def session(self, output: str) -> Any:
+        """A session that computes ``output`` on the calling thread alone."""
+        # Unless it is told before it loads, ONNX Runtime reports its use to Microsoft.
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+        import onnx
+        import onnxruntime
+
+        onnxruntime.disable_telemetry_events()
+        helper, floats = onnx.helper, onnx.TensorProto.FLOAT
+        # The weights are handed over apart: inside the graph, they would be copied twice more.
+        placeholders = [
+            onnx.TensorProto(
+                name=name,
+                data_type=helper.np_dtype_to_tensor_dtype(value.dtype),
+                dims=value.shape,
+                data_location=onnx.TensorProto.EXTERNAL,
+                external_data=[onnx.StringStringEntryProto(key="location", value=name)],
+            )
+            for name, value in self._constants.items()
+        ]
+        graph = helper.make_graph(
+            [helper.make_node(*node[:3], **node[3]) for node in self._nodes],
+            "encoder",
+            [helper.make_tensor_value_info(self.INPUT, floats, ["windows", "pieces", "hidden"])],
+            [helper.make_tensor_value_info(output, floats, None)],
+            placeholders,
+        )
+        versions = [helper.make_opsetid("", 17), helper.make_opsetid(FUSED, 1)]
+        model = helper.make_model(graph, ir_version=8, opset_imports=versions)
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        # A plan of memory would be kept for every shape of batch.
+        options.enable_mem_pattern = False
+        values = [onnxruntime.OrtValue.ortvalue_from_numpy(v) for v in self._constants.values()]
+        options.add_external_initializers(list(self._constants), values)
+        return onnxruntime.InferenceSession(
+            model.SerializeToString(), options, providers=["CPUExecutionProvider"]
+        )
+
+    def _constant(self, value: NDArray[Any]) -> str:
+        name = f"constant{len(self._constants)}"
+        self._constants[name] = np.asarray(value, order="C")
+        return name

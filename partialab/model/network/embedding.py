@@ -1,0 +1,81 @@
+"""The shared front of the network, and its simplest form: a projection of frozen features."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from partialab.model.batches import Features
+from partialab.model.network.layers import drop_channels, places_of, put_back, within
+from partialab.model.network.word_shapes import SHAPE_SIZE
+from partialab.model.settings import Settings
+
+
+class Embedder(nn.Module):
+    """Turns padded features and their lengths into ``[B, N, size]`` embeddings."""
+
+    size: int
+    on_host = False
+    """Whether it takes its features on the CPU, wherever its weights are."""
+
+    def adapt(self, sample: Sequence[Features]) -> None:
+        """Look at some of the text before training."""
+
+    def pretrained(self) -> tuple[list[nn.Parameter], float]:
+        """The parameters that need a gentle learning rate, and that rate."""
+        return [], 0.0
+
+
+class Projection(Embedder):
+    """Standardises an encoder's features and projects them."""
+
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self, feature_size: int, settings: Settings) -> None:
+        super().__init__()
+        self.size = settings.width
+        self.settings = settings
+        self.register_buffer("mean", torch.zeros(feature_size))
+        self.register_buffer("scale", torch.ones(feature_size))
+        self.linear = nn.Linear(feature_size, settings.width)
+
+    def adapt(self, sample: Sequence[Features]) -> None:
+        """Set each feature's mean and scale."""
+        rows = torch.from_numpy(np.concatenate(sample)).float()
+        spread = rows.std(dim=0, correction=0)
+        # Some of an encoder's dimensions hardly vary, and must not be blown up into noise.
+        spread = spread.clamp(min=max(0.1 * spread.median().item(), 1e-6))
+        spread[-SHAPE_SIZE:] = 0.15
+        self.mean.copy_(rows.mean(dim=0))
+        self.scale.copy_(1 / spread)
+
+    def forward(self, features: Tensor, lengths: Tensor) -> Tensor:
+        settings = self.settings
+        # Word shapes are never dropped: unlike the encoder's states, no other channel repeats them.
+        scale, shapes = self.scale.expand(len(features), 1, -1).tensor_split([-SHAPE_SIZE], dim=2)
+        scale = torch.cat([drop_channels(scale, 1.5 * settings.dropout, self.training), shapes], 2)
+        if not self.training:
+            return nn.functional.gelu(self._projected(features, scale))
+        batch, width, _ = features.shape
+        kept = within(lengths, width)
+        if settings.token_dropout:
+            kept &= torch.rand(batch, width, device=features.device) >= settings.token_dropout
+        if features.is_cpu:
+            # Padding and dropped tokens are over a third of a batch, and this is its main cost.
+            # A GPU would lose more by waiting to be told which they are.
+            places = places_of(kept)
+            rows = features.flatten(0, 1).index_select(0, places)
+            found = self._projected(rows, scale[:, 0].index_select(0, places // width))
+            shared = put_back(nn.functional.gelu(found), places, features)
+        else:
+            shared = nn.functional.gelu(self._projected(features, scale)) * kept[:, :, None]
+        return drop_channels(shared, settings.dropout, self.training)
+
+    def _projected(self, features: Tensor, scale: Tensor) -> Tensor:
+        standard = features.to(torch.float32, copy=True).sub_(self.mean).mul_(scale)
+        projected: Tensor = self.linear(standard)
+        return projected

@@ -1,0 +1,141 @@
+"""What a trained network believes about sentences, given what is already known of them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from partialab.crf import CRF
+from partialab.labels.belief import Belief, Floats
+from partialab.labels.lattice import Lattice
+from partialab.labels.tags import BEGIN, END, INSIDE, SINGLE
+from partialab.model.batches import TOKENS_PER_BATCH, Features, padded, sorted_batches
+from partialab.model.device import no_room, out_of_memory
+from partialab.model.network.losses import absence
+from partialab.model.network.modular_crf import Network
+from partialab.units import counted
+
+# A GPU does the work of a small batch sooner than it can be given the next.
+_TOKENS_ON_A_GPU = 16_384
+
+
+@torch.no_grad()
+def infer(
+    network: Network, features: Sequence[Features], lattices: Sequence[Lattice] | None = None
+) -> list[Belief]:
+    """A belief for each sentence, within its lattice if lattices are given.
+
+    If the device runs out of memory, the rest goes in smaller batches.
+    """
+    network.eval()
+    tokens = TOKENS_PER_BATCH if network.device.type == "cpu" else _TOKENS_ON_A_GPU
+    beliefs: dict[int, Belief] = {}
+    while left := [index for index in range(len(features)) if index not in beliefs]:
+        for places in sorted_batches([len(features[index]) for index in left], tokens):
+            batch = [left[place] for place in places]
+            rows = [features[index] for index in batch]
+            given = None if lattices is None else [lattices[index] for index in batch]
+            try:
+                beliefs.update(zip(batch, _beliefs(network, rows, given), strict=True))
+            except RuntimeError as error:
+                if not out_of_memory(error):
+                    raise
+                if len(batch) == 1:
+                    what = f"one sentence of {counted(len(rows[0]), 'token')}"
+                    raise no_room(network.device, what) from error
+                tokens = len(batch) // 2 * len(rows[0])
+                break
+    return [beliefs[index] for index in range(len(features))]
+
+
+def _beliefs(
+    network: Network, features: Sequence[Features], lattices: Sequence[Lattice] | None
+) -> list[Belief]:
+    crf, sizes = network.crf, [len(rows) for rows in features]
+    inputs, lengths = network.inputs(features)
+    scores = network(inputs, lengths)
+    emissions = scores.emissions
+    if lattices is not None:
+        emissions = _given(crf, emissions, lengths, lattices)
+    paths, certainties, chances, entropies = crf.posterior(emissions, lengths)
+    if not network.settings.crf and lattices is None:
+        paths = _well_formed(emissions.argmax(dim=2), sizes)
+        best = torch.nn.functional.one_hot(paths, crf.num_tags).bool()
+        certainties = crf.log_likelihood(emissions, best, lengths)
+    marginals, states = chances.cpu().numpy(), scores.states.cpu().numpy()
+    attention: list[tuple[Floats, Floats]] | None = None
+    if scores.attended:
+        levels = scores.attended.sentence.cpu().numpy(), scores.attended.tokens.cpu().numpy()
+        attention = [(s, t[:size]) for s, t, size in zip(*levels, sizes, strict=True)]
+    numbers = zip(sizes, paths.tolist(), certainties.tolist(), entropies.tolist(), strict=True)
+    return [
+        Belief(
+            path=path[:size],
+            log_probability=certainty,
+            entropy=entropy,
+            marginals=marginals[row, :size],
+            states=states[row, :size],
+            attention=attention[row] if attention else None,
+        )
+        for row, (size, path, certainty, entropy) in enumerate(numbers)
+    ]
+
+
+def with_required(
+    network: Network,
+    features: Sequence[Features],
+    lattices: Sequence[Lattice],
+    beliefs: Sequence[Belief],
+) -> list[Belief]:
+    """The beliefs, with any type that must occur and does not put on its likeliest token."""
+    settled = []
+    for rows, lattice, belief in zip(features, lattices, beliefs, strict=True):
+        allowed = lattice.allowed.copy()
+        for _ in lattice.required:
+            missing = next((mask for mask in lattice.required if not mask[belief.path].any()), None)
+            if missing is None or not (chances := belief.marginals[:, missing].sum(axis=1)).any():
+                break
+            allowed[chances.argmax()] &= missing
+            (belief,) = infer(network, [rows], [Lattice(allowed)])
+        settled.append(belief)
+    return settled
+
+
+def _well_formed(paths: Tensor, sizes: Sequence[int]) -> Tensor:
+    """Paths chosen token by token, with O in place of whatever is not a whole span."""
+    kept = torch.zeros(paths.shape, dtype=paths.dtype)
+    for row, (path, size) in enumerate(zip(paths.tolist(), sizes, strict=True)):
+        first = None
+        for at, tag in enumerate(path[:size]):
+            position = (tag - 1) % 4 if tag else None
+            if position in (BEGIN, SINGLE):
+                first = at
+            elif first is not None and tag - path[first] not in (INSIDE, END):
+                first = None
+            if first is not None and position in (END, SINGLE):
+                kept[row, first : at + 1] = torch.tensor(path[first : at + 1])
+                first = None
+    return kept.to(paths.device)
+
+
+def _given(crf: CRF, emissions: Tensor, lengths: Tensor, lattices: Sequence[Lattice]) -> Tensor:
+    """Emissions that rule out what the lattices do, and favour the types that must occur.
+
+    Given that a type occurs, each of its tags has its marginal divided by the chance that it
+    does. A chain cannot say "somewhere", so its scores are moved to give each token those odds.
+    """
+    allowed = padded([lattice.allowed for lattice in lattices], emissions.device)
+    emissions = emissions.masked_fill(~allowed, -torch.inf)
+    if not any(lattice.required for lattice in lattices):
+        return emissions
+    rows, types, log_absent = absence(crf, emissions, lengths, dict(enumerate(lattices)))
+    # [required, N]: each token's chance of having the type, before and after it is known to occur
+    before = (crf.marginals(emissions[rows], lengths[rows]) * types[:, None, :]).sum(dim=2)
+    occurs = torch.maximum(-torch.expm1(log_absent), before.amax(dim=1)).clamp(min=1e-12)
+    after = before / occurs[:, None]
+    shift = torch.logit(after.clamp(max=0.98), 1e-12) - torch.logit(before.clamp(max=0.98), 1e-12)
+    # A span of several tokens would collect the shift once for each of them.
+    opening = types & crf.legal_starts
+    return emissions.index_add(0, rows, shift[:, :, None] * opening[:, None, :])

@@ -1,0 +1,111 @@
+"""The layers that give a token its context."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor, nn
+
+from partialab.model.network import recurrence
+from partialab.model.settings import Settings
+
+_FADING = 4.0
+_REACH = 16
+_BLOCK = 256
+
+
+def drop_channels(values: Tensor, rate: float, training: bool) -> Tensor:
+    """Dropout that hides the same channels from every token of a sentence."""
+    if not training or not rate:
+        return values
+    keep = torch.rand(len(values), 1, values.shape[2], device=values.device) >= rate
+    return values * (keep / (1 - rate))
+
+
+def within(lengths: Tensor, width: int) -> Tensor:
+    """``[B, width]``: which places lie before each sentence's end."""
+    return torch.arange(width, device=lengths.device) < lengths[:, None]
+
+
+def places_of(mask: Tensor) -> Tensor:
+    """Where a ``[B, N]`` mask is true, as rows of the flattened batch. It waits for a GPU."""
+    return mask.flatten().nonzero()[:, 0]
+
+
+def put_back(rows: Tensor, places: Tensor, batch: Tensor) -> Tensor:
+    """``rows`` at their ``places`` in ``[B, N, width]`` zeros, with the ``batch``'s B and N."""
+    zeros = rows.new_zeros(batch.shape[0] * batch.shape[1], rows.shape[1])
+    return zeros.index_copy_(0, places, rows).view(*batch.shape[:2], rows.shape[1])
+
+
+class BiLSTM(nn.Module):
+    """Gives the forward states, then the backward ones, ``width`` in all.
+
+    Its backward half reads each sequence reversed within its own length. That keeps padding out
+    of the result without packed sequences, which are several times slower on a CPU.
+    """
+
+    def __init__(self, size: int, width: int) -> None:
+        super().__init__()
+        self.ahead = nn.LSTM(size, width // 2, batch_first=True)
+        self.behind = nn.LSTM(size, width // 2, batch_first=True)
+        # With the forget and output gates ajar, context counts within the few steps of a small run.
+        for lstm in (self.ahead, self.behind):
+            lstm.get_parameter("bias_ih_l0").detach().view(4, -1)[1::2].add_(1.5)
+            lstm.get_parameter("weight_ih_l0").detach().mul_(2)
+
+    def forward(self, inputs: Tensor, lengths: Tensor) -> Tensor:
+        # Batches for inference are large and even, which torch does well, and on every core.
+        if self.training and recurrence.suits(inputs, self.ahead):
+            places = places_of(within(lengths, inputs.shape[1]))
+            tokens = inputs.flatten(0, 1).index_select(0, places)
+            states = recurrence.both_ways(tokens, lengths, self.ahead, self.behind)
+            return put_back(states, places, inputs)
+        position = torch.arange(inputs.shape[1], device=inputs.device)
+        # [B, N, 1]
+        mirror = ((lengths[:, None] - 1 - position) % inputs.shape[1])[:, :, None]
+        behind = self.behind(inputs.gather(1, mirror.expand_as(inputs)))[0]
+        return torch.cat([self.ahead(inputs)[0], behind.gather(1, mirror.expand_as(behind))], dim=2)
+
+
+def surroundings(values: Tensor, lengths: Tensor) -> Tensor:
+    """``[B, N, 4 W]``: the token before, the one after, and a fading mean of each side."""
+    batch, size, width = values.shape
+    real = within(lengths, size).to(values.dtype)
+    position = torch.arange(size, device=values.device)
+    blocks = []
+    for start in range(0, size, _BLOCK):
+        near = slice(max(0, start - _REACH), start + _BLOCK + _REACH)
+        gap = position[near] - position[start : start + _BLOCK, None]
+        fading = torch.exp(-gap.abs() / _FADING) * (gap.abs() <= _REACH)
+        sides = torch.stack([gap == -1, gap == 1, fading * (gap < 0), fading * (gap > 0)], dim=1)
+        # [B, block, 4, near]. All the work is done on these, which are far fewer than the values.
+        weights = sides * real[:, None, None, near]
+        means = weights[:, :, 2:]
+        means /= means.sum(dim=(2, 3), keepdim=True) / 2 + 1e-6
+        blocks.append((weights.flatten(1, 2) @ values[:, near]).view(batch, -1, 4 * width))
+    return torch.cat(blocks, dim=1) if len(blocks) > 1 else blocks[0]
+
+
+class Context(nn.Module):
+    """A BiLSTM. On a pretrained encoder, the token itself is added to its state.
+
+    A linear map of the surroundings learns "the opinion is nearby" from far fewer labels than
+    the BiLSTM needs. With many labels it only overfits.
+    """
+
+    def __init__(self, size: int, settings: Settings) -> None:
+        super().__init__()
+        self.dropout = settings.dropout
+        self.lstm = BiLSTM(size, settings.width)
+        self.residual = settings.preset != "paper"
+        near = self.residual and settings.surroundings is not False
+        self.around = nn.Linear(4 * size, settings.width) if near else None
+
+    def forward(self, shared: Tensor, lengths: Tensor) -> Tensor:
+        states = self.lstm(shared, lengths)
+        if not self.residual:
+            return nn.functional.dropout(states, self.dropout, self.training)
+        states = shared + states
+        if self.around is not None:
+            states = states + self.around(surroundings(shared, lengths))
+        return drop_channels(states, self.dropout, self.training)

@@ -1,0 +1,126 @@
+"""The modular CRF of Zhang & Goldwasser 2019, on top of any embedder."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from partialab.crf import CRF
+from partialab.labels.schema import Schema
+from partialab.labels.tags import TagSet
+from partialab.model.batches import Features, lengths_of, padded
+from partialab.model.network.attention import Attended, Attention
+from partialab.model.network.embedding import Embedder
+from partialab.model.network.language_models import LanguageModels
+from partialab.model.network.layers import Context
+from partialab.model.network.word_embeddings import Words
+from partialab.model.settings import Settings
+
+
+@dataclass(frozen=True)
+class Scores:
+    """What the network computes for a batch."""
+
+    emissions: Tensor
+    """``[B, N, tags]`` of the decision module."""
+
+    parts: list[Tensor]
+    """``[B, N, values]`` of the segmentation module, then of each facet's. Empty under ``crf``."""
+
+    states: Tensor
+    """``[B, N, width]`` of the decision module."""
+
+    attended: Attended | None
+
+
+class PartModule(nn.Module):
+    """A private BiLSTM and CRF for one part of the tag."""
+
+    def __init__(self, size: int, crf: CRF, settings: Settings) -> None:
+        super().__init__()
+        self.context = Context(size, settings)
+        self.output = nn.Linear(settings.width, crf.num_tags)
+        self.crf = crf
+
+    def forward(self, shared: Tensor, lengths: Tensor) -> Tensor:
+        emissions: Tensor = self.output(self.context(shared, lengths))
+        return emissions
+
+
+class Network(nn.Module):
+    """Shared embeddings, a module for each part of the tag, and the decision module.
+
+    With ``h`` the decision module's state and ``e`` the other modules' emissions side by side,
+    the decision emissions are ``W h + b`` under ``crf`` (which has no other modules) and ``t``,
+    ``W [h; e] + b`` under ``ti``, and ``W [h; sigmoid(V h + c) * e] + b`` under ``tig``.
+    """
+
+    membership: Tensor
+
+    def __init__(self, schema: Schema, embedder: Embedder, settings: Settings) -> None:
+        super().__init__()
+        self.settings = settings
+        self.tags = tags = TagSet(schema)
+        tables = [torch.from_numpy(tags.membership(part)) for part in range(len(tags.parts))]
+        # [tags, values of all parts]
+        self.register_buffer("membership", torch.cat(tables, dim=1).float(), persistent=False)
+        values = sum(tags.part_sizes)
+
+        self.embedder = embedder
+        crfs = [CRF(5, *TagSet(Schema()).legal()), *(CRF(size) for size in tags.part_sizes[1:])]
+        modular = settings.architecture != "crf"
+        self.parts = nn.ModuleList(
+            PartModule(embedder.size, crf, settings) for crf in crfs if modular
+        )
+        self.context = Context(embedder.size, settings)
+        self.gate = nn.Linear(settings.width, values) if settings.architecture == "tig" else None
+        self._infused = settings.architecture in ("ti", "tig")
+        inputs = settings.width + values * self._infused
+        self.output = nn.Linear(inputs, tags.size)
+        self.part_output = nn.Linear(inputs, values) if settings.by_parts else None
+        self.crf = CRF(tags.size, *tags.legal())
+        with torch.no_grad():
+            # Most tokens are outside. Starting there keeps a few partial labels, which never
+            # say so, from teaching that everything is a span.
+            self.output.bias[0] = torch.tensor(float(tags.size)).log() + 1
+            if self.part_output is not None:
+                self.output.weight.zero_()
+                if self._infused:
+                    self.part_output.weight[:, settings.width :] = torch.eye(values)
+
+        types = len(schema.pairs()) if settings.attention else 0
+        self.attention = Attention(settings.width, types) if types else None
+        self.language_models = None
+        if settings.language_models and isinstance(embedder, Words):
+            kinds, words = settings.language_models, len(embedder.trained)
+            self.language_models = LanguageModels(kinds, settings.width, words)
+
+    @property
+    def device(self) -> torch.device:
+        return self.membership.device
+
+    def inputs(self, features: Sequence[Features]) -> tuple[Tensor, Tensor]:
+        """Padded features and their lengths, each where it is needed."""
+        device = torch.device("cpu") if self.embedder.on_host else self.device
+        return padded(features, device), lengths_of(features, self.device)
+
+    def forward(self, features: Tensor, lengths: Tensor) -> Scores:
+        return self.above(self.embedder(features, lengths), lengths)
+
+    def above(self, shared: Tensor, lengths: Tensor) -> Scores:
+        """The scores for ``[B, N, size]`` embeddings."""
+        parts = [module(shared, lengths) for module in self.parts]
+        inputs = states = self.context(shared, lengths)
+        if self._infused:
+            infusion = torch.cat(parts, dim=2)
+            if self.gate is not None:
+                infusion = torch.sigmoid(self.gate(states)) * infusion
+            inputs = torch.cat([states, infusion], dim=2)
+        emissions = self.output(inputs)
+        if self.part_output is not None:
+            emissions = emissions + self.part_output(inputs) @ self.membership.T
+        attended = self.attention(states, lengths) if self.attention else None
+        return Scores(emissions, parts, states, attended)

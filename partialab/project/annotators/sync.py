@@ -1,0 +1,229 @@
+"""Questions out to Label Studio, and answers back, so that any step can be run again.
+
+Whatever is about to be made on the server is first recorded with a key of its own. After a crash
+or a lost reply, that key tells whether it arrived.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import astuple, replace
+from pathlib import Path
+from typing import Any
+
+from partialab.labels.questions import QUEUE_KINDS, QueueKind
+from partialab.project.annotators.label_studio import Server
+from partialab.project.annotators.protocol import Pulled, store_answers
+from partialab.project.annotators.tasks import Screens
+from partialab.project.workspace import Workspace
+from partialab.store import queues
+from partialab.store.queues import Asked, Queue
+from partialab.store.rows import digest
+from partialab.studio.client import RemoteProject
+from partialab.studio.errors import StudioError
+
+
+class Exchange:
+    """One command's dealings with one server. Hold the project's lock while using it."""
+
+    def __init__(self, space: Workspace, server: Server) -> None:
+        self._space, self._studio, self._place = space, server.studio, server.place
+        self._transaction = space.database.transaction
+        with self._transaction() as connection:
+            self._screens = Screens(space, connection)
+            self._boards = {board.id: board for board in queues.all_queues(connection)}
+        ids = [board.remote_id for board in self._boards.values()]
+        # This request is made even with no board, so that a wrong address or key fails at once.
+        remote = self._studio.projects(None if None in ids else [0, *filter(None, ids)])
+        self._remote: dict[int, RemoteProject] = {}
+        self.elsewhere: list[Queue] = []
+        """The boards that are on other servers."""
+
+        for board in list(self._boards.values()):
+            self._find(board, next((each for each in remote if each.marked(board.marker)), None))
+
+    @property
+    def projects(self) -> dict[QueueKind, int]:
+        """The Label Studio project that takes each kind of question, if it has one."""
+        newest = {self._boards[key].kind: project.id for key, project in self._remote.items()}
+        return {kind: newest[kind] for kind in QUEUE_KINDS if kind in newest}
+
+    @property
+    def all_projects(self) -> list[int]:
+        """Every project on this server that may hold a task of ours."""
+        # A project that has lost its mark counts as deleted, but still holds its tasks.
+        ids = [b.remote_id for b in self._boards.values() if b.url == self._place and b.remote_id]
+        return [project.id for project in self._studio.projects([0, *ids])]
+
+    def finish_imports(self) -> None:
+        """Wait until no task of ours is still on its way into a project."""
+        for key in self._remote:
+            self._finish_import(key)
+
+    def pull(self) -> Pulled:
+        """Store what has changed since the last pull."""
+        pulled = Pulled()
+        with self._transaction() as connection:
+            left = queues.queues_with_open_questions(connection)
+        for place in dict.fromkeys(board.url for board in self.elsewhere if board.id in left):
+            self._space.progress.warn(
+                f"Some open questions are on another server ({place}). `annotate` asks them "
+                "here too; answers given there come in when you pull from it."
+            )
+        for key, project in self._remote.items():
+            board = self._boards[key]
+            tasks, cursor = self._studio.changed(project.id, board.cursor)
+            if tasks or cursor != board.cursor:
+                with self._transaction(write=True) as connection:
+                    pulled += store_answers(self._space, connection, tasks)
+                    queues.update_queue(connection, key, cursor=cursor)
+                self._boards[key] = replace(board, cursor=cursor)
+            with self._transaction() as connection:
+                expected = queues.count_on_queue(connection, key) + board.surplus
+            # A deleted task leaves no trace but the count.
+            if project.tasks != expected:
+                self._reconcile(key, project)
+        return pulled
+
+    def push(self) -> int:
+        """Send every waiting question that this server lacks, and count them."""
+        with self._transaction() as connection:
+            waiting = queues.questions_in(connection, queues.WAITING)
+            begun = [q for q in queues.unconfirmed(connection) if q.board_id in self._remote]
+        moved = [asked for asked in waiting if asked.board_id not in self._remote]
+        unsent = [*begun, *moved]
+        here = [board for board in self._boards.values() if board.url == self._place]
+        last = max((board.last_task_id for board in here), default=0) if unsent else 0
+        marker = f"{here[0].marker}-spacer" if here else None
+        with self._studio.ids_above(last, marker=marker) if marker else nullcontext():
+            for kind in QUEUE_KINDS:
+                batch = [asked for asked in unsent if asked.queue_kind == kind]
+                if batch or kind in self.projects:
+                    key = self._ready_queue(kind)
+                    if batch:
+                        self._send(key, batch)
+        return sum(asked.state in queues.WAITING for asked in unsent)
+
+    def _send(self, key: int, batch: Sequence[Asked]) -> None:
+        project, record = self._remote[key], self._import_record(key)
+        self._finish_import(key)
+        # A question that already names a board may have arrived before a crash.
+        ids = self._studio.task_keys(project.id) if any(q.board_id for q in batch) else {}
+        missing = [q for q in batch if q.key not in ids and q.state in queues.WAITING]
+        with self._transaction(write=True) as connection:
+            queues.update_questions(connection, {q.id: _placed(key, None) for q in batch})
+            tasks = self._screens.tasks(connection, missing)
+        ids |= self._studio.push(project.id, tasks, queued=lambda n: record.write_text(str(n)))
+        record.unlink(missing_ok=True)
+        sent = [asked for asked in batch if asked.key in ids]
+        for asked in sent:
+            if asked.question.annotators > 1:
+                self._studio.ask_several(ids[asked.key], asked.question.annotators)
+        if not project.suggesting and any(
+            asked.question.suggestion is not None or asked.question.kind == "focus"
+            for asked in sent
+        ):
+            self._studio.show_suggestions(project.id)
+        self._note_ids(key, ids)
+        # Tasks that came before a crash were counted as strangers, and are ours from now on.
+        if len(sent) > len(missing):
+            self._keep(key, surplus=0)
+        with self._transaction(write=True) as connection:
+            changes = {
+                q.id: {
+                    **_placed(key if q.key in ids else None, ids.get(q.key)),
+                    "state": "open" if q.state == "planned" else q.state,
+                }
+                for q in batch
+            }
+            queues.update_questions(connection, changes)
+
+    def _import_record(self, key: int) -> Path:
+        """The file that holds the id of a board's background import. The server lists none."""
+        return self._space.cache / f"import-{self._boards[key].marker}"
+
+    def _finish_import(self, key: int) -> None:
+        """Wait for an import that an earlier command left running, for its tasks may yet come."""
+        record = self._import_record(key)
+        if record.exists() and (import_id := record.read_text()):
+            try:
+                self._studio.wait_for_import(self._remote[key].id, int(import_id))
+            except StudioError as error:
+                if error.status != 404:
+                    message = f"{error} If that import will never end, delete {record}."
+                    raise StudioError(message, error.status, passing=error.passing) from None
+        record.unlink(missing_ok=True)
+
+    def _ready_queue(self, kind: QueueKind) -> int:
+        """The id of a kind's board, whose project exists and shows today's screen."""
+        screen = self._screens.screen(kind)
+        config = digest(astuple(screen))
+        usable = [
+            board
+            for board in self._boards.values()
+            if board.kind == kind and board.url == self._place and not board.retired
+        ]
+        if not usable:
+            with self._transaction(write=True) as connection:
+                usable = [queues.add_queue(connection, kind, self._place)]
+        board = self._boards[usable[-1].id] = usable[-1]
+        if board.id not in self._remote:
+            made = self._studio.create_project(screen, marker=board.marker)
+            self._remote[board.id] = RemoteProject(made, "", 0, suggesting=False)
+        elif board.config != config:
+            self._studio.update_project(self._remote[board.id].id, screen)
+        self._keep(board.id, remote_id=self._remote[board.id].id, config=config)
+        return board.id
+
+    def _find(self, board: Queue, project: RemoteProject | None) -> None:
+        """Take up a board if it is on this server, and retire it if it has gone from it."""
+        if project is not None:
+            self._remote[board.id] = project
+            self._keep(board.id, remote_id=project.id, url=self._place, retired=False)
+        elif board.retired or board.remote_id is None:
+            return
+        elif board.url == self._place:
+            self._space.progress.warn(
+                f"The Label Studio project for {board.kind} questions is gone. "
+                "The answers that were pulled from it are kept."
+            )
+            with self._transaction(write=True) as connection:
+                queues.match_tasks(connection, board.id, {})
+            self._keep(board.id, retired=True, surplus=0)
+        else:
+            self.elsewhere.append(board)
+
+    def _reconcile(self, key: int, project: RemoteProject) -> None:
+        """Learn which tasks were deleted, and delete any spare copy that nobody has answered.
+
+        A push that timed out can be stored after its repeat has looked for it.
+        """
+        ids, deleted = {}, 0
+        found = self._studio.our_tasks(project.id)
+        self._note_ids(key, {name: copies[-1]["id"] for name, copies in found.items()})
+        for name, copies in found.items():
+            first, *spare = sorted(copies, key=lambda task: not task["total_annotations"])
+            ids[name] = first["id"]
+            for task in spare:
+                if not task["total_annotations"]:
+                    self._studio.delete_task(task["id"])
+                    deleted += 1
+        with self._transaction(write=True) as connection:
+            queues.match_tasks(connection, key, ids)
+            surplus = project.tasks - deleted - queues.count_on_queue(connection, key)
+        self._keep(key, surplus=surplus)
+
+    def _note_ids(self, key: int, ids: dict[str, int]) -> None:
+        self._keep(key, last_task_id=max([self._boards[key].last_task_id, *ids.values()]))
+
+    def _keep(self, key: int, **values: Any) -> None:
+        changed = replace(self._boards[key], **values)
+        if changed != self._boards[key]:
+            with self._transaction(write=True) as connection:
+                queues.update_queue(connection, key, **values)
+            self._boards[key] = changed
+
+
+def _placed(board_id: int | None, task_id: int | None) -> dict[str, int | None]:
+    return {"board_id": board_id, "task_id": task_id}

@@ -1,0 +1,94 @@
+"""A project's questions in Label Studio's terms, and answers in the project's."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from sqlalchemy import Connection
+
+from partialab.labels.questions import QueueKind
+from partialab.labels.schema import Label, Schema
+from partialab.project.workspace import Workspace
+from partialab.store import label_types, queues
+from partialab.store.answers import Reply
+from partialab.store.context import surroundings_of
+from partialab.store.queues import Asked
+from partialab.studio.answers import read_answer
+from partialab.studio.configs import Screen, screen_of
+from partialab.studio.instructions import Wording
+from partialab.studio.remote import RawAnswer
+from partialab.studio.tasks import Json, task_of
+
+_LONGEST_ASIDE = 400
+
+
+class Screens:
+    """The project's types and wording as they are now."""
+
+    def __init__(self, space: Workspace, connection: Connection) -> None:
+        config = self._config = space.config
+        self._types = space.schema(connection)
+        self._first = label_types.first_names(connection, self._types)
+        self._now = {(facet, first): name for (facet, name), first in self._first.items()}
+        self._schema = Schema().extended((p[0], self._first[p]) for p in self._types.pairs())
+        title = config.title or space.folder.resolve().name
+        self._wording = Wording(title, config.guidelines, config.descriptions, self._now)
+
+    def screen(self, kind: QueueKind) -> Screen:
+        """What a board shows."""
+        return screen_of(kind, self._schema, self._wording)
+
+    def tasks(self, connection: Connection, batch: Sequence[Asked]) -> list[Json]:
+        """The tasks of ``batch``, the most valuable first. What they show is recorded."""
+        # An answer must stay readable even if its type is later taken out of partialab.toml.
+        label_types.add_types(connection, self._types)
+        around = surroundings_of(connection, {asked.sentence_id for asked in batch})
+        tasks, shown = [], {}
+        for asked in sorted(batch, key=lambda asked: -asked.question.value):
+            question, place = asked.question, around[asked.sentence_id]
+            if question.suggestion:
+                spans = (
+                    replace(s, label=_named(s.label, self._first)) for s in question.suggestion
+                )
+                question = replace(question, suggestion=tuple(spans))
+            before, after = place.texts
+            asides = {
+                "about": self._about(place.meta),
+                "before": _clipped(before[::-1])[::-1],
+                "after": _clipped(after),
+                "note": question.reason if asked.purpose == "review" else "",
+            }
+            tasks.append(task_of(asked.key, question, self._schema, asides))
+            shown[asked.id] = {"previous_id": place.ids[0], "next_id": place.ids[1]}
+        queues.update_questions(connection, shown)
+        return tasks
+
+    def reply(self, raw: RawAnswer, asked: Asked) -> Reply:
+        """What an answer comes to."""
+        answer = read_answer(raw, asked.question, self._schema)
+        label = answer.annotation and answer.annotation.relabelled(lambda x: _named(x, self._now))
+        source = (raw.annotator, raw.seconds, raw.result)
+        return Reply(raw.id, answer.outcome, answer.reason, *source, label)
+
+    def _about(self, meta: Any) -> str:
+        held = meta if isinstance(meta, dict) else {}
+        return "  ·  ".join(
+            f"{key}: {_clipped(_as_text(held[key]))}"
+            for key in self._config.show_meta
+            if held.get(key) is not None
+        )
+
+
+def _named(label: Label, names: Mapping[tuple[str, str], str]) -> Label:
+    return tuple((facet, names.get((facet, name), name)) for facet, name in label)
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _clipped(text: str) -> str:
+    return text if len(text) <= _LONGEST_ASIDE else text[:_LONGEST_ASIDE] + "…"

@@ -1,0 +1,1 @@
+"""Text and labels in and out of a project."""

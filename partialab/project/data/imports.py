@@ -1,0 +1,239 @@
+"""Files into the store, in one transaction."""
+
+from __future__ import annotations
+
+import gc
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any, cast
+
+from sqlalchemy import Connection
+
+from partialab.errors import BadRecordsError, DataError, UsageError
+from partialab.formats.folders import files_of
+from partialab.formats.labelled import read_relabelled
+from partialab.formats.options import Reading
+from partialab.formats.registry import input_format
+from partialab.labels.annotation import KINDS, Kind
+from partialab.labels.schema import Schema
+from partialab.labels.sentence import SPLITS, Record, Split
+from partialab.labels.tags import TagSet
+from partialab.project.annotators.protocol import Pulled
+from partialab.project.annotators.task_files import take_answers
+from partialab.project.data.label_checks import ImportLabels
+from partialab.project.data.suggestions import import_suggestions
+from partialab.project.workspace import Workspace
+from partialab.store import corpus, queues, removal
+from partialab.store.intake import Intake
+from partialab.store.rows import chunks
+from partialab.units import counted
+
+_FAULTS_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class ImportOptions:
+    """The options of ``partialab import``. ``kind`` may also be ``none``, for the text alone."""
+
+    kind: str | None = None
+    split: str | None = None
+    facets: Sequence[str] | None = None
+    map: Mapping[str, str] | None = None
+    skip_bad: bool = False
+    dry_run: bool = False
+    suggestions: bool = False
+    reading: Reading = field(default_factory=Reading)
+
+    def __post_init__(self) -> None:
+        for name, choices in (("kind", ("none", *KINDS)), ("split", SPLITS)):
+            if (value := getattr(self, name)) not in (None, *choices):
+                raise UsageError(f"{value!r} is no {name}. Choose from {', '.join(choices)}.")
+        if self.suggestions and self.split not in (None, "pool"):
+            raise UsageError("Only the pool is asked about, so --suggestions takes no --split.")
+        input_format(self.reading.format)
+
+
+@dataclass(frozen=True)
+class Imported:
+    """What an import stored, or on a dry run would have."""
+
+    sentences: int
+    """Texts that are new to the project."""
+
+    duplicates: int
+    """Records whose text was already there."""
+
+    occurrences: int
+    annotations: int
+    corrected: int
+    """Labels that replace a contradicting one from an earlier import of the same file."""
+
+    spans: int
+    """Stretches that were marked. One with several labels counts once."""
+
+    span_labels: int
+    """The same, with each label of a stretch counted."""
+
+    suggestions: int
+    pulled: int
+    """Answers to the project's own questions, from a Label Studio export."""
+
+    skipped: int
+    faults: list[str]
+    """The file, line and cause of each skipped record."""
+
+    formats: dict[str, int]
+    """The files that were read, by format."""
+
+    kinds: dict[str, int]
+    """The sentences that were read, by the kind of their label."""
+
+    notes: dict[str, int]
+    """What was repaired or left out, and how often."""
+
+    import_id: int | None
+    """What ``undo`` takes. None if nothing was stored."""
+
+    dry_run: bool
+
+    def as_dict(self) -> dict[str, Any]:
+        """The counts as JSON values."""
+        return asdict(self)
+
+
+def import_files(space: Workspace, paths: Sequence[str | Path], options: ImportOptions) -> Imported:
+    """Store all the files, or on any fault nothing. Answers to questions are stored first."""
+    notes: Counter[str] = Counter()
+    files, answers = [], Pulled()
+    for file in files_of(paths, notes):
+        if (taken := take_answers(space, file, dry_run=options.dry_run)) is None:
+            files.append(file)
+        else:
+            answers += taken
+    for what, count in (("skipped", answers.skipped), ("set aside", answers.rejected)):
+        notes[f"answers to this project's questions that were {what}"] += count
+    with (
+        space.database.transaction(write=True) as connection,
+        space.progress.task("Importing") as advance,
+        _rare_collections(),
+    ):
+        run = _Run(space, connection, files, options, notes)
+        for file in files:
+            run.add(file, advance)
+        labels = run.labels
+        if run.faults and not options.skip_bad:
+            raise BadRecordsError(run.faults)
+        labels.relabelling.check_facets()
+        TagSet(labels.schema)  # refuses more labels than a model can have
+        if labels.brought_gold and not options.suggestions:
+            queues.clear_reserve(connection)
+        corpus.add_types(connection, Schema().extended(labels.used))
+        added = run.intake.finish()
+        shared = corpus.shared_with_scoring(connection)
+        if options.dry_run:
+            connection.rollback()
+    for warning in labels.warnings("import" if options.dry_run else "`partialab undo` and import"):
+        space.progress.warn(warning)
+    if shared and added.occurrences:
+        space.progress.warn(
+            f"Also in dev or test, so not trained on: {counted(shared, 'pool sentence')}."
+        )
+    return Imported(
+        **asdict(added),
+        pulled=answers.pulled,
+        skipped=len(run.faults),
+        faults=[str(fault) for fault in run.faults],
+        formats=dict(run.formats),
+        kinds=dict(labels.kinds),
+        notes=dict(+notes),
+        import_id=run.intake.id if added.anything and not options.dry_run else None,
+        dry_run=options.dry_run,
+    )
+
+
+class _Run:
+    """The state of one import."""
+
+    def __init__(
+        self,
+        space: Workspace,
+        connection: Connection,
+        files: Sequence[str | Path],
+        options: ImportOptions,
+        notes: Counter[str],
+    ) -> None:
+        self._space, self._connection, self._options, self._notes = (
+            space,
+            connection,
+            options,
+            notes,
+        )
+        self.faults: list[DataError] = []
+        self.formats: Counter[str] = Counter()
+        self.intake = Intake(connection, [_located(file) for file in files], asdict(options))
+        self.labels = ImportLabels(
+            space.schema(connection),
+            closed=bool(space.config.declared.facets),
+            kind=None if options.kind == "none" else cast(Kind, options.kind or "full"),
+            facets=options.facets,
+            renames=options.map or {},
+            notes=notes,
+        )
+
+    def add(self, file: str | Path, advance: Callable[[int], None]) -> None:
+        """Store the records of one file."""
+        faults, count = len(self.faults), 0
+        self.intake.start_file(_located(file))
+        for chunk in chunks(self._records(file)):
+            if self._options.suggestions:
+                self.intake.add([replace(record, annotations=()) for record in chunk])
+                source = removal.suggestion_source(self.intake.id)
+                self.intake.added.suggestions += import_suggestions(
+                    self._space, self._connection, chunk, source=source
+                )
+            else:
+                self.intake.add(chunk)
+            count += len(chunk)
+            advance(len(chunk))
+        if not count and len(self.faults) == faults:
+            self._space.progress.warn(f"{file} holds no sentences.")
+        self.labels.relabelling.schema = self.labels.schema
+
+    def _records(self, file: str | Path) -> Iterator[Record]:
+        reading, split = self._options.reading, cast(Split | None, self._options.split)
+        if self._options.suggestions:
+            reading = replace(reading, keep_predicted=True)
+        for record in read_relabelled(
+            file,
+            self.labels.change,
+            on_bad=self._bad,
+            notes=self._notes,
+            formats=self.formats,
+            **vars(reading),
+        ):
+            record = replace(record, split=split) if split else record
+            self.labels.count(record)
+            yield record
+
+    def _bad(self, fault: DataError) -> None:
+        self.faults.append(fault)
+        if len(self.faults) > _FAULTS_SHOWN and not self._options.skip_bad:
+            raise BadRecordsError(self.faults[:-1], more=True)
+
+
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """At its usual interval the garbage collector would take a tenth of a large import."""
+    usual = gc.get_threshold()
+    gc.set_threshold(max(usual[0], 50_000) if usual[0] else 0, *usual[1:])
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
+def _located(file: str | Path) -> str:
+    return "-" if str(file) == "-" else str(Path(file).resolve())

@@ -1,0 +1,145 @@
+"""Undoing an import, and erasing a document."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any, NamedTuple
+
+from partialab.errors import PartialabError
+from partialab.project.annotators.erasure import erase_tasks
+from partialab.project.workspace import Workspace
+from partialab.store import removal
+from partialab.studio.errors import StudioError
+from partialab.units import counted
+
+
+class Server(NamedTuple):
+    """Where Label Studio is. None leaves it to the environment or the private server."""
+
+    url: str | None
+    api_key: str | None
+
+
+@dataclass(frozen=True)
+class Removed:
+    """What went, or on a dry run would have. A dry run counts no ``tasks``."""
+
+    records: int
+    sentences: int
+    """Texts that no longer occur in the project."""
+
+    labels: int
+    kept: int
+    """Texts that stay, as other records have them (``forget``) or they were asked (``undo``)."""
+
+    tasks: int = 0
+    types: list[str] = field(default_factory=list)
+    import_id: int | None = None
+    dry_run: bool = False
+
+    def as_dict(self) -> dict[str, Any]:
+        """The counts as JSON values."""
+        return asdict(self)
+
+
+def undo(
+    space: Workspace, import_id: int | None, server: Server | None, *, dry_run: bool
+) -> Removed:
+    """Remove what an import added. Sentences that were asked about go only with a ``server``."""
+    with space.database.transaction() as connection:
+        known = [each.id for each in removal.past_imports(connection)]
+        if not known or (import_id is not None and import_id not in known):
+            which = "to undo" if import_id is None else import_id
+            raise PartialabError(f"There is no import {which}. `partialab imports` lists them.")
+        import_id = known[-1] if import_id is None else import_id
+        going = removal.brought_by(connection, import_id)
+        gone = removal.orphans(connection, going)
+        kept = set() if server else gone & removal.ever_asked(connection)
+    going = {key: sentence for key, sentence in going.items() if sentence not in kept}
+    gone -= kept
+    tasks = 0 if dry_run else _erase_tasks(space, gone, server)
+    with space.database.transaction(write=True) as connection:
+        labels = removal.remove_import(connection, import_id)
+        labels += removal.remove_occurrences(connection, going, gone)
+        types = removal.drop_unused_types(connection, space.config.declared)
+        if dry_run:
+            connection.rollback()
+    return Removed(len(going), len(gone), labels, len(kept), tasks, types, import_id, dry_run)
+
+
+def occurrences_named(
+    space: Workspace, names: Sequence[str], import_id: int | None, *, everywhere: bool
+) -> dict[int, int]:
+    """The occurrences of these documents or records, with their sentences."""
+    found: dict[int, int] = {}
+    with space.database.transaction() as connection:
+        for name in names:
+            rows = [r for r in removal.named(connection, name) if import_id in (None, r.import_id)]
+            _check_meant(name, rows, everywhere)
+            found.update((row.id, row.sentence_id) for row in rows)
+    return found
+
+
+def forget(
+    space: Workspace,
+    names: Sequence[str],
+    going: dict[int, int],
+    server: Server | None,
+    *,
+    dry_run: bool,
+) -> Removed:
+    """Erase the occurrences of ``names``. The store goes last, so a failed run can be repeated."""
+    with space.database.transaction() as connection:
+        gone = removal.orphans(connection, going)
+        texts = removal.texts(connection, gone)
+    tasks = 0
+    if not dry_run:
+        from partialab.model.encoding import cache
+
+        try:
+            tasks = _erase_tasks(space, gone, server)
+        except StudioError as error:
+            raise StudioError(
+                f"{error} Nothing was erased from the project. If that Label Studio is gone for "
+                "good, give --local."
+            ) from error
+        cache.erase(space.cache, texts)
+        # An import of a data frame that was killed leaves its text there.
+        shutil.rmtree(space.frames, ignore_errors=True)
+    with space.database.transaction(write=True) as connection:
+        labels = removal.remove_occurrences(connection, going, gone)
+        removal.drop_file_names(connection, names)
+        if dry_run:
+            connection.rollback()
+    if not dry_run:
+        space.database.compact()
+        for backup in space.database.backups():
+            space.progress.warn(f"The backup {backup} may hold the text too. Delete it.")
+        if space.latest_model.is_dir():
+            space.progress.note("The model may have learned from it. Run `partialab train`.")
+    kept = len(set(going.values()) - gone)
+    return Removed(len(going), len(gone), labels, kept, tasks, dry_run=dry_run)
+
+
+def _check_meant(name: str, rows: Sequence[Any], everywhere: bool) -> None:
+    """Two files may both number their records from 1, and an erasure cannot be undone."""
+    if not rows:
+        raise PartialabError(
+            f"No record has the id or the document {name!r}, so nothing was erased. "
+            "`partialab export` shows both."
+        )
+    held: dict[int, set[int]] = {}
+    for row in rows:
+        held.setdefault(row.import_id, set()).add(row.sentence_id)
+    if not everywhere and len({frozenset(each) for each in held.values()}) > 1:
+        raise PartialabError(
+            f"{name!r} names different texts in {counted(len(held), 'import')} "
+            f"({', '.join(map(str, held))}), so nothing was erased. Choose one with --import N, "
+            "or erase them all with --all."
+        )
+
+
+def _erase_tasks(space: Workspace, ids: set[int], server: Server | None) -> int:
+    return erase_tasks(space, ids, url=server.url, api_key=server.api_key) if server else 0

@@ -1,0 +1,199 @@
+"""Labels that deserve a second look, and sending them back to get one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+from sqlalchemy import Connection
+
+from partialab.errors import UsageError
+from partialab.labels.annotation import Annotation, Span, first_labels
+from partialab.labels.questions import Question
+from partialab.labels.schema import Schema, label_name
+from partialab.labels.sentence import Sentence
+from partialab.labels.settle import in_conflict, settle
+from partialab.project.loop.label_errors import Opinion, opinions
+from partialab.project.loop.pricing import pricing
+from partialab.project.workspace import Workspace
+from partialab.sampling.costs import Work
+from partialab.store import answers, corpus, queues
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_FEWEST = 20
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A sentence whose labels conflict or, if there is an ``opinion``, that a model doubts."""
+
+    sentence_id: int
+    sentence: Sentence
+    opinion: Opinion | None = None
+    sent: bool = False
+    """Whether it is waiting for a reviewer."""
+
+    def lines(self) -> list[str]:
+        """Who says what."""
+        text = self.sentence.text
+        said = [
+            f"{a.annotator or 'imported'}: {worded(a, text)}" for a in self.sentence.annotations
+        ]
+        if self.opinion:
+            said.append(f"model: {worded(Annotation('full', self.opinion.spans), text)}")
+        return said
+
+    def as_dict(self) -> dict[str, Any]:
+        """The finding as JSON values."""
+        labels = [
+            {
+                "kind": each.kind,
+                "annotator": each.annotator,
+                "spans": _spans(each.spans),
+                "outside": each.outside,
+                "labels": [dict(label) for label in each.labels],
+            }
+            for each in self.sentence.annotations
+        ]
+        values = {"text": self.sentence.text, "annotations": labels, "sent": self.sent}
+        if opinion := self.opinion:
+            values |= {"trust": opinion.trust, "word": opinion.word}
+            values |= {"model": _spans(opinion.spans)}
+        return values
+
+
+@dataclass(frozen=True)
+class Review:
+    """What ``review`` found. ``doubts`` begin with the label that is likeliest to be wrong."""
+
+    conflicts: list[Finding]
+    doubts: list[Finding]
+    set_aside: list[dict[str, Any]]
+    """The answers that could not be read: their text, annotator, task and reason."""
+
+    sent: int = 0
+    link: str | None = None
+    files: dict[str, int] = field(default_factory=dict)
+
+    def as_dict(self) -> dict[str, Any]:
+        """The review as JSON values."""
+        findings = {"conflicts": self.conflicts, "doubts": self.doubts}
+        return {**vars(self), **{k: [f.as_dict() for f in v] for k, v in findings.items()}}
+
+    def to_frame(self) -> DataFrame:
+        """A row for each conflict and doubt, with who says what."""
+        import pandas
+
+        rows = [
+            (name, each.sentence.text, each.lines(), each.opinion and each.opinion.trust, each.sent)
+            for name, found in (("conflict", self.conflicts), ("doubt", self.doubts))
+            for each in found
+        ]
+        return pandas.DataFrame(rows, columns=["finding", "text", "said", "trust", "sent"])
+
+
+def conflicts(connection: Connection, schema: Schema) -> dict[int, Sentence]:
+    """The pool sentences whose labels contradict each other."""
+    sentences = corpus.load_sentences(connection, corpus.multiply_labelled(connection))
+    return {
+        key: sentence
+        for key, sentence in sentences.items()
+        if in_conflict(sentence.text, sentence.annotations, schema, sentence.tokens)
+    }
+
+
+def find(space: Workspace, *, top: int, folds: int, device: str, seed: int) -> Review:
+    """Every conflict, and the ``top`` most doubted labels that no reviewer has been sent.
+
+    Text that scores the model is never doubted: correcting only what the model disagrees with
+    would flatter it.
+    """
+    if top < 0 or folds < 2:
+        raise UsageError("Give --top a number from 0 up, and --folds one from 2 up.")
+    with space.database.transaction() as connection:
+        torn = conflicts(connection, space.schema(connection))
+        ids = [key for key in corpus.trainable_ids(connection, labelled=True) if key not in torn]
+        labelled = corpus.load_sentences(connection, ids if top else ())
+        asked = queues.reviews(connection)
+        rejected = [each for each in answers.spending(connection) if each.outcome == "rejected"]
+    waiting = {each.sentence_id for each in asked if each.state in queues.WAITING}
+    seen = {each.sentence_id for each in asked if each.state != "withdrawn"}
+    doubts = []
+    if len(labelled) >= _FEWEST:
+        views = opinions(space, [*labelled.values()], folds=folds, device=device, seed=seed)
+        ranked = sorted(views, key=lambda index: views[index].trust)
+        doubts = [Finding(ids[i], labelled[ids[i]], views[i]) for i in ranked if ids[i] not in seen]
+    elif top:
+        space.progress.note(f"A model needs {_FEWEST} labelled sentences to doubt any of them.")
+    return Review(
+        [Finding(key, sentence, sent=key in waiting) for key, sentence in torn.items()],
+        doubts[:top],
+        [
+            {
+                "text": each.asked.question.text,
+                "annotator": each.annotator,
+                "task": each.asked.task_id,
+                "reason": each.reason,
+            }
+            for each in rejected
+        ],
+    )
+
+
+def plan_review(space: Workspace, review: Review) -> Review:
+    """Record a full question for each finding that is not waiting already."""
+    price = pricing(space).learned.prices["full"]
+    with space.database.transaction(write=True) as connection:
+        schema = space.schema(connection)
+        waiting = {q.sentence_id for q in queues.reviews(connection) if q.state in queues.WAITING}
+        new = [f for f in (*review.conflicts, *review.doubts) if f.sentence_id not in waiting]
+        chosen = []
+        for rank, finding in enumerate(new):
+            sentence, spans = finding.sentence, _starting_point(finding, schema)
+            work = Work.expected("full", len(sentence.tokens), len(schema.facets), spans=len(spans))
+            seconds, note = price.seconds(work), "\n".join(finding.lines())
+            question = Question(
+                "full", sentence, None, spans, seconds, seconds * price.rate, -rank, note
+            )
+            chosen.append((finding.sentence_id, question))
+        queues.add_questions(connection, chosen, "review", "planned")
+    conflicting, doubted = (
+        [replace(finding, sent=True) for finding in findings]
+        for findings in (review.conflicts, review.doubts)
+    )
+    return replace(review, conflicts=conflicting, doubts=doubted, sent=len(new))
+
+
+def _starting_point(finding: Finding, schema: Schema) -> tuple[Span, ...]:
+    """What the labels say together or, if they conflict, the newest of the fullest.
+
+    The reviewer answers for the whole sentence, so the model fills in what is unknown.
+    """
+    sentence = finding.sentence
+    newest = max(reversed(sentence.annotations), key=lambda a: (a.kind == "full", a.complete))
+    said = settle(sentence.text, sentence.annotations, schema, sentence.tokens) or newest
+    known = [*((span.start, span.end) for span in said.spans), *said.outside]
+    whole = said.complete and not said.labels
+    guesses = (
+        span
+        for span in (finding.opinion.spans if finding.opinion and not whole else ())
+        if not any(start < span.end and span.start < end for start, end in known)
+    )
+    return tuple(sorted((*first_labels(said.spans), *guesses), key=lambda span: span.start))
+
+
+def worded(annotation: Annotation, text: str) -> str:
+    """A label in words, such as ``«soup» positive, «staff» negative``."""
+    parts = [
+        *(f"«{text[span.start : span.end]}» {label_name(span.label)}" for span in annotation.spans),
+        *(f"«{text[start:end]}» in no span" for start, end in annotation.outside),
+        *(f"{label_name(label)} somewhere" for label in annotation.labels),
+    ]
+    return (", ".join(parts) or "no span") + ("" if annotation.complete else " (rest unknown)")
+
+
+def _spans(spans: Iterable[Span]) -> Sequence[dict[str, Any]]:
+    return [{"start": span.start, "end": span.end, "label": dict(span.label)} for span in spans]

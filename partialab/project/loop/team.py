@@ -1,0 +1,106 @@
+"""How much each annotator has done, and how far they agree."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+from partialab.labels.annotation import Annotation
+from partialab.labels.questions import Question
+from partialab.labels.schema import Schema
+from partialab.project.loop.pricing import timing_of
+from partialab.sampling.costs import Costs
+from partialab.store.answers import Spent
+from partialab.store.queues import Asked
+from partialab.studio.answers import read_answer
+from partialab.studio.remote import RawAnswer
+from partialab.studio.tasks import result_of
+
+
+@dataclass(frozen=True)
+class Annotator:
+    """One person's work. A share is None where there is nothing to count it on."""
+
+    name: str
+    answers: int
+    skipped: int
+    seconds: float
+    """Clock time. An idle or untimed answer counts as the time that it should take."""
+
+    suggested: int
+    accepted: float | None
+    """The share of the ``suggested`` answers that left the suggestion as it was."""
+
+    compared: int
+    agreement: float | None
+    """The share of the ``compared`` answers that another person's answer matched exactly."""
+
+
+@dataclass(frozen=True)
+class Team:
+    """Everyone's work, and the agreement over all ``compared`` pairs of answers."""
+
+    annotators: list[Annotator]
+    compared: int
+    agreement: float | None
+    awaiting_second: int
+
+
+def team_of(spent: Sequence[Spent], schema: Schema, costs: Costs) -> Team:
+    """Sum up the present answers."""
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    seconds: dict[str, float] = defaultdict(float)
+    given: dict[int, dict[str, Spent]] = defaultdict(dict)
+    for each in spent:
+        name, question = each.annotator or "unknown", each.asked.question
+        counts[name][each.outcome] += 1
+        if timing := timing_of(each, len(schema.facets)):
+            seconds[name] += timing.working_seconds(costs)
+            given[each.asked.id][name] = each
+            # A reviewer is shown a label, and no model's suggestion.
+            if question.suggestion is not None and each.asked.purpose != "review":
+                same = _gist(each.annotation) == _gist(_untouched(question, schema))
+                counts[name].update(suggested=1, accepted=same)
+    pairs = [pair for people in given.values() for pair in combinations(people.items(), 2)]
+    agreed = 0
+    for (one, first), (other, second) in pairs:
+        agreed += (same := _gist(first.annotation) == _gist(second.annotation))
+        for name in (one, other):
+            counts[name].update(compared=1, agreed=same)
+    annotators = [
+        Annotator(
+            name,
+            count["label"] + count["unsure"],
+            count["skip"],
+            seconds[name],
+            count["suggested"],
+            _share(count["accepted"], count["suggested"]),
+            count["compared"],
+            _share(count["agreed"], count["compared"]),
+        )
+        for name, count in sorted(counts.items())
+    ]
+    return Team(annotators, len(pairs), _share(agreed, len(pairs)), len(awaiting_second(spent)))
+
+
+def awaiting_second(spent: Sequence[Spent]) -> list[Asked]:
+    """The questions for two people that only one has answered."""
+    given = [each.asked for each in spent if each.outcome != "skip"]
+    counts = Counter(asked.id for asked in given)
+    return [asked for asked in given if counts[asked.id] < asked.question.annotators]
+
+
+def _untouched(question: Question, schema: Schema) -> Annotation | None:
+    """The answer of someone who only submits. The server's own record misses some changes."""
+    result = result_of(Annotation("full", question.suggestion or ()), question, schema)
+    return read_answer(RawAnswer(0, None, None, False, result), question, schema).annotation
+
+
+def _gist(answer: Annotation | None) -> object:
+    return answer and (set(answer.spans), set(answer.outside), set(answer.labels))
+
+
+def _share(part: int, whole: int) -> float | None:
+    return part / whole if whole else None

@@ -1,0 +1,1 @@
+"""Training, scoring and using a project's tagger."""

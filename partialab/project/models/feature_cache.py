@@ -1,0 +1,111 @@
+"""Filling the feature cache ahead of the rounds that will read it."""
+
+from __future__ import annotations
+
+import sqlite3
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import asdict, dataclass, replace
+from itertools import chain
+from typing import Any
+
+from partialab import executors
+from partialab.errors import PartialabError, UsageError
+from partialab.labels.sentence import Sentence
+from partialab.model.device import resolve_device
+from partialab.model.encoding.cache import CAP_VARIABLE, key_of
+from partialab.model.encoding.encoder import Features, Source
+from partialab.model.encoding.features import cache_of
+from partialab.model.encoding.registry import open_encoder
+from partialab.model.jobs import encoding_job
+from partialab.progress import SILENT
+from partialab.project.models import training
+from partialab.project.models.options import encoder_name
+from partialab.project.workspace import Workspace
+from partialab.store import corpus
+from partialab.units import counted
+
+_SORTED_TOGETHER = 4096
+_PIECE = 128
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """How many ``sentences`` the pool has, and how many of them had to be ``encoded``."""
+
+    encoder: str
+    sentences: int
+    encoded: int
+    seconds: float
+
+    def as_dict(self) -> dict[str, Any]:
+        """The counts as JSON values."""
+        return asdict(self)
+
+
+def encode_pool(
+    space: Workspace, encoder: str | None, device: str, executor: str | None, jobs: int | None
+) -> Encoded:
+    """Cache the features of every trainable sentence. Only this process touches the cache."""
+    began = time.perf_counter()
+    executors.check(executor, jobs)
+    options = training.last_options(space)
+    name = encoder_name(space, replace(options, encoder=encoder or options.encoder))
+    spread = bool(executor or jobs)
+    source = open_encoder(name, device=None if spread else resolve_device(device))
+    if not source.cached:
+        raise UsageError(f"The features of {name} are never cached, so there is nothing to do.")
+    if options.preset != "fast":
+        space.progress.warn(f"The last training used {options.preset}, which reads no cache.")
+    with space.database.transaction() as connection:
+        ids = [key for it in (True, False) for key in corpus.trainable_ids(connection, labelled=it)]
+    store, encoded = cache_of(source, space.cache, SILENT), 0
+
+    def missing(advance: Callable[[int], None]) -> Iterator[Sequence[Sentence]]:
+        for piece in _pieces(space, ids):
+            found = store.read({key_of(sentence): sentence for sentence in piece})
+            advance(len(found))
+            if absent := [sentence for sentence in piece if key_of(sentence) not in found]:
+                yield absent
+
+    try:
+        with closing(store), space.progress.task("Encoding", len(ids)) as advance:
+            for piece, features in _encoded(source, missing(advance), device, executor, jobs):
+                store.write(dict(zip(map(key_of, piece), features, strict=True)))
+                if store.full:
+                    raise PartialabError(
+                        f"The cache is full after {counted(encoded, 'more sentence')}. Raise "
+                        f"{CAP_VARIABLE}, or leave the rest: a round encodes what it needs."
+                    )
+                encoded += len(piece)
+                advance(len(piece))
+    except sqlite3.Error as error:
+        raise PartialabError(
+            f"The features cannot be kept ({error}). Check the free space, or delete {store.path}."
+        ) from error
+    return Encoded(name, len(ids), encoded, round(time.perf_counter() - began, 2))
+
+
+def _encoded(
+    source: Source,
+    pieces: Iterator[Sequence[Sentence]],
+    device: str,
+    executor: str | None,
+    jobs: int | None,
+) -> Iterator[tuple[Sequence[Sentence], list[Features]]]:
+    if not (executor or jobs):
+        yield from ((piece, source.encode(piece)) for piece in pieces)
+    elif first := next(pieces, None):
+        job = encoding_job(source.name, source.revision, executors.worker_device(device, executor))
+        with executors.start(job, executor, jobs) as workers:
+            yield from executors.as_finished(workers, chain([first], pieces))
+
+
+def _pieces(space: Workspace, ids: Sequence[int]) -> Iterator[list[Sentence]]:
+    """Sentences of like length. No transaction stays open while they are encoded."""
+    for start in range(0, len(ids), _SORTED_TOGETHER):
+        with space.database.transaction() as connection:
+            block = corpus.load_sentences(connection, ids[start : start + _SORTED_TOGETHER])
+        ordered = sorted(block.values(), key=lambda sentence: len(sentence.text))
+        yield from (ordered[at : at + _PIECE] for at in range(0, len(ordered), _PIECE))

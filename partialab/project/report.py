@@ -1,0 +1,148 @@
+"""The facts of a live project's report: its score, its learning curve and a forecast."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from partialab.atomic import new_file
+from partialab.labels.annotation import Annotation
+from partialab.labels.gold import Gold
+from partialab.labels.metrics import Scores
+from partialab.labels.questions import QUESTION_KINDS, QuestionKind
+from partialab.labels.sentence import Sentence
+from partialab.project.loop.pricing import Pricing, pricing
+from partialab.project.models import training
+from partialab.project.models.evaluation import score_gold, stored_gold
+from partialab.project.status import status
+from partialab.project.workspace import Workspace
+from partialab.reports.project import project_page
+from partialab.sampling.costs import Costs, Work
+from partialab.sampling.forecast import forecast
+
+HOUR = 3600
+_EARLIER = (0.125, 0.25, 0.5)
+_WORTH_AN_HOUR = 0.005
+_FEWEST_GOLD_SPANS = 10
+
+
+@dataclass(frozen=True)
+class Report:
+    """The page's path, and the facts that it shows as JSON values."""
+
+    report: Path
+    facts: dict[str, Any]
+
+    def as_dict(self) -> dict[str, Any]:
+        """The path and the facts."""
+        return {"report": str(self.report), **self.facts}
+
+
+def report(space: Workspace, output: Path, device: str) -> Report:
+    """Write the page. It trains a few taggers for the curve, and stores none of them."""
+    state, prices = status(space), pricing(space)
+    scored_on, gold = stored_gold(space)
+    points = _curve(space, gold, prices.learned, device) if gold else []
+    curve = [_point(cost, scores.f1, scores) for cost, scores in points]
+    ahead = None
+    if len(points) > 1 and points[-1][1].spans.gold >= _FEWEST_GOLD_SPANS:
+        law = forecast([cost for cost, _ in points], [scores.f1 for _, scores in points])
+        costs = np.linspace(law.now, law.now + HOUR, 13).tolist()
+        future = [_point(cost, law.f1(cost), points[-1][1]) for cost in costs]
+        ahead = {"gain": law.gain(HOUR), "f1": law.f1(law.now + HOUR), "curve": future}
+    facts = {
+        **state.as_dict(),
+        "name": space.folder.resolve().name,
+        "scored_on": scored_on,
+        "scores": points[-1][1].as_dict() if points else None,
+        "curve": curve,
+        "forecast": ahead,
+        "costs": prices.learned.as_dict(),
+        "timings": {kind: _timed(prices, kind) for kind in QUESTION_KINDS if prices.of_kind(kind)},
+    }
+    facts["advice"] = _advice(facts)
+    with new_file(output) as stream:
+        stream.write(project_page(facts))
+    return Report(output.absolute(), facts)
+
+
+def _curve(
+    space: Workspace, gold: list[Gold], costs: Costs, device: str
+) -> list[tuple[float, Scores]]:
+    """The cost and scores of today's tagger, and of ones trained on the earlier labels alone."""
+    tagger, _ = training.current_tagger(space, device, save=False)
+    if tagger is None:
+        return []
+    material, options = training.load_material(space), training.last_options(space)
+    facets = len(material.schema.facets)
+    spent = np.cumsum([_cost(sentence, facets, costs) for sentence in material.labelled])
+    points = []
+    for count in sorted(
+        {int(np.searchsorted(spent, share * spent[-1])) for share in _EARLIER} - {0}
+    ):
+        later = [replace(sentence, annotations=()) for sentence in material.labelled[count:]]
+        earlier = replace(
+            material, labelled=material.labelled[:count], unlabelled=[*later, *material.unlabelled]
+        )
+        try:
+            past = training.learn(space, earlier, options, device)
+        except training.NothingToLearnError:
+            continue
+        points.append((float(spent[count - 1]), score_gold(space, past, gold)))
+    return [*points, (float(spent[-1]), score_gold(space, tagger, gold))]
+
+
+def _cost(sentence: Sentence, facets: int, costs: Costs) -> float:
+    total = 0.0
+    for annotation in sentence.annotations:
+        kind = _question_behind(annotation)
+        work = Work.done(kind, len(sentence.tokens), facets, annotation)
+        total += costs.prices[kind].seconds(work) * costs.prices[kind].rate
+    return total
+
+
+def _question_behind(annotation: Annotation) -> QuestionKind:
+    if annotation.kind == "spans":
+        return "focus"
+    return "full" if annotation.kind == "type" and annotation.complete else annotation.kind
+
+
+def _point(cost: float, f1: float, scores: Scores) -> dict[str, float]:
+    """A point of a curve, with an interval as wide as that of ``scores``."""
+    low, high = (edge - scores.f1 + f1 for edge in scores.interval())
+    return {"cost": cost, "f1": f1, "low": max(low, 0), "high": min(high, 1)}
+
+
+def _timed(prices: Pricing, kind: QuestionKind) -> dict[str, Any]:
+    timings = prices.of_kind(kind)
+    usable = [timing.seconds or 0 for timing in timings if timing.usable(prices.learned)]
+    return {
+        "answers": len(timings),
+        "timed": len(usable),
+        "seconds": sum(timing.working_seconds(prices.learned) for timing in timings),
+        "measured": sum(usable) / len(usable) if usable else None,
+        "assumed": float(np.mean([prices.assumed.prices[kind].seconds(t.work) for t in timings])),
+    }
+
+
+def _advice(facts: dict[str, Any]) -> str:
+    if facts["scores"] is None:
+        return (
+            "There is no score yet. It needs labels to train on, and either a test split or "
+            "answers to the random full questions that `partialab annotate` includes."
+        )
+    if facts["forecast"] is None:
+        return "Keep labelling: there are too few labels yet to forecast what more would buy."
+    gain = facts["forecast"]["gain"]
+    text = (
+        f"Another hour of labels should add about {100 * gain:.1f} points, "
+        f"to F1 {facts['forecast']['f1']:.2f}."
+    )
+    if facts["kinds"]["full"] == facts["sentences"]:
+        return f"{text} Every sentence is labelled in full, so that needs more text."
+    if gain < _WORTH_AN_HOUR:
+        return f"{text} That is under half a point: stop, unless a small gain is worth an hour."
+    return f"{text} Keep labelling, and stop when an hour buys under half a point."

@@ -1,0 +1,231 @@
+"""Questions, and the Label Studio projects that show them."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, select, update
+
+from partialab.labels.questions import Question, QueueKind
+from partialab.store.corpus import load_sentences
+from partialab.store.rows import chunks, spans_from, spans_json
+from partialab.store.tables import annotation_rows, answers, boards, questions, suggestions
+
+Purpose = Literal["train", "holdout", "review"]
+State = Literal["reserved", "planned", "open", "answered", "skipped", "withdrawn"]
+"""A question is ``planned`` until the server is known to have it, and ``withdrawn`` if its task
+was deleted unanswered. Held-out questions are ``reserved`` until there is budget for them."""
+
+WAITING: tuple[State, ...] = ("planned", "open")
+
+
+@dataclass(frozen=True)
+class Queue:
+    """The Label Studio project for one kind of question. Its ``marker`` outlives a reused id."""
+
+    id: int
+    marker: str
+    kind: QueueKind
+    url: str
+    remote_id: int | None = None
+    config: str | None = None
+    cursor: str | None = None
+    surplus: int = 0
+    last_task_id: int = 0
+    retired: bool = False
+    """Whether its project was missing when it was last looked for."""
+
+
+@dataclass(frozen=True)
+class Asked:
+    """A stored question."""
+
+    id: int
+    key: str
+    sentence_id: int
+    board_id: int | None
+    purpose: Purpose
+    state: State
+    question: Question
+    task_id: int | None = None
+    before_type: int | None = None
+    neighbours: tuple[int | None, int | None] = (None, None)
+
+    @property
+    def queue_kind(self) -> QueueKind:
+        """Which Label Studio project shows it."""
+        return "review" if self.purpose == "review" else self.question.kind
+
+
+def all_queues(connection: Connection) -> list[Queue]:
+    """Every board, oldest first."""
+    columns = (boards.c[name] for name in Queue.__dataclass_fields__)
+    return [Queue(*row) for row in connection.execute(select(*columns).order_by(boards.c.id))]
+
+
+def queues_with_open_questions(connection: Connection) -> set[int]:
+    """The ids of the boards that wait for an answer."""
+    query = select(questions.c.board_id).where(questions.c.state == "open").distinct()
+    return set(connection.scalars(query)) - {None}
+
+
+def add_queue(connection: Connection, kind: QueueKind, url: str) -> Queue:
+    """Record a board before its project is created, so that a crash cannot orphan the project."""
+    marker = uuid.uuid4().hex
+    statement = insert(boards).values(marker=marker, kind=kind, url=url, retired=False)
+    key = connection.execute(statement.returning(boards.c.id)).scalar_one()
+    return Queue(key, marker, kind, url)
+
+
+def update_queue(connection: Connection, board_id: int, **values: Any) -> None:
+    """Change columns of a board."""
+    connection.execute(update(boards).where(boards.c.id == board_id).values(**values))
+
+
+def add_questions(
+    connection: Connection, chosen: Iterable[tuple[int, Question]], purpose: Purpose, state: State
+) -> None:
+    """Store questions, each with its sentence's id."""
+    rows = [
+        {
+            "key": uuid.uuid4().hex,
+            "sentence_id": sentence_id,
+            "kind": question.kind,
+            "purpose": purpose,
+            "state": state,
+            "highlight": question.highlight,
+            "suggestion": None if question.suggestion is None else spans_json(question.suggestion),
+            "seconds": question.seconds,
+            "cost": question.cost,
+            "value": question.value,
+            "reason": question.reason,
+            "annotators": question.annotators,
+        }
+        for sentence_id, question in chosen
+    ]
+    if rows:
+        connection.execute(insert(questions), rows)
+
+
+def clear_reserve(connection: Connection) -> None:
+    """Forget the reserved questions. Nobody has seen them."""
+    connection.execute(delete(questions).where(questions.c.state == "reserved"))
+
+
+def count_asked(connection: Connection) -> int:
+    """How many questions have been put to annotators."""
+    return connection.execute(
+        select(func.count()).where(questions.c.state != "reserved")
+    ).scalar_one()
+
+
+def count_on_queue(connection: Connection, board_id: int) -> int:
+    """How many tasks a board's project should hold."""
+    return connection.execute(
+        select(func.count(questions.c.task_id)).where(questions.c.board_id == board_id)
+    ).scalar_one()
+
+
+def questions_in(connection: Connection, states: Collection[State]) -> list[Asked]:
+    """The questions in any of ``states``, oldest first."""
+    return _load(connection, questions.c.state.in_(states))
+
+
+def reviews(connection: Connection) -> list[Asked]:
+    """The questions that were put to a reviewer."""
+    return _load(connection, questions.c.purpose == "review")
+
+
+def questions_by_key(connection: Connection, keys: Iterable[str]) -> dict[str, Asked]:
+    """The questions with these keys. Unknown keys are left out."""
+    return {
+        asked.key: asked
+        for chunk in chunks(keys)
+        for asked in _load(connection, questions.c.key.in_(chunk))
+    }
+
+
+def _load(connection: Connection, condition: ColumnElement[bool]) -> list[Asked]:
+    rows = connection.execute(select(questions).where(condition).order_by(questions.c.id)).all()
+    sentences = load_sentences(connection, {row.sentence_id for row in rows})
+    return [
+        Asked(
+            row.id,
+            row.key,
+            row.sentence_id,
+            row.board_id,
+            row.purpose,
+            row.state,
+            Question(
+                row.kind,
+                sentences[row.sentence_id],
+                None if row.highlight is None else (row.highlight[0], row.highlight[1]),
+                None if row.suggestion is None else spans_from(row.suggestion),
+                row.seconds,
+                row.cost,
+                row.value,
+                row.reason,
+                row.annotators,
+            ),
+            row.task_id,
+            row.before_type,
+            (row.previous_id, row.next_id),
+        )
+        for row in rows
+    ]
+
+
+def update_questions(connection: Connection, changes: Mapping[int, Mapping[str, Any]]) -> None:
+    """Change the same columns of many questions, given by their ids."""
+    if changes:
+        rows = [{"target": key, **values} for key, values in changes.items()]
+        connection.execute(update(questions).where(questions.c.id == bindparam("target")), rows)
+
+
+def match_tasks(connection: Connection, board_id: int, tasks: Mapping[str, int]) -> None:
+    """Bring the questions into line with the keys and ids of the tasks that a board now holds.
+
+    An open question whose task is gone is withdrawn, and opens again if the task turns up.
+    """
+    rows = select(*(questions.c[name] for name in ("id", "key", "state", "board_id", "task_id")))
+    sent = (questions.c.board_id == board_id) & questions.c.task_id.is_not(None)
+    changes = {}
+    for row in connection.execute(rows.where(sent | questions.c.board_id.is_(None))):
+        task = tasks.get(row.key)
+        if task != row.task_id:
+            after = {"withdrawn": "open"} if task else {"open": "withdrawn"}
+            place = {"board_id": task and board_id, "task_id": task}
+            changes[row.id] = {**place, "state": after.get(row.state, row.state)}
+    update_questions(connection, changes)
+
+
+def unconfirmed(connection: Connection) -> list[Asked]:
+    """The questions whose push was begun and never known to end."""
+    return _load(connection, questions.c.board_id.is_not(None) & questions.c.task_id.is_(None))
+
+
+def questions_showing(connection: Connection, sentence_ids: Iterable[int]) -> list[Asked]:
+    """The questions about these sentences, and those whose tasks show one as a neighbour."""
+    columns = (questions.c.sentence_id, questions.c.previous_id, questions.c.next_id)
+    found = {
+        asked.id: asked
+        for chunk in chunks(sentence_ids)
+        for column in columns
+        for asked in _load(connection, column.in_(chunk))
+    }
+    return list(found.values())
+
+
+def erase(connection: Connection, sentence_ids: Iterable[int]) -> None:
+    """Delete the labels, answers, questions and suggestions of these sentences, history and all."""
+    for chunk in chunks(sentence_ids):
+        asked = select(questions.c.id).where(questions.c.sentence_id.in_(chunk))
+        connection.execute(delete(annotation_rows).where(annotation_rows.c.sentence_id.in_(chunk)))
+        connection.execute(delete(answers).where(answers.c.question_id.in_(asked)))
+        for table in (questions, suggestions):
+            connection.execute(delete(table).where(table.c.sentence_id.in_(chunk)))
+        for column in (questions.c.previous_id, questions.c.next_id):
+            connection.execute(update(questions).where(column.in_(chunk)).values({column: None}))

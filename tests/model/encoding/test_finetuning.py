@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+import torch
+
+from partialab.labels.sentence import Sentence
+from partialab.model.batches import padded
+from partialab.model.encoding import finetuning
+from partialab.model.encoding.encoder import Encoder
+from partialab.model.encoding.finetuning import TunedEncoder
+from partialab.model.settings import Settings
+from partialab.model.training import optimiser
+from partialab.model.training.trainer import TrainingData, train_tagger
+from tests.reviews import SCHEMA, reviews, sentences
+
+CPU = torch.device("cpu")
+
+
+def test_before_training_it_sees_what_the_frozen_encoder_does(tiny_encoder):
+    texts = [
+        Sentence.of("the xyz \u200b soup, " * 20),
+        Sentence.of("\u200b"),
+        Sentence.of("green tea", tokens=((0, 2), (2, 5), (6, 9))),
+    ]
+    encoder = TunedEncoder(tiny_encoder)
+    tuned = encoder.embedder(0, Settings(width=8)).eval()
+    found = tuned._states(padded(encoder.encode(texts), CPU)).detach()
+    for rows, frozen in zip(found, Encoder(tiny_encoder).encode(texts), strict=True):
+        np.testing.assert_allclose(rows[: len(frozen)], frozen, atol=5e-3)
+
+
+@pytest.mark.parametrize("half", [None, torch.bfloat16])
+def test_the_encoder_learns_in_single_and_mixed_precision(tiny_encoder, monkeypatch, half):
+    for module in (optimiser, finetuning):
+        monkeypatch.setattr(module, "half_precision", lambda device: half)
+    settings = Settings.of("finetune", epochs=1, architecture="tig")
+    data = TrainingData(SCHEMA, sentences(reviews(40)))
+    tagger = train_tagger(data, settings, device=CPU, encoder=tiny_encoder)
+    before, after = (
+        each.transformer.model.encoder.layer[0].output.dense
+        for each in (Encoder(tiny_encoder), tagger.network.embedder)
+    )
+    assert 0 < (after.weight - before.weight).abs().max() < 0.01
+    types = []
+    after.register_forward_hook(lambda _, __, output: types.append(output.dtype))
+    tagger.predict("the soup")
+    assert types == [half or torch.float32]

@@ -1,0 +1,49 @@
+import pytest
+
+from partialab.labels.annotation import Annotation, Span
+from partialab.labels.questions import Question
+from partialab.labels.schema import make_label
+from partialab.labels.sentence import Sentence
+from partialab.project.annotators.gold import GoldAnnotator
+from tests.reviews import SCHEMA, reviews, sentences
+
+TEXT = "green curry tea and cake"
+GOOD, BAD = make_label("positive"), make_label("negative")
+CURRY, TEA, CAKE = Span(0, 11, GOOD), Span(12, 15, GOOD), Span(20, 24, BAD)
+
+
+@pytest.mark.parametrize(
+    ("kind", "highlight", "expected"),
+    [
+        ("full", None, Annotation("full", (CURRY, TEA, CAKE))),
+        (
+            "segmentation",
+            None,
+            Annotation("segmentation", (Span(0, 11), Span(12, 15), Span(20, 24))),
+        ),
+        ("sentence", None, Annotation("sentence", labels=(BAD, GOOD))),
+        ("focus", (6, 11), Annotation("spans", (CURRY,))),
+        ("focus", (16, 19), Annotation("spans", outside=((16, 19),))),
+        ("type", (6, 15), Annotation("type", (Span(6, 15, GOOD),), complete=False)),
+        ("type", (16, 19), Annotation("type", outside=((16, 19),), complete=False)),
+        ("type", (12, 19), None),
+    ],
+)
+def test_an_answer_holds_only_what_its_question_reveals(kind, highlight, expected):
+    gold = {TEXT: (CURRY, Span(0, 11, BAD), TEA, Span(21, 23, BAD))}
+    assert (
+        GoldAnnotator(gold, SCHEMA).answer(Question(kind, Sentence.of(TEXT), highlight)) == expected
+    )
+
+
+def test_noise_spoils_about_its_share_of_spans_the_same_way_each_time():
+    single = [s for s in sentences(reviews(1500)) if len(s.annotations[0].spans) == 1]
+    gold = {sentence.text: sentence.annotations[0].spans for sentence in single}
+
+    def answers(noise, seed):
+        annotator = GoldAnnotator(gold, SCHEMA, noise=noise, seed=seed)
+        return [annotator.answer(Question("full", sentence)).spans for sentence in single]
+
+    wrong = sum(a != b for a, b in zip(answers(0.2, 0), answers(0, 0), strict=True))
+    assert wrong / len(single) == pytest.approx(0.2, abs=0.06)
+    assert answers(0.2, 0) == answers(0.2, 0) != answers(0.2, 1)

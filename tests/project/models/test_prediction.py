@@ -1,0 +1,42 @@
+"""predict holds a bounded part of its input at a time."""
+
+import io
+
+import pytest
+
+from partialab import Project, Tagger
+from partialab.project.models import prediction
+from tests.reviews import reviews, write_jsonl
+
+TEXTS = [record["text"] for record in reviews(120)]
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory, tiny_encoder):
+    project = Project.create(tmp_path_factory.mktemp("predicting"), encoder=tiny_encoder)
+    project.import_files(write_jsonl(project.folder / "gold.jsonl", reviews(20)))
+    return project.train(epochs=1).model
+
+
+@pytest.mark.parametrize(("per_record", "output_format"), [(1, "conll"), (10, "jsonl")])
+def test_output_is_written_while_the_input_is_read(
+    model, per_record, output_format, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(prediction, "_CHUNK", 1000)
+    texts = [" ".join(TEXTS[at : at + per_record]) for at in range(0, len(TEXTS), per_record)]
+    file, stream, calls = (
+        write_jsonl(tmp_path / "a.jsonl", ({"text": t} for t in texts)),
+        io.StringIO(),
+        [],
+    )
+
+    class Watched(Tagger):
+        def tag(self, sentences):
+            calls.append((sum(len(each.text) for each in sentences), stream.tell()))
+            return super().tag(sentences)
+
+    prediction.predict_file(Watched.load(model), file, stream, output_format=output_format)
+    held, written = zip(*calls, strict=True)
+    assert len(held) > 3
+    assert max(held) < 1000 + max(map(len, texts))
+    assert list(written) == sorted(set(written))
