@@ -6,9 +6,11 @@ Label Studio SDK.
 
 from __future__ import annotations
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from partialab.compat import OldPathFinder
 from partialab.errors import DataError, PartialabError, UsageError
 
 if TYPE_CHECKING:
@@ -26,6 +28,8 @@ _HOMES = {
     "doctor": "project.doctor",
     "simulate": "simulation.grid",
 }
+
+sys.meta_path.insert(0, OldPathFinder())
 
 
 def __getattr__(name: str) -> Any:

@@ -10,7 +10,7 @@ from hatchling.builders.wheel import WheelBuilder
 
 ROOT = Path(__file__).parent.parent
 FLOORS = [
-    {"errors", "progress", "bundled", "printable", "units"},
+    {"errors", "progress", "bundled", "printable", "units", "compat"},
     {"plugins", "atomic", "outputs"},
     {"labels", "crf", "executors"},
     {"model", "formats", "store", "studio", "reports"},
