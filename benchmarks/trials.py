@@ -14,9 +14,9 @@ import numpy as np
 
 from benchmarks import corpora
 from partialab.atomic import new_file
-from partialab.labels.evidence import from_spans
 from partialab.labels.gold import gold_of
 from partialab.labels.levels import score_predictions
+from partialab.labels.predictions import from_spans
 from partialab.labels.schema import Schema
 from partialab.labels.sentence import Record, Sentence
 from partialab.model.device import resolve_device

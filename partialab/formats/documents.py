@@ -62,7 +62,7 @@ def fault(record: Record) -> str | None:
         if not text[start:end].strip():
             return f"the sentence {start}-{end} is blank; remove it"
         if found := next(
-            filter(None, (moved(a, -start).fault(text[start:end]) for a in own or ())), None
+            filter(None, (moved(a, -start).problem(text[start:end]) for a in own or ())), None
         ):
             return f"in the sentence {start}-{end}, {found}"
     spans = [(span.start, span.end) for each in record.annotations for span in each.spans]

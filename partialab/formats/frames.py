@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from partialab.errors import BadRecordsError, DataError, UsageError
-from partialab.labels.frames import is_pandas
+from partialab.labels.predictions import is_pandas
 
 # Windows takes a file of such a name for a device, whatever its suffix.
 _DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d) *(\..*)?", re.IGNORECASE)

@@ -11,7 +11,7 @@ from typing import Any
 from partialab.errors import DataError
 from partialab.formats.reading import read
 from partialab.labels.annotation import Annotation
-from partialab.labels.relabelling import UnplacedLabelError
+from partialab.labels.relabelling import LabelError
 from partialab.labels.sentence import Record
 
 
@@ -27,7 +27,7 @@ def read_relabelled(
     for record in read(path, on_bad=on_bad, notes=notes, **options):
         try:
             changed = tuple(filter(None, map(change, record.annotations)))
-        except UnplacedLabelError as error:
+        except LabelError as error:
             fault = DataError(str(path), record.line, str(error))
             if on_bad is None:
                 raise fault from None

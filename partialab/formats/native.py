@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from partialab.labels.annotation import Annotation, Span
-from partialab.labels.evidence import Evidence
+from partialab.labels.predictions import Evidence
 from partialab.labels.schema import Label, Schema
 from partialab.labels.sentence import Part, Record
 from partialab.labels.settle import settle

@@ -83,7 +83,7 @@ def _checked(record: Record, source: Source, keep_blank: bool) -> Record:
         raise BadRecord("the text holds a NUL character; remove it")
     padded = False
     for annotation in record.annotations:
-        if fault := annotation.fault(text):
+        if fault := annotation.problem(text):
             raise BadRecord(fault)
         padded |= any(
             text[s.start].isspace() or text[s.end - 1].isspace() for s in annotation.spans

@@ -91,7 +91,7 @@ class Annotation:
         kept = self.relabelled(lambda label: tuple(pair for pair in label if pair[0] in facets))
         return replace(kept, spans=tuple(dict.fromkeys(kept.spans)))
 
-    def fault(self, text: str) -> str | None:
+    def problem(self, text: str) -> str | None:
         """Why this cannot be a statement about ``text``, or None if it can."""
         for start, end in [*((span.start, span.end) for span in self.spans), *self.outside]:
             if not 0 <= start < end <= len(text):

@@ -1,16 +1,131 @@
-"""The predictions for several texts."""
+"""A prediction: spans, and the sentence's labels with the tokens that explain them."""
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Hashable, Iterable, Sequence
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
-from partialab.labels.evidence import Prediction
-from partialab.labels.frames import spans_frame
+import numpy as np
+from numpy.typing import NDArray
+
+from partialab.errors import UsageError
+from partialab.labels import highlight
+from partialab.labels.annotation import Span
+from partialab.labels.schema import Label, Schema
+from partialab.labels.tokens import Tokens
 
 if TYPE_CHECKING:
     from pandas import DataFrame
     from rich.console import Group
+    from rich.text import Text
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """One label of a sentence. It and each of its ``tokens`` have a score from 0 to 1."""
+
+    label: Label
+    score: float
+    tokens: tuple[Span, ...]
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """The spans found in a text, each with a ``score`` from 0 to 1, and the text's own labels."""
+
+    text: str
+    spans: tuple[Span, ...]
+    evidence: tuple[Evidence, ...] = ()
+    """From the sentence classifier if the model has one, and else from the spans."""
+
+    @property
+    def labels(self) -> tuple[Label, ...]:
+        """The sentence's labels, each once."""
+        return tuple(each.label for each in self.evidence)
+
+    def _repr_html_(self) -> str:
+        return highlight.as_html(self.text, self.spans)
+
+    def __rich__(self) -> Text:
+        return highlight.as_rich(self.text, self.spans)
+
+
+def evidence_from_spans(spans: Iterable[Span], tokens: Tokens) -> tuple[Evidence, ...]:
+    """Each label that a span has, explained by the tokens of its spans."""
+    found: dict[Label, list[Span]] = {}
+    for span in spans:
+        inside = (Span(a, b, score=span.score) for a, b in tokens if span.start <= a < span.end)
+        if span.label:
+            found.setdefault(span.label, []).extend(inside)
+    return tuple(
+        Evidence(label, max(token.score or 0 for token in held), tuple(held))
+        for label, held in found.items()
+    )
+
+
+def evidence_from_attention(
+    sentence: NDArray[np.float32], scores: NDArray[np.float32], tokens: Tokens, schema: Schema
+) -> tuple[Evidence, ...]:
+    """Each type that scores over a half, explained by the tokens that do, or else the best one.
+
+    ``sentence`` is ``[types]`` and ``scores`` is ``[tokens, types]``.
+    """
+    found = []
+    for pair, score, column in zip(schema.pairs(), sentence.tolist(), scores.T, strict=True):
+        if score > 0.5:
+            chosen = np.flatnonzero(column >= min(column.max(), 0.5))
+            spans = (
+                Span(start, end, score=round(float(column[at]), 4))
+                for at in chosen
+                for start, end in [tokens[at]]
+            )
+            found.append(Evidence((pair,), round(score, 4), tuple(spans)))
+    return tuple(found)
+
+
+_COLUMNS = ("text", "start", "end", "span", "score")
+
+
+def is_pandas(value: object) -> bool:
+    """Whether this is a frame or a series. Asking does not import pandas."""
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(value, pandas.DataFrame | pandas.Series)
+
+
+def texts_of(given: Any) -> tuple[list[str], list[Hashable]]:
+    """The texts of a string, an iterable, a series or a frame's ``text`` column, and their keys."""
+    if is_pandas(given) and given.ndim == 2:
+        if "text" not in given.columns:
+            raise UsageError("The frame has no column `text`. Pass the column that holds it.")
+        given = given["text"]
+    texts = [given] if isinstance(given, str) else list(given)
+    keys: list[Hashable] = list(given.index if is_pandas(given) else range(len(texts)))
+    for key, text in zip(keys, texts, strict=True):
+        if not isinstance(text, str):
+            raise UsageError(f"Item {key!r} is {text!r:.40}, not a text. Drop it or fill it in.")
+    return texts, keys
+
+
+def spans_frame(
+    rows: Iterable[tuple[Hashable, str, Iterable[Span]]], facets: Sequence[str]
+) -> DataFrame:
+    """A row for each span, under its text's key, with a column for each facet.
+
+    ``rows`` holds each text's key, the text and its spans.
+    """
+    import pandas
+
+    found = [(key, text, span) for key, text, spans in rows for span in spans]
+    names = [f"{name}_type" if name in _COLUMNS else name for name in facets]
+    cells = [
+        (text, s.start, s.end, text[s.start : s.end], *map(dict(s.label).get, facets), s.score)
+        for _, text, s in found
+    ]
+    columns = [*_COLUMNS[:-1], *names, _COLUMNS[-1]]
+    return pandas.DataFrame(cells, pandas.Index([key for key, _, _ in found]), columns)
+
 
 _SHOWN = 50
 

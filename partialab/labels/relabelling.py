@@ -10,7 +10,7 @@ from partialab.labels.annotation import Annotation
 from partialab.labels.schema import UNNAMED, Label, Schema
 
 
-class UnplacedLabelError(PartialabError):
+class LabelError(PartialabError):
     """A label cannot be given a facet. The message is the cause and the way out."""
 
 
@@ -66,7 +66,7 @@ class Relabelling:
         if self.schema.names != (UNNAMED,):
             return tuple(sorted(pairs))
         if len(pairs) > 1:
-            raise UnplacedLabelError(
+            raise LabelError(
                 f"the label has the facets {', '.join(facet for facet, _ in pairs)}, and the task "
                 "has one; say which to keep with --facets NAME"
             )
@@ -82,7 +82,7 @@ class Relabelling:
             if len(names) == 1:
                 return names[0]
         if self.schema.facets and UNNAMED not in self.schema.names:
-            raise UnplacedLabelError(
+            raise LabelError(
                 f"the label {name!r} could belong to any of the facets "
                 f"{', '.join(self.schema.names)}; say which with --facets NAME"
             )

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from partialab.executors import Job
-from partialab.labels.evidence import Prediction
+from partialab.labels.predictions import Prediction
 from partialab.labels.sentence import Sentence
 from partialab.model.device import one_thread, resolve_device
 from partialab.model.encoding.encoder import Features, Source

@@ -6,13 +6,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from partialab.labels import evidence
 from partialab.labels.annotation import Annotation
 from partialab.labels.belief import Belief
-from partialab.labels.evidence import Prediction as Prediction
-from partialab.labels.frames import texts_of
 from partialab.labels.lattice import Lattice, lattice_of
-from partialab.labels.predictions import Predictions
+from partialab.labels.predictions import Prediction as Prediction
+from partialab.labels.predictions import (
+    Predictions,
+    evidence_from_attention,
+    evidence_from_spans,
+    texts_of,
+)
 from partialab.labels.schema import Schema
 from partialab.labels.sentence import Sentence
 from partialab.labels.tokenizers import DEFAULT_TOKENIZER, tokenizing
@@ -143,6 +146,6 @@ class Tagger:
             Annotation("full", belief.spans(tokens, self.network.tags)).with_facets(facets).spans
         )
         if belief.attention is None or not attend:
-            return Prediction(sentence.text, spans, evidence.from_spans(spans, tokens))
-        labels = evidence.from_attention(*belief.attention, tokens, self.schema)
+            return Prediction(sentence.text, spans, evidence_from_spans(spans, tokens))
+        labels = evidence_from_attention(*belief.attention, tokens, self.schema)
         return Prediction(sentence.text, spans, tuple(e for e in labels if e.label[0][0] in facets))

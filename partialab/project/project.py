@@ -20,9 +20,8 @@ from partialab.errors import PartialabError, UsageError
 from partialab.formats.frames import as_file, as_path
 from partialab.formats.options import Reading
 from partialab.labels.annotation import Span
-from partialab.labels.frames import spans_frame
 from partialab.labels.metrics import Scores
-from partialab.labels.predictions import Predictions
+from partialab.labels.predictions import Predictions, spans_frame
 from partialab.labels.schema import UNNAMED, Schema, make_label
 from partialab.labels.tags import TagSet
 from partialab.labels.tokenizers import check_tokenizer, in_force, tokenizing

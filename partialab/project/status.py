@@ -61,7 +61,7 @@ class Status:
 def status(space: Workspace) -> Status:
     """Read the project's state."""
     with space.database.transaction() as connection:
-        census = corpus.census(connection)
+        stats = corpus.stats(connection)
         schema = space.schema(connection)
         left_out = corpus.shared_with_scoring(connection)
         held_out = corpus.count_held_out(connection)
@@ -75,11 +75,11 @@ def status(space: Workspace) -> Status:
     if last and not fault:
         model = {"model": last.folder, **last.summary, "stale": not fresh}
         model.pop("fingerprint", None)
-    if not census.splits["pool"]:
+    if not stats.splits["pool"]:
         advice = "Import text to label: partialab import FILE"
     elif any(asked.state == "planned" for asked in waiting):
         advice = "Finish sending the questions: partialab annotate"
-    elif waiting and not any(asked.board_id for asked in waiting):
+    elif waiting and not any(asked.queue_id for asked in waiting):
         advice = "Answer the task files in Label Studio, then import its JSON export"
     elif waiting:
         advice = "Answer any open questions in Label Studio, then pull them: partialab annotate"
@@ -91,12 +91,12 @@ def status(space: Workspace) -> Status:
         advice = "Train on the new labels: partialab train"
     elif not schema.facets and not labelled:
         advice = "Name the types of span that you want: partialab init --types a,b"
-    elif census.kinds["full"] == census.sentences:
+    elif stats.kinds["full"] == stats.sentences:
         advice = "Everything is labelled. Tag new text: partialab predict FILE"
     else:
         advice = "Ask for labels: partialab annotate --budget 20m"
     return Status(
-        **asdict(census),
+        **asdict(stats),
         facets=schema.as_dict(),
         left_out=left_out,
         held_out=held_out,
@@ -118,7 +118,7 @@ def status(space: Workspace) -> Status:
 def note_unpulled(space: Workspace) -> None:
     """Tell someone who has just been answering that their work is not here yet."""
     with space.database.transaction() as connection:
-        count = sum(bool(each.board_id) for each in queues.questions_in(connection, ["open"]))
+        count = sum(bool(each.queue_id) for each in queues.questions_in(connection, ["open"]))
     if count:
         space.progress.note(
             f"Label Studio had {counted(count, 'open question')} at the last pull. To include "

@@ -14,7 +14,7 @@ from partialab.store.tables import occurrences, sentences
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class Context:
     """The ids and texts of the sentences before and after one, and its ``meta``."""
 
     ids: tuple[int | None, int | None] = (None, None)
@@ -22,7 +22,7 @@ class Surroundings:
     meta: Any = None
 
 
-def surroundings_of(connection: Connection, ids: Iterable[int]) -> dict[int, Surroundings]:
+def contexts_of(connection: Connection, ids: Iterable[int]) -> dict[int, Context]:
     """Each sentence as it stands at its first occurrence, preferring one in a document."""
     place = occurrences.c
     first: dict[int, Any] = {}
@@ -40,7 +40,7 @@ def surroundings_of(connection: Connection, ids: Iterable[int]) -> dict[int, Sur
     for key, row in first.items():
         before, after = around[row.id]
         meta = None if row.meta is None else json.loads(row.meta)
-        found[key] = Surroundings((before, after), (texts[before], texts[after]), meta)
+        found[key] = Context((before, after), (texts[before], texts[after]), meta)
     return found
 
 

@@ -16,8 +16,6 @@ from partialab.labels.schema import Schema
 from partialab.labels.sentence import SPLITS, Piece, Record, Sentence, Split
 from partialab.labels.settle import in_conflict
 from partialab.store.label_types import LateTypes
-from partialab.store.label_types import add_types as add_types
-from partialab.store.label_types import stored_schema as stored_schema
 from partialab.store.rows import CHUNK, LIVE, annotation_from, chunks, stretches_from
 from partialab.store.tables import annotation_rows, answers, occurrences, questions, sentences
 
@@ -198,7 +196,7 @@ def count_held_out(connection: Connection) -> int:
 
 
 @dataclass(frozen=True)
-class Census:
+class Stats:
     """What is stored. ``sentences`` are distinct texts, and ``splits`` counts occurrences."""
 
     sentences: int
@@ -207,7 +205,7 @@ class Census:
     splits: dict[str, int]
 
 
-def census(connection: Connection) -> Census:
+def stats(connection: Connection) -> Stats:
     """Count each sentence once, under the first of ``KINDS`` that it has a label of."""
     total = connection.execute(select(func.count()).select_from(sentences)).scalar_one()
     columns = (annotation_rows.c[c] for c in ("id", "sentence_id", "kind", "complete", "spans"))
@@ -227,7 +225,7 @@ def census(connection: Connection) -> Census:
     # A whole table is counted much faster than the rows that have some value.
     everything = connection.execute(select(func.count()).select_from(occurrences)).scalar_one()
     splits["pool"] = everything - sum(splits.values())
-    return Census(
+    return Stats(
         total,
         spans,
         {**{kind: kinds[kind] for kind in KINDS}, "none": total - kinds.total()},

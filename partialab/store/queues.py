@@ -12,7 +12,7 @@ from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, inser
 from partialab.labels.questions import Question, QueueKind
 from partialab.store.corpus import load_sentences
 from partialab.store.rows import chunks, spans_from, spans_json
-from partialab.store.tables import annotation_rows, answers, boards, questions, suggestions
+from partialab.store.tables import annotation_rows, answers, questions, queue_rows, suggestions
 
 Purpose = Literal["train", "holdout", "review"]
 State = Literal["reserved", "planned", "open", "answered", "skipped", "withdrawn"]
@@ -46,7 +46,7 @@ class Asked:
     id: int
     key: str
     sentence_id: int
-    board_id: int | None
+    queue_id: int | None
     purpose: Purpose
     state: State
     question: Question
@@ -62,27 +62,27 @@ class Asked:
 
 def all_queues(connection: Connection) -> list[Queue]:
     """Every board, oldest first."""
-    columns = (boards.c[name] for name in Queue.__dataclass_fields__)
-    return [Queue(*row) for row in connection.execute(select(*columns).order_by(boards.c.id))]
+    columns = (queue_rows.c[name] for name in Queue.__dataclass_fields__)
+    return [Queue(*row) for row in connection.execute(select(*columns).order_by(queue_rows.c.id))]
 
 
 def queues_with_open_questions(connection: Connection) -> set[int]:
-    """The ids of the boards that wait for an answer."""
-    query = select(questions.c.board_id).where(questions.c.state == "open").distinct()
+    """The ids of the queue_rows that wait for an answer."""
+    query = select(questions.c.queue_id).where(questions.c.state == "open").distinct()
     return set(connection.scalars(query)) - {None}
 
 
 def add_queue(connection: Connection, kind: QueueKind, url: str) -> Queue:
     """Record a board before its project is created, so that a crash cannot orphan the project."""
     marker = uuid.uuid4().hex
-    statement = insert(boards).values(marker=marker, kind=kind, url=url, retired=False)
-    key = connection.execute(statement.returning(boards.c.id)).scalar_one()
+    statement = insert(queue_rows).values(marker=marker, kind=kind, url=url, retired=False)
+    key = connection.execute(statement.returning(queue_rows.c.id)).scalar_one()
     return Queue(key, marker, kind, url)
 
 
-def update_queue(connection: Connection, board_id: int, **values: Any) -> None:
+def update_queue(connection: Connection, queue_id: int, **values: Any) -> None:
     """Change columns of a board."""
-    connection.execute(update(boards).where(boards.c.id == board_id).values(**values))
+    connection.execute(update(queue_rows).where(queue_rows.c.id == queue_id).values(**values))
 
 
 def add_questions(
@@ -122,10 +122,10 @@ def count_asked(connection: Connection) -> int:
     ).scalar_one()
 
 
-def count_on_queue(connection: Connection, board_id: int) -> int:
+def count_on_queue(connection: Connection, queue_id: int) -> int:
     """How many tasks a board's project should hold."""
     return connection.execute(
-        select(func.count(questions.c.task_id)).where(questions.c.board_id == board_id)
+        select(func.count(questions.c.task_id)).where(questions.c.queue_id == queue_id)
     ).scalar_one()
 
 
@@ -156,7 +156,7 @@ def _load(connection: Connection, condition: ColumnElement[bool]) -> list[Asked]
             row.id,
             row.key,
             row.sentence_id,
-            row.board_id,
+            row.queue_id,
             row.purpose,
             row.state,
             Question(
@@ -185,26 +185,26 @@ def update_questions(connection: Connection, changes: Mapping[int, Mapping[str, 
         connection.execute(update(questions).where(questions.c.id == bindparam("target")), rows)
 
 
-def match_tasks(connection: Connection, board_id: int, tasks: Mapping[str, int]) -> None:
+def match_tasks(connection: Connection, queue_id: int, tasks: Mapping[str, int]) -> None:
     """Bring the questions into line with the keys and ids of the tasks that a board now holds.
 
     An open question whose task is gone is withdrawn, and opens again if the task turns up.
     """
-    rows = select(*(questions.c[name] for name in ("id", "key", "state", "board_id", "task_id")))
-    sent = (questions.c.board_id == board_id) & questions.c.task_id.is_not(None)
+    rows = select(*(questions.c[name] for name in ("id", "key", "state", "queue_id", "task_id")))
+    sent = (questions.c.queue_id == queue_id) & questions.c.task_id.is_not(None)
     changes = {}
-    for row in connection.execute(rows.where(sent | questions.c.board_id.is_(None))):
+    for row in connection.execute(rows.where(sent | questions.c.queue_id.is_(None))):
         task = tasks.get(row.key)
         if task != row.task_id:
             after = {"withdrawn": "open"} if task else {"open": "withdrawn"}
-            place = {"board_id": task and board_id, "task_id": task}
+            place = {"queue_id": task and queue_id, "task_id": task}
             changes[row.id] = {**place, "state": after.get(row.state, row.state)}
     update_questions(connection, changes)
 
 
 def unconfirmed(connection: Connection) -> list[Asked]:
     """The questions whose push was begun and never known to end."""
-    return _load(connection, questions.c.board_id.is_not(None) & questions.c.task_id.is_(None))
+    return _load(connection, questions.c.queue_id.is_not(None) & questions.c.task_id.is_(None))
 
 
 def questions_showing(connection: Connection, sentence_ids: Iterable[int]) -> list[Asked]:

@@ -19,7 +19,7 @@ from partialab.store.tables import occurrences, sentences
 _UNLABELLED = TRAINABLE & ~LABELLED
 
 
-def stretch(connection: Connection, start: int, count: int) -> dict[int, int]:
+def window(connection: Connection, start: int, count: int) -> dict[int, int]:
     """The ids and lengths of ``count`` unlabelled, trainable sentences, or of all if fewer.
 
     They are those from ``start`` on in the shuffle, which begins again after its end.
@@ -29,7 +29,7 @@ def stretch(connection: Connection, start: int, count: int) -> dict[int, int]:
     rows = [*connection.execute(query.offset(start).limit(count))]
     if start and not rows:
         total = connection.execute(select(func.count(sentences.c.id)).where(_UNLABELLED))
-        return stretch(connection, start % max(1, total.scalar_one()), count)
+        return window(connection, start % max(1, total.scalar_one()), count)
     if len(rows) < count:
         rows += connection.execute(query.limit(min(start, count - len(rows))))
     return {key: length for key, length in rows}  # noqa: C416

@@ -127,7 +127,8 @@ suggestions = Table(
     created_column(),
 )
 
-boards = Table(
+# The table and the column that links to it keep the names under which they were first stored.
+queue_rows = Table(
     "boards",
     metadata,
     id_column(),
@@ -150,7 +151,7 @@ questions = Table(
     id_column(),
     Column("key", String(32), nullable=False, unique=True),
     link_column("sentence_id", "sentences", required=True),
-    link_column("board_id", "boards"),
+    Column("board_id", Integer, ForeignKey("boards.id"), key="queue_id", index=True),
     Column("task_id", Integer),
     Column("kind", String(16), nullable=False),
     Column("purpose", String(16), nullable=False),

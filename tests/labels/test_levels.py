@@ -1,11 +1,15 @@
 import numpy as np
 import pytest
 
-from partialab.labels import evidence
 from partialab.labels.annotation import Annotation, Span
 from partialab.labels.gold import Gold
 from partialab.labels.levels import Levels, score_predictions
 from partialab.labels.metrics import Counts
+from partialab.labels.predictions import (
+    Prediction,
+    evidence_from_attention,
+    evidence_from_spans,
+)
 from partialab.labels.schema import Schema, make_label
 from partialab.labels.sentence import Sentence
 from partialab.labels.tags import TagSet
@@ -36,7 +40,7 @@ def test_both_levels_are_scored_and_a_sentence_label_counts_for_sentences_alone(
         Gold(TEXT, Annotation("sentence", labels=(B,))),
     ]
     spans = (Span(2, 5, A, 0.9),)
-    guess = evidence.Prediction(TEXT.text, spans, evidence.from_spans(spans, TEXT.tokens))
+    guess = Prediction(TEXT.text, spans, evidence_from_spans(spans, TEXT.tokens))
     scores = score_predictions(gold, [guess, guess], SCHEMA, ["label"])
     assert scores.spans == Counts(correct=0, predicted=1, gold=1)
     assert scores.sentence_level == Counts(correct=1, predicted=2, gold=2)
@@ -45,6 +49,6 @@ def test_both_levels_are_scored_and_a_sentence_label_counts_for_sentences_alone(
 
 def test_a_predicted_label_always_has_a_token():
     scores = np.array([[0.1, 0.9], [0.3, 0.8], [0.2, 0.1]])
-    found = evidence.from_attention(np.array([0.7, 0.6]), scores, TEXT.tokens, SCHEMA)
+    found = evidence_from_attention(np.array([0.7, 0.6]), scores, TEXT.tokens, SCHEMA)
     assert [[token.start for token in each.tokens] for each in found] == [[2], [0, 2]]
-    assert evidence.from_attention(np.array([0.2, 0.4]), scores, TEXT.tokens, SCHEMA) == ()
+    assert evidence_from_attention(np.array([0.2, 0.4]), scores, TEXT.tokens, SCHEMA) == ()

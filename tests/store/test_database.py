@@ -111,13 +111,13 @@ def test_a_killed_import_leaves_the_project_as_it_was(database_url, cli, corpus,
     cli("import", corpus["gold"])
     before = dump(database_url)
     kill_at_the_end = """
-from partialab.store.intake import Intake
-def die(intake):
-    if intake._connection.dialect.name == "sqlite":  # push the rows out into the file first
-        intake._connection.exec_driver_sql("PRAGMA cache_size = 1")
-        intake._connection.exec_driver_sql("UPDATE sentences SET text = text || '!'")
+from partialab.store.importer import Importer
+def die(importer):
+    if importer._connection.dialect.name == "sqlite":  # push the rows out into the file first
+        importer._connection.exec_driver_sql("PRAGMA cache_size = 1")
+        importer._connection.exec_driver_sql("UPDATE sentences SET text = text || '!'")
     os.kill(os.getpid(), signal.SIGKILL)
-Intake.finish = die
+Importer.finish = die
 """
     assert in_child(tmp_path, kill_at_the_end, "import", many).returncode == -signal.SIGKILL
     assert dump(database_url) == before

@@ -7,7 +7,7 @@ import pytest
 from partialab import Project
 from partialab.project.loop import holdout, pool_sample
 from partialab.store import corpus, shuffle
-from partialab.store.context import surroundings_of
+from partialab.store.context import contexts_of
 from tests.reviews import reviews, write_jsonl
 
 RECORDS = reviews(300)
@@ -25,16 +25,16 @@ def connection(database_url, tmp_path):
 
 
 def test_stretches_go_round_the_unlabelled_sentences(connection):
-    order = list(shuffle.stretch(connection, 0, 1000))
+    order = list(shuffle.window(connection, 0, 1000))
     assert sorted(order) == list(range(46, 301)) != order
     for start in (10, 200, 255, 255 * 3 + 250):
-        assert list(shuffle.stretch(connection, start, 100)) == (order * 5)[start : start + 100]
-    assert sorted(shuffle.stretch(connection, 200, 1000)) == sorted(order)
+        assert list(shuffle.window(connection, start, 100)) == (order * 5)[start : start + 100]
+    assert sorted(shuffle.window(connection, 200, 1000)) == sorted(order)
     assert shuffle.tail(connection, 20) == set(order[-20:])
 
-    assert corpus.census(connection).splits == {"pool": 300, "dev": 0, "test": 15}
+    assert corpus.stats(connection).splits == {"pool": 300, "dev": 0, "test": 15}
     assert corpus.shared_with_scoring(connection) == 15
-    around = surroundings_of(connection, [100, 101, 102])
+    around = contexts_of(connection, [100, 101, 102])
     assert [each.ids for each in around.values()] == [(None, 101), (100, 102), (101, None)]
     assert around[101].texts == (RECORDS[99]["text"], RECORDS[101]["text"])
 

@@ -27,14 +27,14 @@ def erase_tasks(
         with space.database.transaction() as connection:
             showing = {asked.key: asked for asked in queues.questions_showing(connection, gone)}
             retired = any(board.retired for board in queues.all_queues(connection))
-        if any(q.board_id is None and q.state == "open" for q in showing.values()):
+        if any(q.queue_id is None and q.state == "open" for q in showing.values()):
             space.progress.warn(
                 "Some of this text was written to task files by `annotate --to`. "
                 "Delete it from those files, and from any Label Studio that imported them."
             )
         # A question forgets its board when the project seems to be gone, which it may not be.
         strayed = showing and retired and has_tasks(space, url)
-        if not (strayed or any(asked.board_id for asked in showing.values())):
+        if not (strayed or any(asked.queue_id for asked in showing.values())):
             return 0
         server = connect(space, url, api_key)
         exchange, studio, deleted = Exchange(space, server), server.studio, 0

@@ -90,8 +90,8 @@ class Exchange:
         """Send every waiting question that this server lacks, and count them."""
         with self._transaction() as connection:
             waiting = queues.questions_in(connection, queues.WAITING)
-            begun = [q for q in queues.unconfirmed(connection) if q.board_id in self._remote]
-        moved = [asked for asked in waiting if asked.board_id not in self._remote]
+            begun = [q for q in queues.unconfirmed(connection) if q.queue_id in self._remote]
+        moved = [asked for asked in waiting if asked.queue_id not in self._remote]
         unsent = [*begun, *moved]
         here = [board for board in self._boards.values() if board.url == self._place]
         last = max((board.last_task_id for board in here), default=0) if unsent else 0
@@ -109,7 +109,7 @@ class Exchange:
         project, record = self._remote[key], self._import_record(key)
         self._finish_import(key)
         # A question that already names a board may have arrived before a crash.
-        ids = self._studio.task_keys(project.id) if any(q.board_id for q in batch) else {}
+        ids = self._studio.task_keys(project.id) if any(q.queue_id for q in batch) else {}
         missing = [q for q in batch if q.key not in ids and q.state in queues.WAITING]
         with self._transaction(write=True) as connection:
             queues.update_questions(connection, {q.id: _placed(key, None) for q in batch})
@@ -225,5 +225,5 @@ class Exchange:
             self._boards[key] = changed
 
 
-def _placed(board_id: int | None, task_id: int | None) -> dict[str, int | None]:
-    return {"board_id": board_id, "task_id": task_id}
+def _placed(queue_id: int | None, task_id: int | None) -> dict[str, int | None]:
+    return {"queue_id": queue_id, "task_id": task_id}

@@ -14,7 +14,7 @@ from partialab.labels.schema import Label, Schema
 from partialab.project.workspace import Workspace
 from partialab.store import label_types, queues
 from partialab.store.answers import Reply
-from partialab.store.context import surroundings_of
+from partialab.store.context import contexts_of
 from partialab.store.queues import Asked
 from partialab.studio.answers import read_answer
 from partialab.studio.configs import Screen, screen_of
@@ -45,7 +45,7 @@ class Screens:
         """The tasks of ``batch``, the most valuable first. What they show is recorded."""
         # An answer must stay readable even if its type is later taken out of partialab.toml.
         label_types.add_types(connection, self._types)
-        around = surroundings_of(connection, {asked.sentence_id for asked in batch})
+        around = contexts_of(connection, {asked.sentence_id for asked in batch})
         tasks, shown = [], {}
         for asked in sorted(batch, key=lambda asked: -asked.question.value):
             question, place = asked.question, around[asked.sentence_id]

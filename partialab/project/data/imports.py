@@ -26,8 +26,8 @@ from partialab.project.annotators.task_files import take_answers
 from partialab.project.data.label_checks import ImportLabels
 from partialab.project.data.suggestions import import_suggestions
 from partialab.project.workspace import Workspace
-from partialab.store import corpus, queues, removal
-from partialab.store.intake import Intake
+from partialab.store import corpus, label_types, queues, removal
+from partialab.store.importer import Importer
 from partialab.store.rows import chunks
 from partialab.units import counted
 
@@ -130,8 +130,8 @@ def import_files(space: Workspace, paths: Sequence[str | Path], options: ImportO
         TagSet(labels.schema)  # refuses more labels than a model can have
         if labels.brought_gold and not options.suggestions:
             queues.clear_reserve(connection)
-        corpus.add_types(connection, Schema().extended(labels.used))
-        added = run.intake.finish()
+        label_types.add_types(connection, Schema().extended(labels.used))
+        added = run.importer.finish()
         shared = corpus.shared_with_scoring(connection)
         if options.dry_run:
             connection.rollback()
@@ -149,7 +149,7 @@ def import_files(space: Workspace, paths: Sequence[str | Path], options: ImportO
         formats=dict(run.formats),
         kinds=dict(labels.kinds),
         notes=dict(+notes),
-        import_id=run.intake.id if added.anything and not options.dry_run else None,
+        import_id=run.importer.id if added.anything and not options.dry_run else None,
         dry_run=options.dry_run,
     )
 
@@ -173,7 +173,7 @@ class _Run:
         )
         self.faults: list[DataError] = []
         self.formats: Counter[str] = Counter()
-        self.intake = Intake(connection, [_located(file) for file in files], asdict(options))
+        self.importer = Importer(connection, [_located(file) for file in files], asdict(options))
         self.labels = ImportLabels(
             space.schema(connection),
             closed=bool(space.config.declared.facets),
@@ -186,16 +186,16 @@ class _Run:
     def add(self, file: str | Path, advance: Callable[[int], None]) -> None:
         """Store the records of one file."""
         faults, count = len(self.faults), 0
-        self.intake.start_file(_located(file))
+        self.importer.start_file(_located(file))
         for chunk in chunks(self._records(file)):
             if self._options.suggestions:
-                self.intake.add([replace(record, annotations=()) for record in chunk])
-                source = removal.suggestion_source(self.intake.id)
-                self.intake.added.suggestions += import_suggestions(
+                self.importer.add([replace(record, annotations=()) for record in chunk])
+                source = removal.suggestion_source(self.importer.id)
+                self.importer.added.suggestions += import_suggestions(
                     self._space, self._connection, chunk, source=source
                 )
             else:
-                self.intake.add(chunk)
+                self.importer.add(chunk)
             count += len(chunk)
             advance(len(chunk))
         if not count and len(self.faults) == faults:

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
 from partialab.labels.annotation import Annotation, Kind, weakened
-from partialab.labels.relabelling import Relabelling, UnplacedLabelError
+from partialab.labels.relabelling import LabelError, Relabelling
 from partialab.labels.schema import Schema
 from partialab.labels.sentence import Record
 from partialab.labels.tokens import cuts_word
@@ -54,7 +54,7 @@ class ImportLabels:
         elif self._closed:
             for pair in kept.pairs():
                 if pair not in self._known:
-                    raise UnplacedLabelError(self._undeclared(*pair))
+                    raise LabelError(self._undeclared(*pair))
         return kept
 
     def count(self, record: Record) -> None:

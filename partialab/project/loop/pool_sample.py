@@ -39,7 +39,7 @@ def first_sample(connection: Connection, seconds: float) -> list[int]:
 
 def _window(connection: Connection) -> dict[int, int]:
     shift = _SHIFT_PER_QUESTION * queues.count_asked(connection)
-    return _first(shuffle.stretch(connection, shift, SENTENCES).items(), _CHARACTERS)
+    return _first(shuffle.window(connection, shift, SENTENCES).items(), _CHARACTERS)
 
 
 def _first(lengths: Iterable[tuple[int, int]], characters: float) -> dict[int, int]:

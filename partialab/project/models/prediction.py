@@ -20,7 +20,7 @@ from partialab.formats import documents
 from partialab.formats.folders import with_partner
 from partialab.formats.writers.jsonl import line
 from partialab.labels.annotation import Annotation
-from partialab.labels.evidence import Evidence, Prediction
+from partialab.labels.predictions import Evidence, Prediction
 from partialab.labels.schema import Label, Schema
 from partialab.labels.sentence import Record, Sentence
 from partialab.labels.tokenizers import tokenizing

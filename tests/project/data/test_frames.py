@@ -9,7 +9,7 @@ from rich.console import Console
 
 from partialab import DataError, Project, Tagger, UsageError, simulate
 from partialab.labels.annotation import Span
-from partialab.labels.evidence import Prediction
+from partialab.labels.predictions import Prediction
 from partialab.labels.schema import make_label
 from partialab.model.settings import Settings
 from tests.reviews import reviews

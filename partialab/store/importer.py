@@ -38,7 +38,7 @@ class Added:
         return bool(self.occurrences or self.annotations or self.suggestions)
 
 
-class Intake:
+class Importer:
     """One import, inside the caller's transaction.
 
     An occurrence is known by its text, split, id, document, offset, meta and other keys, and by
