@@ -21,7 +21,8 @@ from partialab.labels.sentence import Sentence
 from partialab.model.device import resolve_device
 from partialab.model.settings import Settings
 from partialab.model.tagger import Tagger
-from partialab.model.training.trainer import TrainingData, resume_tagger, train_tagger
+from partialab.model.training.data import TrainingData
+from partialab.model.training.trainer import train_tagger
 
 
 def compare(data: Path, seed: int) -> list[float]:
@@ -34,10 +35,8 @@ def compare(data: Path, seed: int) -> list[float]:
 
     def trained(size: int, earlier: Tagger | None = None) -> tuple[Tagger, float]:
         data, began = TrainingData(corpus.schema, sentences[:size]), time.process_time()
-        if earlier:
-            tagger = resume_tagger(earlier, data, settings, cache=corpora.CACHE)
-        else:
-            tagger = train_tagger(data, settings, device=resolve_device(), cache=corpora.CACHE)
+        device = resolve_device()
+        tagger = train_tagger(data, settings, device=device, earlier=earlier, cache=corpora.CACHE)
         return tagger, time.process_time() - began
 
     def f1(tagger: Tagger) -> float:

@@ -21,7 +21,8 @@ from partialab.labels.schema import Schema
 from partialab.labels.sentence import Record, Sentence
 from partialab.model.device import resolve_device
 from partialab.model.settings import DEFAULT_ENCODER, Settings
-from partialab.model.training.trainer import TrainingData, train_tagger
+from partialab.model.training.data import TrainingData
+from partialab.model.training.trainer import train_tagger
 from partialab.simulation.savings import margin_of_mean
 
 VECTORS = "vectors/glove.twitter.27B.25d.top12k.txt"

@@ -8,6 +8,7 @@ from pathlib import PurePath
 from typing import Any
 
 from partialab import __version__
+from partialab.model.settings import PRESETS
 from partialab.printable import plain
 
 _FILES_NAMED = 20
@@ -34,9 +35,11 @@ def card_of(description: Mapping[str, Any]) -> str:
     settings, facts, encoder = (description[key] for key in ("settings", "facts", "encoder"))
     path = PurePath(encoder["name"])
     source = f"{path.name if path.is_absolute() else encoder['name']} at {encoder['revision'][:12]}"
+    if PRESETS[settings["preset"]].word_vectors:
+        source = "word vectors and characters"
     model = [
         ("Preset", settings["preset"]),
-        ("Encoder", "word vectors and characters" if settings["preset"] == "paper" else source),
+        ("Encoder", source),
         *((name.capitalize(), settings[name]) for name in ("architecture", "loss", "seed")),
         *((f"Facet {name}", ", ".join(types)) for name, types in description["facets"].items()),
     ]

@@ -30,7 +30,7 @@ from partialab.model.fingerprints import encoder_revision
 from partialab.model.network.embedding import Projection
 from partialab.model.network.modular_crf import Network
 from partialab.model.network.word_embeddings import Vocabulary
-from partialab.model.settings import Settings
+from partialab.model.settings import PRESETS, Settings
 from partialab.model.training.stages import Fitted
 from partialab.outputs import check_model_folder
 from partialab.progress import logger
@@ -106,7 +106,7 @@ def _files_if_same(folder: Path, named: Mapping[str, Any]) -> list[Path]:
     """The files of a saved model's frozen encoder, if it is the ``named`` one."""
     with suppress(OSError, ValueError, KeyError, TypeError):
         before = json.loads((folder / _DESCRIPTION).read_text(encoding="utf-8"))
-        if before["encoder"] == named and before["settings"]["preset"] == "fast":
+        if before["encoder"] == named and PRESETS[before["settings"]["preset"]].frozen_encoder:
             return list((folder / ENCODER).iterdir())
     return []
 
@@ -158,9 +158,9 @@ def _source(
     device: torch.device,
     moved: str | None,
 ) -> Source:
-    if settings.preset == "paper":
+    if PRESETS[settings.preset].word_vectors:
         return Vocabulary(**json.loads((folder / _VOCABULARY).read_text(encoding="utf-8")))
-    if settings.preset == "finetune":
+    if PRESETS[settings.preset].tuned_encoder:
         own = (folder / ENCODER).resolve(strict=True)
         return TunedEncoder(str(own), revision=encoder_revision(own), copy=own)
     name, revision = saved["name"], saved["revision"]

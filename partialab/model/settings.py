@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from partialab.errors import UsageError
@@ -18,37 +19,70 @@ ARCHITECTURES = ("crf", "t", "ti", "tig")
 LOSSES = ("lattice", "masked")
 LANGUAGE_MODELS = ("word", "character")
 
-PRESETS: dict[str, dict[str, Any]] = {
-    "fast": {},
-    "finetune": {
-        "width": 128,
-        "dropout": 0.1,
-        "token_dropout": 0.05,
-        "learning_rate": 2e-3,
-        "self_training": False,
-    },
-    "paper": {
-        "architecture": "tig",
-        "loss": "masked",
-        "by_parts": False,
-        "surroundings": False,
-        "width": 300,
-        "dropout": 0.5,
-        "optimiser": "sgd",
-        "learning_rate": 0.01,
-        "batch_size": 10,
-        "patience": 30,
-        "min_epochs": 120,
-        "adversarial": 0.05,
-        "self_training": False,
-    },
+
+@dataclass(frozen=True, kw_only=True)
+class Preset:
+    """How one preset differs from the others. Exactly one of the first three fields is true."""
+
+    frozen_encoder: bool = False
+    """Features come from a frozen transformer, so they can be cached."""
+
+    tuned_encoder: bool = False
+    """The transformer is part of the network, and is trained with it."""
+
+    word_vectors: bool = False
+    """There is no transformer. Tokens are embedded by word vectors and by their characters."""
+
+    warm_starts: bool = False
+    """A round may continue training from the previous model."""
+
+    keeps_teacher: bool = False
+    """The model also stores its network from before self-training, for choosing questions."""
+
+    epochs: int = 0
+    """The default length of a run. With 0, it depends on the number of labels."""
+
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    """The values that replace the defaults of :class:`Settings`."""
+
+
+PRESETS = {
+    "fast": Preset(frozen_encoder=True, warm_starts=True, keeps_teacher=True),
+    "finetune": Preset(
+        tuned_encoder=True,
+        epochs=5,
+        defaults={
+            "width": 128,
+            "dropout": 0.1,
+            "token_dropout": 0.05,
+            "learning_rate": 2e-3,
+            "self_training": False,
+        },
+    ),
+    "paper": Preset(
+        word_vectors=True,
+        defaults={
+            "architecture": "tig",
+            "loss": "masked",
+            "by_parts": False,
+            "surroundings": False,
+            "width": 300,
+            "dropout": 0.5,
+            "optimiser": "sgd",
+            "learning_rate": 0.01,
+            "batch_size": 10,
+            "patience": 30,
+            "min_epochs": 120,
+            "adversarial": 0.05,
+            "self_training": False,
+        },
+    ),
 }
 
 _MANY_TOKENS = 20_000
 _FOR_FEW: dict[str, Any] = {"width": 64, "dropout": 0.1, "token_dropout": 0.1}
 _FOR_MANY: dict[str, Any] = {"width": 128, "dropout": 0.3, "token_dropout": 0.2}
 _EPOCHS_FOR_MANY = 18
-_EPOCHS_TO_FINETUNE = 5
 _MOST_EPOCHS = 300
 
 
@@ -119,7 +153,7 @@ class Settings:
                 raise UsageError(f"{value!r} is no {name}. Choose from {', '.join(choices)}.")
         if self.epochs < 0:
             raise UsageError(f"{self.epochs} is no number of epochs. Give 1 or more.")
-        if self.language_models and self.preset != "paper":
+        if self.language_models and not PRESETS[self.preset].word_vectors:
             raise UsageError(
                 "A transformer has already seen the words that a language model would predict. "
                 "Use --language-models with --preset paper."
@@ -129,7 +163,7 @@ class Settings:
     def of(cls, preset: str = "fast", **changes: Any) -> Settings:
         """A preset's settings, with every change that is not None."""
         given = {key: value for key, value in changes.items() if value is not None}
-        return cls(preset=preset, **{**PRESETS.get(preset, {}), **given})
+        return replace(cls(preset=preset), **{**PRESETS[preset].defaults, **given})
 
     def sized(self, labelled_tokens: int) -> Settings:
         """With all decided that depends on the labels. On few, a narrow network is as good."""
@@ -145,7 +179,7 @@ class Settings:
         Only the long runs on many labels are worth it, and none whose length was asked for.
         """
         same = replace(self.sized(_MANY_TOKENS + 1), attention=earlier.attention) == earlier
-        return same and self.preset == "fast" and not self.epochs
+        return same and PRESETS[self.preset].warm_starts and not (self.epochs or self.patience)
 
     def resumed_steps(self, sentences: int) -> int:
         """The length of a run that goes on from a trained network."""
@@ -158,8 +192,8 @@ class Settings:
             return self.epochs * per_epoch
         if self.patience:
             return (_MOST_EPOCHS if judged else self.min_epochs) * per_epoch
-        if self.preset == "finetune":
-            return max(_EPOCHS_TO_FINETUNE * per_epoch, self.min_steps)
+        if epochs := PRESETS[self.preset].epochs:
+            return max(epochs * per_epoch, self.min_steps)
         # Chosen sentences are hard ones, and take more passes to learn than random ones do.
         steps = round(20 * math.sqrt(sentences))
         if labelled_tokens > _MANY_TOKENS:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 
 from partialab.labels.sentence import Sentence
-from partialab.model.encoding.encoder import Encoder
+from partialab.model.encoding.encoder import Encoder, Source
 from partialab.model.settings import DEFAULT_ENCODER
 from partialab.progress import Progress
 
@@ -29,9 +29,11 @@ def plainly_not_english(sentences: Sequence[Sentence]) -> bool:
     return scarce and len(text) >= _FEWEST_CHARACTERS
 
 
-def warn_of_language(sentences: Sequence[Sentence], encoder: Encoder, progress: Progress) -> None:
+def warn_of_language(sentences: Sequence[Sentence], encoder: Source, progress: Progress) -> None:
     """Say so if the text is plainly not English and the encoder knows nothing else."""
-    if plainly_not_english(sentences) and (encoder.name == DEFAULT_ENCODER or encoder.english):
+    if not isinstance(encoder, Encoder) or not plainly_not_english(sentences):
+        return
+    if encoder.name == DEFAULT_ENCODER or encoder.english:
         progress.warn(
             f"The text does not look like English, and {encoder.name} knows only English. "
             "Run `partialab init --language CODE` for a multilingual encoder, or name your own "

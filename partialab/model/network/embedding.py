@@ -18,8 +18,6 @@ class Embedder(nn.Module):
     """Turns padded features and their lengths into ``[B, N, size]`` embeddings."""
 
     size: int
-    on_host = False
-    """Whether it takes its features on the CPU, wherever its weights are."""
 
     def adapt(self, sample: Sequence[Features]) -> None:
         """Look at some of the text before training."""

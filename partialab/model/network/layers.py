@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from partialab.model.network import recurrence
-from partialab.model.settings import Settings
+from partialab.model.settings import PRESETS, Settings
 
 _FADING = 4.0
 _REACH = 16
@@ -97,7 +97,7 @@ class Context(nn.Module):
         super().__init__()
         self.dropout = settings.dropout
         self.lstm = BiLSTM(size, settings.width)
-        self.residual = settings.preset != "paper"
+        self.residual = not PRESETS[settings.preset].word_vectors
         near = self.residual and settings.surroundings is not False
         self.around = nn.Linear(4 * size, settings.width) if near else None
 

@@ -103,9 +103,8 @@ class Network(nn.Module):
         return self.membership.device
 
     def inputs(self, features: Sequence[Features]) -> tuple[Tensor, Tensor]:
-        """Padded features and their lengths, each where it is needed."""
-        device = torch.device("cpu") if self.embedder.on_host else self.device
-        return padded(features, device), lengths_of(features, self.device)
+        """Padded features and their lengths, on the network's device."""
+        return padded(features, self.device), lengths_of(features, self.device)
 
     def forward(self, features: Tensor, lengths: Tensor) -> Scores:
         return self.above(self.embedder(features, lengths), lengths)

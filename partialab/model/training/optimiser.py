@@ -18,7 +18,7 @@ from partialab.model.network.examples import Example
 from partialab.model.network.layers import within
 from partialab.model.network.losses import sentence_losses
 from partialab.model.network.modular_crf import Network
-from partialab.model.settings import Settings
+from partialab.model.settings import PRESETS, Settings
 from partialab.model.training.gpu_features import Resident
 from partialab.progress import logger
 from partialab.units import counted
@@ -122,7 +122,8 @@ class Stepper:
     def __init__(self, network: Network, examples: Sequence[Example], decay: float) -> None:
         self.network = network
         self.optimiser = _optimiser(network, decay)
-        half = half_precision(network.device) if network.settings.preset == "finetune" else None
+        tuned = PRESETS[network.settings.preset].tuned_encoder
+        half = half_precision(network.device) if tuned else None
         self._scaler = torch.amp.GradScaler(network.device.type, enabled=half == torch.float16)
         self._together = len(examples)
         self._resident = None

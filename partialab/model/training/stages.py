@@ -17,7 +17,7 @@ from partialab.model.batches import Features
 from partialab.model.network.embedding import Embedder, Projection
 from partialab.model.network.examples import Encoded, labelled_examples, transfer_examples
 from partialab.model.network.modular_crf import Network
-from partialab.model.settings import Settings
+from partialab.model.settings import PRESETS, Settings
 from partialab.model.training.optimiser import Judge, descend
 from partialab.model.training.self_training import guesses
 from partialab.progress import SILENT, Progress
@@ -111,5 +111,5 @@ def fit(
             # Two related networks err differently, and their mean is better than either.
             for own, old in zip(network.parameters(), teacher.parameters(), strict=True):
                 own.detach().lerp_(old.detach(), _TEACHER_SHARE)
-    teacher = teacher.eval() if settings.preset == "fast" else network
+    teacher = teacher.eval() if PRESETS[settings.preset].keeps_teacher else network
     return Fitted(network.eval(), teacher, curve, resumed=start is not None)

@@ -181,7 +181,6 @@ def _candidates(
 ) -> dict[int, Candidate]:
     """A sample of the unlabelled and partly labelled sentences, and those with open questions."""
     from partialab.model.device import resolve_device
-    from partialab.model.encoding.encoder import Encoder
     from partialab.model.encoding.features import features_of
     from partialab.model.encoding.language_check import warn_of_language
     from partialab.model.encoding.registry import open_encoder
@@ -232,8 +231,7 @@ def _candidates(
     else:
         name = encoder_name(space, last_options(space))
         encoder = open_encoder(name, device=resolve_device(device))
-        if isinstance(encoder, Encoder):
-            warn_of_language(texts, encoder, space.progress)
+        warn_of_language(texts, encoder, space.progress)
         features = features_of(texts, encoder, cache=space.cache, progress=space.progress)
     return {
         key: replace(found[key], vectors=vectors, belief=belief)

@@ -19,6 +19,7 @@ from partialab.model.encoding.encoder import Features, Source
 from partialab.model.encoding.features import cache_of
 from partialab.model.encoding.registry import open_encoder
 from partialab.model.jobs import encoding_job
+from partialab.model.settings import PRESETS
 from partialab.progress import SILENT
 from partialab.project.models import training
 from partialab.project.models.options import encoder_name
@@ -56,7 +57,7 @@ def encode_pool(
     source = open_encoder(name, device=None if spread else resolve_device(device))
     if not source.cached:
         raise UsageError(f"The features of {name} are never cached, so there is nothing to do.")
-    if options.preset != "fast":
+    if not PRESETS[options.preset].frozen_encoder:
         space.progress.warn(f"The last training used {options.preset}, which reads no cache.")
     with space.database.transaction() as connection:
         ids = [key for it in (True, False) for key in corpus.trainable_ids(connection, labelled=it)]

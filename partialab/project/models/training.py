@@ -18,6 +18,8 @@ from partialab.labels.metrics import Scores
 from partialab.labels.schema import Schema
 from partialab.labels.sentence import Sentence
 from partialab.model.fingerprints import is_intact, model_fingerprint
+from partialab.model.settings import PRESETS
+from partialab.model.training.data import TrainingData
 from partialab.outputs import check_model_folder
 from partialab.project.loop.pool_sample import unlabelled_sample
 from partialab.project.models.evaluation import dev_gold, score_on_best
@@ -94,8 +96,9 @@ def learn(
             "sentence label. Import labels, or run `partialab annotate` to ask for some."
         )
     from partialab.model.device import resolve_device
-    from partialab.model.training.trainer import TrainingData, train_tagger
+    from partialab.model.training.trainer import train_tagger
 
+    warm = warm and PRESETS[settings.preset].warm_starts
     dev = dev_gold(space) if settings.patience else []
     data = TrainingData(
         material.schema, material.labelled, material.unlabelled, material.transfer, dev
@@ -106,7 +109,7 @@ def learn(
         device=resolve_device(device),
         encoder=encoder_name(space, options),
         vectors=Path(options.vectors) if options.vectors else None,
-        earlier=_earlier(space, material, device) if warm and settings.preset == "fast" else None,
+        earlier=_earlier(space, material, device) if warm else None,
         cache=space.cache,
         progress=space.progress,
     )
@@ -137,7 +140,8 @@ def train(
     space: Workspace, options: TrainOptions, device: str, *, warm: bool = False
 ) -> tuple[Trained, Tagger]:
     """Train on every label, save the model as ``models/latest`` and score it if possible."""
-    tuned = Path(encoder_name(space, options)) if options.preset == "finetune" else None
+    preset = PRESETS[options.settings().preset]
+    tuned = Path(encoder_name(space, options)) if preset.tuned_encoder else None
     inputs = [options.vectors, tuned if tuned and tuned.is_absolute() else None]
     check_model_folder(space.latest_model, inputs=inputs)
     began = time.perf_counter()
@@ -195,7 +199,7 @@ def model_fault(space: Workspace, last: history.Training) -> str | None:
     with suppress(OSError, ValueError, KeyError, TypeError):
         facts = json.loads((folder / "model.json").read_bytes())["facts"]
         same = all(facts[key] == summary[key] for key in ("sentences", "kinds", "scores"))
-        frozen = summary["options"]["preset"] == "fast"
+        frozen = PRESETS[summary["options"]["preset"]].frozen_encoder
         if same and is_intact(folder, summary.get("fingerprint"), frozen=frozen):
             return None
     shared = ", unless another folder has trained on this database since" * bool(space.db_url)

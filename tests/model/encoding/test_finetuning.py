@@ -9,7 +9,8 @@ from partialab.model.encoding.encoder import Encoder
 from partialab.model.encoding.finetuning import TunedEncoder
 from partialab.model.settings import Settings
 from partialab.model.training import optimiser
-from partialab.model.training.trainer import TrainingData, train_tagger
+from partialab.model.training.data import TrainingData
+from partialab.model.training.trainer import train_tagger
 from tests.reviews import SCHEMA, reviews, sentences
 
 CPU = torch.device("cpu")

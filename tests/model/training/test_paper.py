@@ -15,8 +15,9 @@ from partialab.model.network.word_embeddings import SPELLING_SIZE, UNKNOWN, High
 from partialab.model.network.word_vectors import read_vectors
 from partialab.model.settings import Settings
 from partialab.model.training import optimiser
+from partialab.model.training.data import TrainingData
 from partialab.model.training.stages import fit
-from partialab.model.training.trainer import TrainingData, train_tagger
+from partialab.model.training.trainer import train_tagger
 from tests.reviews import SCHEMA, reviews, sentences
 
 CPU = torch.device("cpu")
