@@ -19,7 +19,7 @@ from partialab.project.models import training
 from partialab.project.models.evaluation import score_gold, stored_gold
 from partialab.project.status import status
 from partialab.project.workspace import Workspace
-from partialab.reports.project import project_page
+from partialab.reports.pages import project_page
 from partialab.sampling.costs import Costs, Work
 from partialab.sampling.forecast import forecast
 

@@ -1,4 +1,4 @@
-"""Charts as inline SVG. They hold no user text: legends and names are in the page's HTML."""
+"""Charts as inline SVG. They contain no user text, because the legends are in the page's HTML."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ _STYLE: dict[str, object] = {
 
 @dataclass(frozen=True)
 class Curve:
-    """F1 against hours, with the edges of its band."""
+    """A learning curve: F1 against hours, with the bounds of its confidence band."""
 
     colour: str
     hours: Sequence[float]
@@ -40,7 +40,7 @@ class Curve:
 
 
 def curves_chart(curves: Sequence[Curve], x_label: str) -> Markup:
-    """Learning curves. The scale fits the lines, so a very wide band may run off it."""
+    """Plot learning curves. The axis fits the lines, so a very wide band may be cut off."""
     with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
         axes = _axes(x_label, "F1", height=3.6)
         for curve in curves:
@@ -58,7 +58,7 @@ def curves_chart(curves: Sequence[Curve], x_label: str) -> Markup:
 
 
 def mix_chart(rounds: Sequence[Mapping[str, float]], colours: Mapping[str, str]) -> Markup:
-    """Stacked bars: the share of each round's cost that went to each kind of question."""
+    """Plot the share of each round's cost that went to each kind of question, as stacked bars."""
     with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
         axes = _axes("Round", "% of the round's cost", height=2.6)
         numbers = np.arange(1, len(rounds) + 1)
@@ -87,5 +87,5 @@ def _svg(axes: Axes) -> Markup:
         stream, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))
     )
     svg = stream.getvalue()
-    # Inline SVG needs no namespaces, and without them the page names no address at all.
+    # Inline SVG needs no namespaces, and without them the page contains no URL at all.
     return Markup(re.sub(r' xmlns(:\w+)?="[^"]*"', "", svg[svg.index("<svg") :]))

@@ -1,16 +1,26 @@
-"""Filling the templates. Everything but the charts is escaped."""
+"""The HTML reports of a project and of a simulation. Everything but the charts is escaped."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from itertools import cycle
 from typing import Any
 
+import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from partialab.labels.questions import QUESTION_KINDS
+from partialab.reports.charts import GREY, PALETTE, Curve, curves_chart, mix_chart
 from partialab.units import counted, duration
+
+Json = Mapping[str, Any]
+
+# A saving this close to 1 does not justify changing one's workflow.
+_MIN_SAVING = 1.05
 
 
 def render(template: str, **values: Any) -> str:
-    """A whole page from ``templates/``."""
+    """Render a whole page from ``templates/``."""
     environment = Environment(
         loader=PackageLoader("partialab.reports"),
         autoescape=True,
@@ -20,3 +30,121 @@ def render(template: str, **values: Any) -> str:
     )
     environment.filters.update(duration=duration, counted=counted, score="{:.3f}".format)
     return environment.get_template(template).render(**values)
+
+
+def project_page(facts: Json) -> str:
+    """The report of a project: time spent, scores, measured costs and a forecast."""
+    curves = [
+        Curve(
+            colour,
+            [point["cost"] / 3600 for point in points],
+            [point["f1"] for point in points],
+            [point["low"] for point in points],
+            [point["high"] for point in points],
+            dashed=dashed,
+        )
+        for points, colour, dashed in (
+            (facts["curve"], PALETTE[0], False),
+            (facts["forecast"]["curve"] if facts["forecast"] else [], PALETTE[1], True),
+        )
+        if points
+    ]
+    chart = curves_chart(curves, "Hours of annotation in the training data") if curves else None
+    return render("project.html", facts=facts, chart=chart, palette=PALETTE)
+
+
+def simulation_page(summary: Json) -> str:
+    """The report of a simulation: a recommendation, then the results for each cost model."""
+    kind_colours: dict[str, str] = dict(zip(QUESTION_KINDS, PALETTE, strict=False))
+    sections = []
+    for name, result in summary["results"].items():
+        policies = result["policies"]
+        colours = {**dict(zip(policies, cycle(PALETTE))), "random": GREY}
+        hours = [budget / 3600 for budget in result["budgets"]]
+        curves = [
+            Curve(
+                colours[policy],
+                hours,
+                found["f1"],
+                np.subtract(found["f1"], found["f1_margin"]).tolist(),
+                np.add(found["f1"], found["f1_margin"]).tolist(),
+            )
+            for policy, found in policies.items()
+        ]
+        one_rate = all(price["rate"] == 1 for price in result["costs"]["prices"].values())
+        x_label = "Annotator hours" if one_rate else "Annotator hours at the full pay rate"
+        sections.append(
+            {
+                **result,
+                "name": name,
+                "answer": answer(result, summary["seeds"]),
+                "cheap": cheap_verdict(result),
+                "colours": colours,
+                "curves": curves_chart(curves, x_label),
+                "mixes": {
+                    policy: mix_chart(found["spent"], kind_colours)
+                    for policy, found in policies.items()
+                    if _uses_cheap_questions(found)
+                },
+            }
+        )
+    return render("simulation.html", summary=summary, sections=sections, kinds=kind_colours)
+
+
+def answer(result: Json, seeds: int) -> str:
+    """The recommendation: which policy to use, what it saved, and the interval of that saving."""
+    policies = result["policies"]
+    rivals = {name: found for name, found in policies.items() if name != "random"}
+    name = max(rivals, key=lambda policy: rivals[policy]["saving"], default="random")
+    best = policies[name]
+    reached = [level for level in best["levels"] if level["how"] != "extrapolated"]
+    if best["saving"] < _MIN_SAVING or not reached:
+        level = policies["random"]["levels"][-1]
+        lead = "No policy clearly beat random selection here. " if rivals else ""
+        return (
+            f"{lead}Labelling random sentences in full reached F1 {level['f1']:.2f} in "
+            f"{_amount(level['budget'], result)}, as a mean over {counted(seeds, 'seed')}."
+        )
+    level = reached[-1]
+    text = (
+        f"Use {name}. It reached F1 {level['f1']:.2f} in {_amount(level['budget'], result)} of "
+        f"annotator time, where random selection needed {_amount(level['baseline'], result)}. "
+        f"Averaged over three F1 targets, random selection cost {best['saving']:.2f} times as much"
+    )
+    if best["saving_interval"] is None:
+        return f"{text}. For a confidence interval, run it with --seeds 3 or more."
+    low, high = best["saving_interval"]
+    caveat = "" if low > 1 else " The interval includes no saving, so run more seeds to be sure."
+    return f"{text} (95% interval {low:.2f} to {high:.2f}, from {seeds} seeds).{caveat}"
+
+
+def cheap_verdict(result: Json) -> str | None:
+    """Whether cheap questions beat full questions alone. None if no policy could ask them."""
+    policies = result["policies"]
+    mixer = next((name for name in ("coverage", "fixed-mix") if name in policies), None)
+    if mixer is None:
+        return None
+    if not _uses_cheap_questions(policies[mixer]):
+        return f"Cheap questions do not pay off here: {mixer} asked only full questions."
+    plain = [name for name, found in policies.items() if not _uses_cheap_questions(found)]
+    rival = max(plain, key=lambda name: policies[name]["saving"])
+    mixed, full = policies[mixer]["saving"], policies[rival]["saving"]
+    figures = f"the saving is {mixed:.2f} for {mixer} and {full:.2f} for {rival} (full questions)."
+    if mixed < _MIN_SAVING * full:
+        return f"Cheap questions do not pay off here: {figures}"
+    interval = policies[mixer]["saving_interval"]
+    if interval is None or interval[0] <= full:
+        return (
+            f"Cheap questions may pay off here, but the gap is within the seeds' noise: {figures}"
+        )
+    return f"Cheap questions pay off here: {figures}"
+
+
+def _uses_cheap_questions(found: Json) -> bool:
+    return any(kind != "full" for spent in found["spent"] for kind in spent)
+
+
+def _amount(cost: float, result: Json) -> str:
+    rate = result["costs"]["hourly_rate"]
+    money = "" if rate is None else f" ({cost / 3600 * rate:,.2f} at {rate:g} an hour)"
+    return duration(cost) + money

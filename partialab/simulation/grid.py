@@ -137,7 +137,7 @@ def simulate_task(
 
     from partialab.model.device import resolve_device
     from partialab.model.encoding.features import features_of
-    from partialab.reports.simulation import simulation_page
+    from partialab.reports.pages import simulation_page
     from partialab.simulation.replay import Bench, execute
 
     folder = Path(output).absolute()

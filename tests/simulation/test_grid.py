@@ -6,7 +6,7 @@ import pytest
 
 from partialab import simulate
 from partialab.model.settings import Settings
-from partialab.reports.simulation import answer, cheap_verdict
+from partialab.reports.pages import answer, cheap_verdict
 from tests.reviews import reviews, write_jsonl
 
 QUICK = Settings(width=16, max_steps=10, self_steps=5)
