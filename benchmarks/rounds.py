@@ -40,12 +40,12 @@ from benchmarks import corpora
 from partialab import Project, formats
 from partialab.model.settings import DEFAULT_ENCODER
 from partialab.project.annotators.gold import GoldAnnotator
+from partialab.screens.names import KEY
+from partialab.screens.screen import result_of
 from partialab.store import queues
 from partialab.store.database import Database
 from partialab.studio.addresses import free_port
-from partialab.studio.names import KEY
 from partialab.studio.server import PrivateServer, ServerInfo
-from partialab.studio.tasks import result_of
 
 _QUICK_RUNS = 5
 

@@ -14,9 +14,9 @@ from partialab import Project, cli, formats
 from partialab.bundled import bundled
 from partialab.labels.questions import QUESTION_KINDS
 from partialab.project.annotators.gold import GoldAnnotator
+from partialab.screens.screen import result_of
 from partialab.studio.addresses import free_port
 from partialab.studio.server import PrivateServer
-from partialab.studio.tasks import result_of
 from tests.studio_browser import annotator_at
 from tests.studio_fixtures import answer_task, configure, questions_of
 

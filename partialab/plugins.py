@@ -25,6 +25,7 @@ _KINDS = {
     "tokenizer": ("partialab.tokenizers", ("__call__",)),
     "encoder": ("partialab.encoders", ("__call__",)),
     "policy": ("partialab.policies", ("__call__",)),
+    "screen": ("partialab.screens", ("headline", "lay_out", "result", "read")),
     "executor": ("partialab.executors", ("__call__",)),
 }
 """The entry point group of each kind of part, and the methods that such a part must have."""

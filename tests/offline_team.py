@@ -7,7 +7,7 @@ import pytest
 
 from partialab import Project
 from partialab.project.annotators.task_files import take_answers
-from partialab.studio.names import KEY
+from partialab.screens.names import KEY
 from tests.reviews import reviews, write_jsonl
 from tests.studio_fixtures import questions_of
 

@@ -10,11 +10,11 @@ import pytest
 
 from partialab import Project
 from partialab.project.annotators.gold import GoldAnnotator
+from partialab.screens.screen import result_of
 from partialab.store import queues
 from partialab.studio.addresses import free_port
 from partialab.studio.client import Studio
 from partialab.studio.server import PrivateServer, ServerInfo
-from partialab.studio.tasks import result_of
 from tests.reviews import SCHEMA, full, read_jsonl, reviews
 
 GOLD = {record["text"]: full(record).spans for record in reviews(160)}

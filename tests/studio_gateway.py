@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
 
-from partialab.studio.names import KEY
+from partialab.screens.names import KEY
 
 
 class Handler(BaseHTTPRequestHandler):

@@ -13,6 +13,7 @@ FLOORS = [
     {"errors", "progress", "bundled", "printable", "units", "compat"},
     {"plugins", "atomic", "outputs"},
     {"labels", "crf", "executors"},
+    {"screens"},
     {"model", "formats", "store", "studio", "reports"},
     {"sampling"},
     {"project", "simulation"},

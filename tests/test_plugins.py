@@ -12,6 +12,7 @@ from partialab.labels.sentence import Sentence
 from partialab.labels.tokenizers import TOKENIZERS, tokenizing
 from partialab.model.encoding.registry import ENCODERS
 from partialab.sampling.planning import POLICIES
+from partialab.screens.screen import SCREENS
 from tests.plugin_fixtures import install  # noqa: F401
 from tests.reviews import read_jsonl
 
@@ -90,7 +91,7 @@ def test_the_built_in_parts_are_entry_points_that_load(cli):
     listed = [
         each for each in cli("plugins", "--json")["plugins"] if each["package"] == "partialab"
     ]
-    registries = READERS, WRITERS, TOKENIZERS, ENCODERS, POLICIES, EXECUTORS
+    registries = READERS, WRITERS, TOKENIZERS, ENCODERS, POLICIES, SCREENS, EXECUTORS
     loaded = [(registry.kind, name) for registry in registries for name in registry.built_in()]
     assert [(each["kind"], each["name"]) for each in listed] == loaded
     assert {("policy", "coverage"), ("reader", "conll"), ("executor", "local")} < set(loaded)

@@ -1,1 +1,1 @@
-"""Questions as Label Studio tasks, answers as annotations, and a private server to ask them on."""
+"""A client for Label Studio's API, and a private Label Studio server."""

@@ -12,11 +12,11 @@ from datetime import timedelta
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from partialab.studio.configs import Screen
+from partialab.screens.names import KEY, MODEL_VERSION
+from partialab.screens.results import Json
+from partialab.screens.screen import Screen
 from partialab.studio.errors import StudioError
-from partialab.studio.names import KEY, MODEL_VERSION
 from partialab.studio.remote import RemoteTask, key_of, remote_task, server_time
-from partialab.studio.tasks import Json
 
 if TYPE_CHECKING:
     from label_studio_sdk import LabelStudio

@@ -2,28 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from partialab.studio.names import KEY
-from partialab.studio.tasks import Json
-
-
-@dataclass(frozen=True)
-class RawAnswer:
-    """One annotation as the server holds it. An edit keeps the ``id``.
-
-    ``annotator`` is an e-mail address, if known. ``seconds`` is clock time, idle time included.
-    """
-
-    id: int
-    annotator: str | None
-    seconds: float | None
-    skipped: bool
-    result: list[Json]
+from partialab.screens.names import KEY
+from partialab.screens.results import Json, RawAnswer, raw_answer
 
 
 @dataclass(frozen=True)
@@ -50,8 +35,8 @@ def server_time(moment: datetime | str) -> str:
     return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
 
 
-def remote_task(task: Json, person: Callable[[int], str | None]) -> RemoteTask:
-    """Read one of our tasks, naming users by ``person``. A ``ValueError`` says what is wrong."""
+def remote_task(task: Json, user_name: Callable[[int], str]) -> RemoteTask:
+    """Read one of our tasks, or raise ``ValueError``. ``user_name`` names a user by their id."""
     annotations = task.get("annotations")
     # A missing field would otherwise read as a deleted answer, or as one that says "no spans".
     if not isinstance(annotations, list) or not all(
@@ -60,13 +45,7 @@ def remote_task(task: Json, person: Callable[[int], str | None]) -> RemoteTask:
     ):
         raise ValueError("its annotations are missing, or lack an id or a result")
     answers = {
-        each["id"]: RawAnswer(
-            each["id"],
-            _annotator(each.get("completed_by"), person),
-            _seconds(each.get("lead_time")),
-            bool(each.get("was_cancelled")),
-            each["result"] or [],
-        )
+        each["id"]: raw_answer(each, user_name)
         for each in sorted(annotations, key=lambda each: each["id"])
     }
     created, updated = (
@@ -74,13 +53,3 @@ def remote_task(task: Json, person: Callable[[int], str | None]) -> RemoteTask:
         for name in ("created_at", "updated_at")
     )
     return RemoteTask(task["data"][KEY], task.get("id", 0), (*answers.values(),), created, updated)
-
-
-def _annotator(user: Any, person: Callable[[int], str | None]) -> str | None:
-    if isinstance(user, dict):
-        user = user.get("email") or user.get("id")
-    return person(user) if isinstance(user, int) else user if isinstance(user, str) else None
-
-
-def _seconds(value: Any) -> float | None:
-    return float(value) if type(value) in (int, float) and 0 <= value < math.inf else None

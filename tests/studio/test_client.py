@@ -11,14 +11,12 @@ from partialab.labels.annotation import Annotation, Span
 from partialab.labels.questions import QUESTION_KINDS, Question
 from partialab.labels.schema import Schema, make_label
 from partialab.labels.sentence import Sentence
+from partialab.screens.instructions import Wording
+from partialab.screens.names import KEY
+from partialab.screens.screen import read_answer, result_of, screen_of, task_of
 from partialab.studio import client
 from partialab.studio.addresses import free_port
-from partialab.studio.answers import read_answer
 from partialab.studio.client import Studio
-from partialab.studio.configs import screen_of
-from partialab.studio.instructions import Wording
-from partialab.studio.names import KEY
-from partialab.studio.tasks import result_of, task_of
 from tests.studio_fixtures import answer_task, call_api, next_task
 
 pytestmark = pytest.mark.studio

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from partialab.project.annotators.label_studio import connect, has_tasks
 from partialab.project.annotators.sync import Exchange
 from partialab.project.workspace import Workspace
+from partialab.screens.results import Json
 from partialab.store import queues
 from partialab.store.queues import Asked
 from partialab.studio.client import Studio
 from partialab.studio.errors import StudioError
-from partialab.studio.tasks import Json
 
 
 def erase_tasks(

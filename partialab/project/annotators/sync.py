@@ -17,6 +17,7 @@ from partialab.project.annotators.label_studio import Server
 from partialab.project.annotators.protocol import Pulled, store_answers
 from partialab.project.annotators.tasks import Screens
 from partialab.project.workspace import Workspace
+from partialab.screens.screen import has_prediction
 from partialab.store import queues
 from partialab.store.queues import Asked, Queue
 from partialab.store.rows import digest
@@ -120,10 +121,7 @@ class Exchange:
         for asked in sent:
             if asked.question.annotators > 1:
                 self._studio.ask_several(ids[asked.key], asked.question.annotators)
-        if not project.suggesting and any(
-            asked.question.suggestion is not None or asked.question.kind == "focus"
-            for asked in sent
-        ):
+        if not project.suggesting and any(has_prediction(asked.question) for asked in sent):
             self._studio.show_suggestions(project.id)
         self._note_ids(key, ids)
         # Tasks that came before a crash were counted as strangers, and are ours from now on.

@@ -16,8 +16,8 @@ from partialab.labels.questions import QUEUE_KINDS
 from partialab.project.annotators.protocol import Pulled, store_answers
 from partialab.project.annotators.tasks import Screens
 from partialab.project.workspace import Workspace
+from partialab.screens.names import KEY
 from partialab.store import queues
-from partialab.studio.names import KEY
 from partialab.studio.remote import key_of, remote_task
 from partialab.units import counted
 

@@ -12,15 +12,13 @@ from sqlalchemy import Connection
 from partialab.labels.questions import QueueKind
 from partialab.labels.schema import Label, Schema
 from partialab.project.workspace import Workspace
+from partialab.screens.instructions import Wording
+from partialab.screens.results import Json, RawAnswer
+from partialab.screens.screen import Screen, read_answer, screen_of, task_of
 from partialab.store import label_types, queues
 from partialab.store.answers import Reply
 from partialab.store.context import contexts_of
 from partialab.store.queues import Asked
-from partialab.studio.answers import read_answer
-from partialab.studio.configs import Screen, screen_of
-from partialab.studio.instructions import Wording
-from partialab.studio.remote import RawAnswer
-from partialab.studio.tasks import Json, task_of
 
 _LONGEST_ASIDE = 400
 

@@ -12,11 +12,10 @@ from partialab.labels.questions import Question
 from partialab.labels.schema import Schema
 from partialab.project.loop.pricing import timing_of
 from partialab.sampling.costs import Costs
+from partialab.screens.results import RawAnswer
+from partialab.screens.screen import read_answer, result_of
 from partialab.store.answers import Spent
 from partialab.store.queues import Asked
-from partialab.studio.answers import read_answer
-from partialab.studio.remote import RawAnswer
-from partialab.studio.tasks import result_of
 
 
 @dataclass(frozen=True)

@@ -15,11 +15,11 @@ from partialab.labels.questions import Question
 from partialab.progress import Progress
 from partialab.project.annotators.label_studio import connect
 from partialab.project.annotators.sync import Exchange
+from partialab.screens.names import KEY
 from partialab.store import corpus, queues
 from partialab.store.database import Database
 from partialab.studio import client
 from partialab.studio.errors import StudioError
-from partialab.studio.names import KEY
 from tests.reviews import reviews, write_jsonl
 from tests.studio_fixtures import (
     answer_task,

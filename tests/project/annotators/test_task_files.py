@@ -10,9 +10,9 @@ from partialab.project.annotators.protocol import Pulled
 from partialab.project.annotators.task_files import take_answers
 from partialab.project.data import suggestions
 from partialab.project.loop import selection as selecting
+from partialab.screens.results import RawAnswer
+from partialab.screens.screen import read_answer
 from partialab.store import queues
-from partialab.studio.answers import read_answer
-from partialab.studio.remote import RawAnswer
 from tests.offline_team import Desk
 from tests.reviews import SCHEMA, reviews, write_jsonl
 from tests.studio_fixtures import GOLD, configure, labelled, questions_of, right_answer

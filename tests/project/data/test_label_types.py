@@ -5,8 +5,8 @@ import pytest
 from partialab.labels.annotation import Annotation, Span
 from partialab.labels.schema import make_label
 from partialab.project.models.training import load_material
+from partialab.screens.screen import result_of
 from partialab.store import corpus
-from partialab.studio.tasks import result_of
 from tests.reviews import reviews, write_jsonl
 from tests.studio_fixtures import GOLD, labelled, right_answer
 

@@ -6,7 +6,7 @@ from partialab import Project
 from partialab.labels.annotation import Annotation
 from partialab.labels.questions import QUESTION_KINDS
 from partialab.project.loop.pricing import pricing
-from partialab.studio.tasks import result_of
+from partialab.screens.screen import result_of
 from tests.reviews import SCHEMA
 from tests.studio_fixtures import GOLD, Team, answer_task, call_api, labelled
 

@@ -14,9 +14,9 @@ import pytest
 from partialab import Project
 from partialab.progress import Progress
 from partialab.project.annotators.label_studio import connect
+from partialab.screens.names import KEY
 from partialab.studio.accounts import add_user
 from partialab.studio.addresses import free_port
-from partialab.studio.names import KEY
 from tests.reviews import reviews, write_jsonl
 from tests.studio_fixtures import (
     GOLD,

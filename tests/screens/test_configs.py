@@ -6,18 +6,18 @@ from xml.etree.ElementTree import fromstring
 import pytest
 
 from partialab.errors import UsageError
-from partialab.labels.questions import QUESTION_KINDS, QuestionKind
 from partialab.labels.schema import Schema
-from partialab.studio.configs import label_config
-from partialab.studio.instructions import project_title
-from partialab.studio.names import NONE, UNSURE, control_name, stored_value
+from partialab.screens.instructions import Wording
+from partialab.screens.names import NONE, UNSURE, control_name, stored_value
+from partialab.screens.screen import screen_of
 
+KINDS = ("full", "segmentation", "type", "focus", "sentence")
 THIRTY = [f"type {number}" for number in range(30)]
-TYPED_KINDS = [kind for kind in QUESTION_KINDS if kind != "segmentation"]
+TYPED_KINDS = [kind for kind in KINDS if kind != "segmentation"]
 
 
-def options(kind: QuestionKind, schema: Schema) -> list[dict[str, str]]:
-    view = fromstring(label_config(kind, schema))
+def options(kind: str, schema: Schema) -> list[dict[str, str]]:
+    view = fromstring(screen_of(kind, schema).config)
     return [node.attrib for node in view.iter() if node.tag in ("Label", "Choice")]
 
 
@@ -42,7 +42,7 @@ def test_adding_types_moves_no_key_or_colour(kind):
 def test_names_stay_text(kind):
     markup = '"/><Image value="x'
     schema = Schema.of({"$facet <i>": [markup, "$price", "a\x00b"], "b": ["c"]})
-    config = label_config(kind, schema)
+    config = screen_of(kind, schema).config
     assert set(re.findall(r"\$\w+", config)) <= {"$text", "$html", "$about", "$before", "$after"}
     assert markup in [option["value"] for option in options(kind, schema)]
     assert fromstring(config).find(".//Image") is None
@@ -64,11 +64,16 @@ def test_facets_with_similar_names_get_different_controls():
 @pytest.mark.parametrize("kind", ["type", "sentence"])
 def test_questions_about_types_need_types(kind):
     with pytest.raises(UsageError, match="need types"):
-        label_config(kind, Schema())
+        screen_of(kind, Schema())
 
 
 @pytest.mark.parametrize("name", ["", "x", "long " * 40])
 def test_titles_fit_the_server_and_tell_the_kinds_apart(name):
-    titles = {project_title(name, kind) for kind in QUESTION_KINDS}
-    assert len(titles) == len(QUESTION_KINDS)
+    titles = {screen_of(kind, Schema.of({"a": ["b"]}), Wording(name)).title for kind in KINDS}
+    assert len(titles) == len(KINDS)
     assert all(3 <= len(title) <= 50 for title in titles)
+
+
+def test_a_kind_without_a_screen_is_an_error():
+    with pytest.raises(UsageError, match=r"'boundary'.*full, .*plugin"):
+        screen_of("boundary", Schema())

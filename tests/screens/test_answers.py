@@ -6,13 +6,13 @@ import pytest
 
 from partialab.errors import UsageError
 from partialab.labels.annotation import Annotation, Span
-from partialab.labels.questions import QUESTION_KINDS, Question
+from partialab.labels.questions import Question
 from partialab.labels.schema import Schema, make_label
 from partialab.labels.sentence import Sentence
-from partialab.studio.answers import Answer, read_answer
-from partialab.studio.remote import RawAnswer
-from partialab.studio.tasks import result_of, task_of
+from partialab.screens.results import RawAnswer
+from partialab.screens.screen import Answer, read_answer, result_of, task_of
 
+KINDS = ("full", "segmentation", "type", "focus", "sentence")
 TEXT = "😍 The onion soup was great, our waiter rude."
 SCHEMA = Schema.of({"polarity": ["positive", "negative"], "category": ["food", "$service"]})
 SOUP = Span(6, 16, make_label({"polarity": "positive", "category": "food"}))
@@ -54,7 +54,7 @@ EMPTY_ANSWERS = {
 }
 
 
-@pytest.mark.parametrize("kind", QUESTION_KINDS)
+@pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("answers", [ANSWERS, EMPTY_ANSWERS])
 def test_an_answer_comes_back_as_it_was_given(kind, answers):
     raw = RawAnswer(1, "ann@example.com", 3.5, False, result_of(answers[kind], ask(kind), SCHEMA))
@@ -62,19 +62,19 @@ def test_an_answer_comes_back_as_it_was_given(kind, answers):
     assert read_answer(raw, ask(kind), SCHEMA) == Answer("label", expected)
 
 
-@pytest.mark.parametrize("kind", QUESTION_KINDS)
+@pytest.mark.parametrize("kind", KINDS)
 def test_an_accepted_suggestion_says_only_what_was_asked(kind):
     (prediction,) = task_of("k", ask(kind, suggestion=GOLD.spans), SCHEMA)["predictions"]
     assert read(prediction["result"], kind).annotation == ANSWERS[kind]
 
 
-@pytest.mark.parametrize("kind", QUESTION_KINDS)
+@pytest.mark.parametrize("kind", KINDS)
 def test_an_empty_answer_is_a_label_and_a_skip_is_not(kind):
     assert read([], kind).annotation == EMPTY_ANSWERS[kind]
     assert read(result_of(GOLD, ask(kind), SCHEMA), kind, skipped=True) == Answer("skip")
 
 
-@pytest.mark.parametrize("kind", QUESTION_KINDS)
+@pytest.mark.parametrize("kind", KINDS)
 def test_an_answer_keeps_its_meaning_when_the_schema_changes(kind):
     later = Schema.of(
         {"new": ["x"], "category": ["price", "food", "$service"]}
@@ -156,7 +156,7 @@ def test_a_bad_answer_is_set_aside_with_its_reason(kind, result, reason):
 
 
 def test_only_a_focus_question_has_a_prediction_without_a_suggestion():
-    tasks = {kind: task_of("k", ask(kind), SCHEMA) for kind in QUESTION_KINDS}
+    tasks = {kind: task_of("k", ask(kind), SCHEMA) for kind in KINDS}
     assert [kind for kind, task in tasks.items() if "predictions" in task] == ["focus"]
     (word,) = tasks["focus"]["predictions"][0]["result"]
     assert word["readonly"]

@@ -1,0 +1,187 @@
+"""What a kind of question must define for Label Studio, and the functions that look it up."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Literal
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from partialab.errors import UsageError
+from partialab.labels.annotation import Annotation, Stretch
+from partialab.labels.questions import Question
+from partialab.labels.schema import Schema
+from partialab.plugins import Registry
+from partialab.screens.controls import STYLE
+from partialab.screens.instructions import PLAIN, Wording, instructions
+from partialab.screens.names import KEY, MODEL_VERSION, QUESTION
+from partialab.screens.results import Entry, Json, RawAnswer, ResultError, entries_of, snapped
+
+_TITLE_LENGTH = 50  # the server's limit
+_ASIDES = {"about": "", "before": "", "after": "", "note": ""}
+_LAST_STEP = (
+    "Grey text is only there to help you read. "
+    "Ctrl+Enter (Cmd+Enter on a Mac) submits. Skip gives no answer at all."
+)
+
+
+class QuestionScreen(ABC):
+    """Everything that Label Studio needs for one kind of question.
+
+    Register a subclass under the kind's name in the entry point group ``partialab.screens``.
+    """
+
+    title: str
+    """A few words that end the title of the Label Studio project."""
+
+    steps: tuple[str, ...] = ()
+    """The lines of the instructions that explain how to answer."""
+
+    asks_types = True
+    """Whether the annotator chooses types, so that the instructions list their keys."""
+
+    needs_types = False
+    """Whether the screen is useless in a project that has no types."""
+
+    def __init__(self, schema: Schema, wording: Wording = PLAIN) -> None:
+        self.schema, self.wording = schema, wording
+
+    @abstractmethod
+    def headline(self) -> str:
+        """The line at the top of the screen."""
+
+    @abstractmethod
+    def lay_out(self, view: Element) -> None:
+        """Add the sentence and the controls to the label config, below the headline."""
+
+    @abstractmethod
+    def result(self, annotation: Annotation, question: Question) -> list[Json]:
+        """What an annotator who agrees with ``annotation`` submits. Suggestions use this too."""
+
+    @abstractmethod
+    def read(self, entries: list[Entry], question: Question) -> Annotation | None:
+        """The label that a result gives, or None for "unsure". May raise ``ResultError``."""
+
+    def unsure_result(self) -> list[Json] | None:
+        """What an annotator who is unsure submits, if the screen has such an answer."""
+        return None
+
+    def data(self, question: Question) -> Json:
+        """Any fields that the label config needs in the task's data, besides the text."""
+        return {}
+
+    def has_prediction(self, question: Question) -> bool:
+        """Whether the task comes with a result already filled in."""
+        return question.suggestion is not None
+
+
+SCREENS: Registry[type[QuestionScreen]] = Registry("screen")
+
+
+@dataclass(frozen=True)
+class Screen:
+    """A Label Studio project's title, its label config, and its instructions as HTML."""
+
+    title: str
+    config: str
+    instructions: str
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A parsed answer. A label has an ``annotation``, and a rejected answer has a ``reason``."""
+
+    outcome: Literal["label", "unsure", "skip", "rejected"]
+    annotation: Annotation | None = None
+    reason: str | None = None
+
+
+def screen_of(kind: str, schema: Schema, wording: Wording = PLAIN) -> Screen:
+    """Everything that a Label Studio project shows for one kind of question, or for ``review``."""
+    screen = SCREENS.named(kind)(schema, wording)
+    if screen.needs_types and not schema.facets:
+        raise UsageError(f"{kind} questions need types, but this project has none.")
+    view = Element("View")
+    SubElement(view, "Style").text = STYLE
+    SubElement(view, "Header", value=screen.headline(), size="5")
+    screen.lay_out(view)
+    indent(view)
+    steps = [screen.headline(), *screen.steps, _LAST_STEP]
+    return Screen(
+        _title(wording.title, f": {screen.title}"),
+        tostring(view, encoding="unicode"),
+        instructions(schema, wording, steps, keyed=screen.asks_types),
+    )
+
+
+def _title(name: str, ending: str) -> str:
+    room = _TITLE_LENGTH - len(ending)
+    name = " ".join(name.split()) or "partialab"
+    return (name if len(name) <= room else name[: room - 1] + "…") + ending
+
+
+def task_of(
+    key: str, question: Question, schema: Schema, asides: Mapping[str, str] | None = None
+) -> Json:
+    """The task that asks ``question``.
+
+    ``asides`` are the grey lines around the sentence: ``about`` shows its meta, ``before`` and
+    ``after`` its neighbours, and ``note`` a message for a reviewer.
+    """
+    screen = SCREENS.named(question.kind)(schema)
+    asked = {"kind": question.kind, "highlight": [*map(int, question.highlight or ())]}
+    data = {"text": question.text, **_ASIDES, **(asides or {}), KEY: key, QUESTION: asked}
+    task: Json = {"data": data | screen.data(question)}
+    if screen.has_prediction(question):
+        result = screen.result(Annotation("full", question.suggestion or ()), question)
+        task["predictions"] = [{"model_version": MODEL_VERSION, "result": result}]
+    return task
+
+
+def has_prediction(question: Question) -> bool:
+    """Whether the task of ``question`` carries a prediction, which its project must show."""
+    return SCREENS.named(question.kind)(Schema()).has_prediction(question)
+
+
+def result_of(annotation: Annotation | None, question: Question, schema: Schema) -> list[Json]:
+    """What a person who gives this answer submits. None stands for "mixed or unsure".
+
+    The annotation may say more than was asked, as gold labels do. The rest is left out.
+    """
+    screen = SCREENS.named(question.kind)(schema)
+    result = screen.unsure_result() if annotation is None else screen.result(annotation, question)
+    if result is None:
+        raise UsageError(f'A {question.kind} question has no "mixed or unsure" answer; skip it.')
+    return result
+
+
+def read_answer(raw: RawAnswer, question: Question, schema: Schema) -> Answer:
+    """Read an answer to ``question``. It may have been given when ``schema`` had fewer types."""
+    if raw.skipped:  # its result can still hold the suggestion
+        return Answer("skip")
+    try:
+        entries = snapped(entries_of(raw.result), question.sentence)
+        annotation = SCREENS.named(question.kind)(schema).read(entries, question)
+    except ResultError as error:
+        return Answer("rejected", reason=str(error))
+    if annotation is None:
+        return Answer("unsure")
+    for facet, name in annotation.pairs():
+        if (facet, name) not in schema.pairs():
+            return Answer("rejected", reason=f"{name!r} is not a type of {facet!r}")
+    return Answer("label", replace(annotation, annotator=raw.annotator, seconds=raw.seconds))
+
+
+def highlight_of(question: Question) -> Stretch:
+    """The offsets of the text that a question is about, for kinds that need them."""
+    if question.highlight is None:
+        raise UsageError(f"A {question.kind} question needs a highlight.")
+    return question.highlight
+
+
+def at_highlight(annotation: Annotation, question: Question) -> Annotation:
+    """The annotation with only the spans that overlap the question's highlight."""
+    start, end = highlight_of(question)
+    spans = (span for span in annotation.spans if span.start < end and start < span.end)
+    return replace(annotation, spans=tuple(spans))
