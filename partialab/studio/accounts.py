@@ -16,28 +16,28 @@ from partialab.studio.server import PrivateServer, ServerInfo
 
 
 def checked_email(email: str) -> str:
-    """An address as the server stores it."""
+    """Validate an email address, and normalise it as the server does."""
     if not re.fullmatch(r"[^@\s]+@[^@\s]+\.[^@\s]+", email.strip()):
-        raise UsageError(f"Invalid e-mail address {email!r}. Write one such as name@example.org.")
+        raise UsageError(f"Invalid e-mail address {email!r}. Use the form name@example.org.")
     return email.strip().lower()
 
 
 def own_server(progress: Progress) -> ServerInfo:
-    """The private server, started if need be, unless the user works with another."""
+    """Start the private server if necessary. Fails if the user has configured another one."""
     server, named = PrivateServer(), os.environ.get("LABEL_STUDIO_URL", "").rstrip("/")
     if named and named != getattr(server.status(), "url", None):
         raise PartialabError(
-            "LABEL_STUDIO_URL names another Label Studio. Invite people from its Organization "
-            "page, or unset the variable to make an account on the private server."
+            "LABEL_STUDIO_URL points to another Label Studio. Invite people from its Organization "
+            "page, or unset the variable to create an account on the private server."
         )
     return with_working_key(server, server.start(progress=progress), progress)
 
 
 def with_working_key(server: PrivateServer, info: ServerInfo, progress: Progress) -> ServerInfo:
-    """``info`` with a key that the running server takes.
+    """``info`` with an API key that the running server accepts.
 
-    Its pages let anyone turn legacy tokens off, and the owner reset theirs. The password still
-    logs in then. A personal token would not do instead, as the owner can have only one.
+    Any user can turn legacy tokens off, and the owner can reset theirs, but the password still
+    works then. A personal access token is no alternative, because the owner can only have one.
     """
     try:
         with _client(info, info.api_key) as api:
@@ -47,8 +47,8 @@ def with_working_key(server: PrivateServer, info: ServerInfo, progress: Progress
             login = {"email": info.email, "password": info.password}
             if not _submit(browser, "/user/login/", login).is_redirect:
                 raise PartialabError(
-                    f"Label Studio at {info.url} refuses both the key and the password that "
-                    "partialab made for it. Set LABEL_STUDIO_URL to that address, and "
+                    f"Label Studio at {info.url} rejected both the key and the password that "
+                    "partialab created for it. Set LABEL_STUDIO_URL to that address, and "
                     "LABEL_STUDIO_API_KEY to a token from its Account & Settings page."
                 )
             allowed = {"legacy_api_tokens_enabled": True}
@@ -58,9 +58,9 @@ def with_working_key(server: PrivateServer, info: ServerInfo, progress: Progress
         raise StudioError(
             f"Could not log in to Label Studio at {info.url} ({type(error).__name__}). Try "
             f"again, or see {server.log}.",
-            passing=True,
+            transient=True,
         ) from None
-    server.keep_key(api_key)
+    server.save_key(api_key)
     progress.warn(
         "The private Label Studio refused partialab's key, so partialab logged in and restored "
         "it. Leave legacy tokens turned on in its settings."
@@ -69,15 +69,15 @@ def with_working_key(server: PrivateServer, info: ServerInfo, progress: Progress
 
 
 def add_user(server: ServerInfo, email: str) -> str:
-    """Make an account, and give its password. Nothing keeps the password, and no mail is sent."""
+    """Create an account and return its password, which is neither stored nor emailed."""
     email, password = checked_email(email), secrets.token_hex(10)
     try:
         with _client(server, server.api_key) as api:
             users = api.get("/api/users/").raise_for_status().json()
             invitation = api.get("/api/invite").raise_for_status().json()["token"]
         if any(user["email"].lower() == email for user in users):
-            raise PartialabError(f"{email} has an account already. Its password is unchanged.")
-        # The API makes accounts that cannot log in, so this fills in the sign-up form.
+            raise PartialabError(f"{email} already has an account. Its password is unchanged.")
+        # Accounts created through the API cannot log in, so this fills in the sign-up form.
         with _client(server) as browser:
             form = {"email": email, "password": password, "how_find_us": "Other"}
             reply = _submit(browser, f"/user/signup/?token={invitation}", form)
@@ -88,7 +88,7 @@ def add_user(server: ServerInfo, email: str) -> str:
         ) from None
     if not reply.is_redirect:
         raise PartialabError(
-            f"Label Studio refused to make an account for {email} (HTTP {reply.status_code}). "
+            f"Label Studio refused to create an account for {email} (HTTP {reply.status_code}). "
             "Check the address."
         )
     return password

@@ -1,4 +1,4 @@
-"""Where the private server may listen."""
+"""Choosing the address and port that the private server listens on."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ LOOPBACK = "127.0.0.1"
 
 
 def free_port() -> int:
-    """A loopback port that nothing uses now."""
+    """A loopback port that is not in use."""
     with socket.create_server((LOOPBACK, 0)) as listener:
         return int(listener.getsockname()[1])
 
@@ -23,7 +23,7 @@ def checked_host(host: str) -> str:
         return LOOPBACK if host == "localhost" else str(ipaddress.IPv4Address(host))
     except ValueError:
         raise UsageError(
-            f"Invalid IPv4 address {host!r}. Give one of this computer's, or 0.0.0.0 for them all."
+            f"Invalid IPv4 address {host!r}. Use one of this computer's, or 0.0.0.0 for all."
         ) from None
 
 
@@ -33,16 +33,16 @@ def is_exposed(host: str) -> bool:
 
 
 def reachable(host: str) -> str:
-    """The address at which this computer finds a server that listens on ``host``."""
+    """The address at which this computer can reach a server that listens on ``host``."""
     return LOOPBACK if ipaddress.IPv4Address(host).is_unspecified else host
 
 
 def choose_port(host: str, wanted: int | None, preferred: int) -> int:
-    """The ``wanted`` port, or with none the ``preferred`` one if it is free, or else any."""
+    """The ``wanted`` port if given, else the ``preferred`` one if it is free, else any."""
     if wanted is None:
         return preferred if _is_free(host, preferred) else free_port()
     if not _is_free(host, wanted):
-        raise PartialabError(f"Port {wanted} is in use or not allowed. Choose another, or none.")
+        raise PartialabError(f"Port {wanted} is in use or not allowed. Choose another --port.")
     return wanted
 
 
@@ -53,8 +53,8 @@ def _is_free(host: str, port: int) -> bool:
         if error.errno == errno.EADDRNOTAVAIL:
             raise PartialabError(f"This computer has no address {host}. Check --host.") from None
         return False
-    # Some systems allow that bind beside a program that listens on every address. Label Studio
-    # also shuns a port that is taken on loopback, whatever its own address.
+    # Some systems allow that bind even if a program listens on every address. Label Studio also
+    # avoids a port that is taken on loopback, whatever its own address.
     with socket.socket() as probe:
         probe.settimeout(1)
         return probe.connect_ex((LOOPBACK, port)) != 0

@@ -1,9 +1,8 @@
-"""The projects and tasks of a Label Studio server."""
+"""Reading and changing the projects and tasks of a Label Studio server."""
 
 from __future__ import annotations
 
 import json
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -12,11 +11,13 @@ from datetime import timedelta
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from tenacity import RetryError, Retrying, retry_if_result, stop_after_delay, wait_exponential
+
 from partialab.screens.names import KEY, MODEL_VERSION
 from partialab.screens.results import Json
 from partialab.screens.screen import Screen
 from partialab.studio.errors import StudioError
-from partialab.studio.remote import RemoteTask, key_of, remote_task, server_time
+from partialab.studio.tasks import RemoteTask, key_of, remote_task, server_time
 
 if TYPE_CHECKING:
     from label_studio_sdk import LabelStudio
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 _BATCH = 500
 _PAGE = 10_000
 _IMPORT_SECONDS = 600
-# An answer is stamped before it is committed, so a cursor stays this far behind the clock.
+# An answer gets its timestamp before it is committed, so a cursor lags by this much.
 _OVERLAP = timedelta(seconds=30)
 # The server applies one list of fields both to a task and to the annotations inside it.
 _ANSWER_FIELDS = (
@@ -45,8 +46,8 @@ class RemoteProject:
     suggesting: bool
 
     def marked(self, marker: str) -> bool:
-        """Whether it was made with ``marker``. Ids get reused, and markers do not."""
-        return _mark(marker) in self.description
+        """Whether it was created with ``marker``. Ids are reused, but markers are not."""
+        return f"[{marker}]" in self.description
 
 
 class Studio:
@@ -61,7 +62,7 @@ class Studio:
         self.url = self._session.url
 
     def projects(self, ids: Sequence[int] | None = None) -> list[RemoteProject]:
-        """Those of the projects with ``ids`` that exist, or all of them, oldest first."""
+        """The existing projects with these ``ids``, or all projects, oldest first."""
         options: Json = {
             "ids": None if ids is None else ",".join(map(str, sorted(set(ids)))),
             "include": "id,description,task_number,model_version",
@@ -86,14 +87,14 @@ class Studio:
         ]
 
     def find_project(self, marker: str) -> int | None:
-        """The id of the oldest project that was made with ``marker``, if there is one."""
+        """The id of the oldest project that was created with ``marker``, if there is one."""
         return min((each.id for each in self.projects() if each.marked(marker)), default=None)
 
     def create_project(self, screen: Screen, *, marker: str) -> int:
-        """The id of a new project that serves its tasks in the order of their arrival."""
+        """Create a project that serves tasks in the order they were added, and return its id."""
         options: Json = {
             **_shown(screen),
-            "description": f"{screen.title}. Keep this mark, for partialab: {_mark(marker)}",
+            "description": f"{screen.title}. Keep this marker for partialab: [{marker}]",
             "sampling": "Sequential sampling",
             "show_collab_predictions": True,
             "enable_empty_annotation": True,
@@ -103,11 +104,11 @@ class Studio:
         )
 
     def update_project(self, project_id: int, screen: Screen) -> None:
-        """Give a project another screen."""
+        """Replace a project's title, label config and instructions."""
         self._update(project_id, **_shown(screen))
 
     def show_suggestions(self, project_id: int) -> None:
-        """Have the labelling stream show our predictions. An import does so only the first time."""
+        """Make the labelling stream show our predictions. Only the first import does so itself."""
         self._update(project_id, model_version=MODEL_VERSION, show_collab_predictions=True)
 
     def link(self, project_id: int) -> str:
@@ -121,13 +122,13 @@ class Studio:
         *,
         queued: Callable[[int], object] = lambda import_id: None,
     ) -> dict[str, int]:
-        """Queue tasks behind the open ones, in order. Gives each key's task id.
+        """Add tasks after the existing ones, in order. Returns the task id of each key.
 
-        The server never deduplicates, and may have stored tasks even if this fails. Look at
-        :meth:`task_keys` before sending any of them again. The paid editions import in the
-        background, so first :meth:`wait_for_import` with the last id that ``queued`` was given.
+        The server never deduplicates, and may have stored tasks even if this fails, so check
+        :meth:`task_keys` before resending. The paid editions import in the background, so first
+        call :meth:`wait_for_import` with the last id that was passed to ``queued``.
         """
-        keys, doing = [task["data"][KEY] for task in tasks], f"add tasks to project {project_id}"
+        keys, action = [task["data"][KEY] for task in tasks], f"add tasks to project {project_id}"
         ids: list[int] = []
         for start in range(0, len(tasks), _BATCH):
             made, import_id = self._import(project_id, tasks[start : start + _BATCH])
@@ -136,39 +137,43 @@ class Studio:
                 queued(import_id)
                 if (failure := self.wait_for_import(project_id, import_id)) is not None:
                     cause = f"its import {import_id} failed ({failure}). Fix that, and try again"
-                    raise self._session.fault(doing, cause)
+                    raise self._session.error(action, cause)
         found = dict(zip(keys, ids, strict=True)) if ids or not keys else self.task_keys(project_id)
         if not found.keys() >= set(keys):
-            raise self._session.fault(doing, "its import left some out. Try again", passing=True)
+            raise self._session.error(action, "some were not stored. Try again", transient=True)
         return {key: found[key] for key in keys}
 
     def wait_for_import(self, project_id: int, import_id: int) -> str | None:
-        """Return once a background import has ended. Gives the cause if it failed."""
-        doing, began = f"finish import {import_id} of project {project_id}", time.monotonic()
-
-        def read(sdk: LabelStudio) -> Json:
-            return _plain(sdk.tasks.create_many_status(project_id, import_id))
-
-        while (state := self._call(doing, read))["status"] not in ("completed", "failed"):
-            waited = time.monotonic() - began
-            if waited > _IMPORT_SECONDS:
-                cause = "it is still under way. Check the server's workers, and try again later"
-                raise self._session.fault(doing, cause, passing=True)
-            time.sleep(min(0.2 + waited / 2, 10))
+        """Wait for a background import to end. Returns the cause if it failed."""
+        action = f"finish import {import_id} of project {project_id}"
+        poll = Retrying(
+            retry=retry_if_result(lambda state: state["status"] not in ("completed", "failed")),
+            wait=wait_exponential(multiplier=0.2, exp_base=1.5, max=10),
+            stop=stop_after_delay(_IMPORT_SECONDS),
+        )
+        try:
+            state = poll(
+                self._call,
+                action,
+                lambda sdk: _plain(sdk.tasks.create_many_status(project_id, import_id)),
+            )
+        except RetryError:
+            cause = "it is still running. Check the server's workers, and try again later"
+            raise self._session.error(action, cause, transient=True) from None
         return None if state["status"] == "completed" else str(state["error"] or "no cause")[:300]
 
     @contextmanager
     def ids_above(self, last: int, *, marker: str) -> Iterator[None]:
         """Within this block, new tasks get ids above ``last``.
 
-        The server hands out the ids of deleted tasks again, and a browser that still shows one
-        would save its answer on the new task. So a temporary project takes those ids meanwhile.
+        The server reuses the ids of deleted tasks, so a browser that still shows a deleted task
+        would save its answer on the new one. A temporary project occupies those ids meanwhile.
         """
         spacer = self.find_project(marker)  # a crash may have left one
         if last and not self._has_task(last):
             spacer = spacer or self.create_project(_SPACER, marker=marker)
             blank = {"data": {"text": ""}}
-            # A paid edition gives no ids here. It runs on PostgreSQL, which reuses none.
+            # A paid edition returns no ids here, but its PostgreSQL never reuses them.
             count = 1
             while (ids := self._import(spacer, [blank] * count)[0]) and ids[-1] < last:
                 count = min(last - ids[-1], _PAGE)
@@ -177,7 +182,7 @@ class Studio:
             self._call(f"delete project {spacer}", lambda sdk: sdk.projects.delete(spacer))
 
     def ask_several(self, task_id: int, annotators: int) -> None:
-        """Have the labelling stream serve a task until so many people have answered it."""
+        """Make the labelling stream serve a task until this many people have answered it."""
         self._edit(task_id, overlap=annotators, is_labeled=False)
 
     def rewrite_task(self, task_id: int, data: Mapping[str, Any]) -> None:
@@ -204,14 +209,14 @@ class Studio:
     def changed(self, project_id: int, since: str | None) -> tuple[list[RemoteTask], str | None]:
         """The tasks updated after the cursor ``since`` (None for all), and the next cursor.
 
-        Nothing is missed, at the price that a task updated in the last half minute comes again
-        next time. Deleted tasks do not come at all.
+        So that nothing is missed, a task updated in the last 30 seconds is returned again next
+        time. Deleted tasks are not returned.
         """
         filters = [] if since is None else [_greater("updated_at", "Datetime", since)]
         tasks: list[Json] = []
         began = None
         for page in self._pages(project_id, _ANSWER_FIELDS, filters):
-            began = began or self._session.clock
+            began = began or self._session.http.clock
             tasks += page
         if not tasks:
             return [], since
@@ -221,7 +226,7 @@ class Studio:
         except ValueError as error:
             raise StudioError(
                 f"Label Studio at {self.url} sent a task that cannot be read ({error}). "
-                "Use version 1.23, which partialab is made for."
+                "Use version 1.23, which partialab supports."
             ) from None
         newest = max(server_time(str(task["updated_at"])) for task in tasks)
         # Whatever was saved while the pages were read is later than `began`.
@@ -229,8 +234,8 @@ class Studio:
         return remote, max(since or "", safe) or None
 
     def _update(self, project_id: int, **values: Any) -> None:
-        doing = f"update project {project_id}"
-        self._call(doing, lambda sdk: sdk.projects.update(project_id, **values))
+        action = f"update project {project_id}"
+        self._call(action, lambda sdk: sdk.projects.update(project_id, **values))
 
     def _edit(self, task_id: int, **values: Any) -> None:
         self._call(f"update task {task_id}", lambda sdk: sdk.tasks.update(str(task_id), **values))
@@ -245,7 +250,7 @@ class Studio:
         return True
 
     def _import(self, project_id: int, batch: Any) -> tuple[list[int], int | None]:
-        """The ids of the new tasks, or else the id of the background import that will make them."""
+        """The ids of the new tasks, or the id of the background import that will create them."""
 
         def send(sdk: LabelStudio) -> tuple[list[int], int | None]:
             reply = sdk.projects.import_tasks(project_id, request=batch, return_task_ids=True)
@@ -275,18 +280,18 @@ class Studio:
             "query": json.dumps(query),
             "resolve_uri": False,
         }
-        doing = f"read project {project_id}"
-        return list(self._page(doing, lambda sdk: sdk.tasks.list(**options), "tasks")["tasks"])
+        action = f"read project {project_id}"
+        return list(self._page(action, lambda sdk: sdk.tasks.list(**options), "tasks")["tasks"])
 
-    def _page(self, doing: str, fetch: Callable[[LabelStudio], Any], items: str) -> Json:
+    def _page(self, action: str, fetch: Callable[[LabelStudio], Any], items: str) -> Json:
         def read(sdk: LabelStudio) -> Json:
             body = _plain(fetch(sdk).response)
             return {**body, items: list(body[items])}
 
-        return self._call(doing, read)
+        return self._call(action, read)
 
     def _email(self, task_id: int, user: int) -> str:
-        """Who a user is. Where the list of users is refused, a task that they answered says so."""
+        """A user's email address, from the list of users or else from a task they answered."""
 
         def authors(sdk: LabelStudio) -> list[Any]:
             return [a["completed_by"] for a in _plain(sdk.tasks.get(str(task_id)))["annotations"]]
@@ -297,11 +302,11 @@ class Studio:
             self._emails |= self._users(f"read task {task_id}", authors)
         return self._emails.setdefault(user, f"user {user}")
 
-    def _users(self, doing: str, request: Callable[[LabelStudio], list[Any]]) -> dict[int, str]:
+    def _users(self, action: str, request: Callable[[LabelStudio], list[Any]]) -> dict[int, str]:
         try:
-            users = self._call(doing, request)
+            users = self._call(action, request)
         except StudioError as error:
-            # After any other fault, carrying on would give a known person a second name.
+            # Continuing after any other error could give a known person a second name.
             if error.status not in (403, 404):
                 raise
             return {}
@@ -324,7 +329,3 @@ def _plain(model: Any) -> Json:
 def _greater(column: str, column_type: str, value: object) -> Json:
     name = f"filter:tasks:{column}"
     return {"filter": name, "operator": "greater", "type": column_type, "value": value}
-
-
-def _mark(marker: str) -> str:
-    return f"[{marker}]"

@@ -1,4 +1,4 @@
-"""What goes wrong with a Label Studio server."""
+"""The error that is raised when a request to Label Studio fails."""
 
 from __future__ import annotations
 
@@ -6,9 +6,9 @@ from partialab.errors import PartialabError
 
 
 class StudioError(PartialabError):
-    """A request failed. ``status`` is its HTTP status, and a ``passing`` fault may go away."""
+    """A request failed with the HTTP ``status``. If it is ``transient``, a retry may succeed."""
 
-    def __init__(self, message: str, status: int | None = None, *, passing: bool = False) -> None:
+    def __init__(self, message: str, status: int | None = None, *, transient: bool = False) -> None:
         super().__init__(message)
         self.status = status
-        self.passing = passing
+        self.transient = transient

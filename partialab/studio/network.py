@@ -1,4 +1,4 @@
-"""The proxy and the certificate authorities through which a server is reached."""
+"""The proxy and the CA certificates to use for a connection."""
 
 from __future__ import annotations
 
@@ -21,20 +21,21 @@ BUNDLE_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 
 
 def proxy_url(setting: str) -> str:
-    """A proxy as httpx and uv take it. GNOME writes ``socks://``, which neither knows."""
+    """A proxy's URL for httpx and uv. GNOME writes ``socks://``, which neither accepts."""
     return re.sub("^socks://", "socks5h://", setting) if "://" in setting else f"http://{setting}"
 
 
 def proxy_for(address: httpx.URL) -> httpx.Proxy | None:
-    """The proxy that the system names for ``address``, if any. Loopback never has one.
+    """The system's proxy for ``address``, if any. Loopback never uses one.
 
-    httpx would choose it too, but fails on any setting that it cannot parse, even an unused one.
+    httpx can choose a proxy too, but it ignores wildcards and address ranges in ``NO_PROXY``,
+    and fails on any setting that it cannot parse, even an unused one.
     """
     proxies = getproxies()
     kind = address.scheme if address.scheme in proxies else "all"
     if kind not in proxies or _is_exempt(address, proxies.get("no", "")):
         return None
-    with suppress(ValueError, httpx.InvalidURL):  # their text may hold the proxy's password
+    with suppress(ValueError, httpx.InvalidURL):  # their text may contain the proxy's password
         return httpx.Proxy(proxy_url(proxies[kind]))
     raise StudioError(
         f"The proxy in {kind.upper()}_PROXY cannot be used. Write it as http://HOST:PORT or "
@@ -42,8 +43,8 @@ def proxy_for(address: httpx.URL) -> httpx.Proxy | None:
     )
 
 
-def authorities() -> ssl.SSLContext:
-    """Trusts the public authorities, the system's, and those in any bundle that is named."""
+def ssl_context() -> ssl.SSLContext:
+    """A context that trusts the public CAs, the system's, and those in the user's bundles."""
     context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.load_verify_locations(certifi.where())
     for name in filter(os.environ.get, BUNDLE_VARIABLES):
@@ -52,14 +53,14 @@ def authorities() -> ssl.SSLContext:
             context.load_verify_locations(**{kind: os.environ[name]})
         except OSError as error:
             raise StudioError(
-                f"{name} names {os.environ[name]}, which cannot be read ({error.strerror}). "
+                f"{name} points to {os.environ[name]}, which cannot be read ({error.strerror}). "
                 "Set it to a file of PEM certificates, or unset it."
             ) from None
     return context
 
 
 def _is_exempt(address: httpx.URL, no_proxy: str) -> bool:
-    # urllib matches domains and ports, but no wildcards and no ranges of addresses.
+    # urllib matches domains and ports, but not wildcards or address ranges.
     entries = no_proxy.replace(f"{address.scheme}://", "").replace(",", " ").split()
     for entry in ("localhost", "127.0.0.0/8", "::1", *entries):
         with suppress(ValueError):

@@ -1,4 +1,4 @@
-"""One private Label Studio per user, on loopback unless told otherwise, shared by all projects."""
+"""Starting and stopping the private Label Studio server, which all of a user's projects share."""
 
 from __future__ import annotations
 
@@ -19,12 +19,11 @@ from filelock import FileLock
 
 from partialab.errors import PartialabError, UsageError
 from partialab.progress import SILENT, Progress
-from partialab.studio import environment
 from partialab.studio.addresses import LOOPBACK, checked_host, choose_port, is_exposed, reachable
-from partialab.studio.processes import end, listening
 
-_USUAL_PORT = 8080
+_DEFAULT_PORT = 8080
 _START_SECONDS = 600  # a first start builds the database: a minute, or several on a busy machine
+_STOP_SECONDS = 15
 
 # Label Studio reads hundreds of variables, also under bare names such as HOST and DEBUG, so it
 # inherits only what an interpreter needs to run.
@@ -40,14 +39,14 @@ _SETTINGS = {
     "FEATURE_FLAGS_OFFLINE": "true",
     "DISABLE_SIGNUP_WITHOUT_LINK": "true",
     "LOG_LEVEL": "WARNING",
-    # How long an opened task is kept from the others, in seconds. The default is a day.
+    # How long an opened task is locked for other annotators, in seconds (a day by default).
     "TASK_LOCK_TTL": "600",
 }
 
 
 @dataclass(frozen=True)
 class ServerInfo:
-    """Where the private server is and how to get in. ``pid`` is set only while it runs."""
+    """The private server's address and credentials. ``pid`` is only set while it is running."""
 
     url: str
     api_key: str = field(repr=False)
@@ -56,12 +55,12 @@ class ServerInfo:
     running: bool
     pid: int | None
     network_url: str | None = None
-    """Where colleagues find it, if it is open to a network."""
+    """The address for colleagues, if the server is open to the network."""
 
 
 @dataclass(frozen=True)
 class _State:
-    """What outlives a command. The server takes the secrets only on its first start."""
+    """What ``server.json`` stores. The server only reads the credentials on its first start."""
 
     port: int
     email: str = "annotator@example.com"
@@ -76,12 +75,12 @@ class _State:
         return f"http://{reachable(self.host)}:{self.port}"
 
     def process(self) -> psutil.Process | None:
-        """The server, if it still runs. A reused pid has another creation time."""
+        """The server's process, if it is running. A reused pid has a different creation time."""
         if self.pid is None:
             return None
         with suppress(psutil.Error):
             process = psutil.Process(self.pid)
-            # The time is derived from the boot time, which moves a little as the clock is set.
+            # The time is derived from the boot time, which shifts when the clock is set.
             same = abs(process.create_time() - self.created) < 2
             if same and process.status() != psutil.STATUS_ZOMBIE:
                 return process
@@ -102,8 +101,8 @@ class PrivateServer:
     """
 
     def __init__(self, home: Path | None = None) -> None:
-        usual = platformdirs.user_data_path("partialab", appauthor=False) / "studio"
-        chosen = home or os.environ.get("PARTIALAB_STUDIO_HOME") or usual
+        default = platformdirs.user_data_path("partialab", appauthor=False) / "studio"
+        chosen = home or os.environ.get("PARTIALAB_STUDIO_HOME") or default
         self.home = Path(chosen).expanduser().absolute()
         self.log = self.home / "server.log"
         self._state_file = self.home / "server.json"
@@ -111,21 +110,21 @@ class PrivateServer:
     def start(
         self, *, port: int | None = None, host: str | None = None, progress: Progress = SILENT
     ) -> ServerInfo:
-        """Return once the server answers. It outlives the caller, and is reused if it runs.
+        """Start the server unless it is running, and wait for it. It outlives this process.
 
-        ``host`` is the address to listen on. It is never remembered for the next start.
+        ``host`` is the address to listen on. It is never reeached for the next start.
         """
         host = None if host is None else checked_host(host)
         if host and is_exposed(host):
             progress.warn(
                 f"--host {host} opens Label Studio to the network, over plain HTTP. Passwords and "
-                "text can be read on the way, and every account can read, change and delete every "
-                "project. Use it only on a network that you trust; an SSH tunnel needs no --host."
+                "text can be intercepted, and every account can read, change and delete every "
+                "project. Use it only on a network that you trust; otherwise use an SSH tunnel."
             )
         if port is not None and not 0 < port < 65536:
             raise UsageError(f"Invalid port {port}. Give a number from 1 to 65535.")
         try:
-            # Windows limits access only for this mode at creation, and not for chmod.
+            # On Windows, only this mode at creation restricts access. chmod does not.
             self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
             self.home.chmod(0o700)
             with self._lock():
@@ -137,7 +136,7 @@ class PrivateServer:
             ) from error
 
     def stop(self) -> bool:
-        """End the server that :meth:`start` began. False if it was not running."""
+        """Stop the server. Returns False if it was not running."""
         if not self._state_file.exists():
             return False
         with self._lock():
@@ -145,7 +144,7 @@ class PrivateServer:
             process = state.process() if state else None
             if state is None or process is None:
                 return False
-            end(process)
+            _terminate(process)
             self._save(replace(state, pid=None))
             return True
 
@@ -154,13 +153,15 @@ class PrivateServer:
         state = self._load()
         return state.info() if state else None
 
-    def keep_key(self, api_key: str) -> None:
+    def save_key(self, api_key: str) -> None:
         """Store the owner's token, after it was reset on the server."""
         with self._lock():
             if state := self._load():
                 self._save(replace(state, api_key=api_key))
 
     def _start(self, port: int | None, host: str | None, progress: Progress) -> ServerInfo:
+        from partialab.studio import installation  # it imports httpx, which `status` does not need
+
         state = self._load()
         if state is None or state.process() is None:
             if host is None and state and is_exposed(state.host):
@@ -169,8 +170,8 @@ class PrivateServer:
                     f"open it again, stop it and run `partialab studio start --host {state.host}`."
                 )
             host = host or LOOPBACK
-            port = choose_port(host, port, state.port if state else _USUAL_PORT)
-            python = environment.install(environment.default_folder(), progress=progress)
+            port = choose_port(host, port, state.port if state else _DEFAULT_PORT)
+            python = installation.install(installation.default_folder(), progress=progress)
             if state is None:
                 progress.note("Starting Label Studio. Its first start takes about a minute.")
             state = self._launch(python, replace(state or _State(port), port=port, host=host))
@@ -211,7 +212,7 @@ class PrivateServer:
                 start_new_session=True,
                 creationflags=flags,
             )
-        # It is meant to outlive this handle, which would otherwise warn when it is collected.
+        # The server outlives this object, which would otherwise warn when garbage-collected.
         child.returncode = 0
         with suppress(psutil.NoSuchProcess):
             state = replace(state, pid=child.pid, created=psutil.Process(child.pid).create_time())
@@ -224,8 +225,8 @@ class PrivateServer:
             process = state.process()
             if process is None:
                 cause = "stopped while starting"
-            elif (ports := listening(process)) and state.port not in ports:
-                # Label Studio moves to the next port without a word.
+            elif (ports := _listening_ports(process)) and state.port not in ports:
+                # Label Studio silently moves to the next free port.
                 cause = f"lost port {state.port} to another program while starting"
             elif time.monotonic() > deadline:
                 cause = f"did not answer within {_START_SECONDS // 60} minutes"
@@ -233,7 +234,7 @@ class PrivateServer:
                 time.sleep(0.5)
                 continue
             if process is not None:
-                end(process)
+                _terminate(process)
             raise PartialabError(f"Label Studio {cause}. See its log, {self.log}.")
 
     def _lock(self) -> FileLock:
@@ -251,7 +252,7 @@ class PrivateServer:
                 return _State(**json.loads(self._state_file.read_text("utf-8")))
         except (OSError, ValueError, TypeError):
             raise PartialabError(
-                f"{self._state_file} cannot be read, and it holds the private Label Studio's "
+                f"Could not read {self._state_file}, which holds the private Label Studio's "
                 "password. Restore it, or set PARTIALAB_STUDIO_HOME to a new folder."
             ) from None
 
@@ -268,9 +269,52 @@ def _ready(state: _State) -> bool:
     import httpx
 
     process = state.process()
-    if process is None or state.port not in listening(process):
+    if process is None or state.port not in _listening_ports(process):
         return False
     try:
         return httpx.get(f"{state.url}/health", timeout=10, trust_env=False).is_success
     except httpx.HTTPError:
         return False
+
+
+def _with_children(process: psutil.Process) -> list[psutil.Process]:
+    # On Windows a virtual environment's interpreter runs the real one as its child.
+    with suppress(psutil.Error):
+        return [process, *process.children(recursive=True)]
+    return []
+
+
+def _listening_ports(process: psutil.Process) -> set[int]:
+    """The ports that a process or its children listen on."""
+    ports: set[int] = set()
+    for each in _with_children(process):
+        with suppress(psutil.Error):
+            sockets = each.net_connections("tcp")
+            ports.update(s.laddr.port for s in sockets if s.status == psutil.CONN_LISTEN)
+    return ports
+
+
+def _terminate(process: psutil.Process) -> None:
+    """Ask a process and its children to stop, and kill those that do not."""
+    alive = _with_children(process)
+    for signal in (psutil.Process.terminate, psutil.Process.kill):
+        for each in alive:
+            try:
+                signal(each)
+            except psutil.NoSuchProcess:
+                continue
+            except psutil.AccessDenied:
+                raise PartialabError(
+                    f"You are not allowed to stop process {each.pid}. If it was started as "
+                    "administrator, run this command as administrator too."
+                ) from None
+        deadline = time.monotonic() + _STOP_SECONDS
+        while alive and time.monotonic() < deadline:
+            alive = [m for m in psutil.wait_procs(alive, timeout=0.2)[1] if not _is_dead(m)]
+
+
+def _is_dead(process: psutil.Process) -> bool:
+    # In a container without an init process, an orphan that has exited is never reaped.
+    with suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True

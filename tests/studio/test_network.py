@@ -16,7 +16,7 @@ import httpx
 import pytest
 
 from partialab.errors import PartialabError
-from partialab.studio import environment
+from partialab.studio import installation
 from partialab.studio.addresses import free_port
 from partialab.studio.client import Studio
 from partialab.studio.network import proxy_for
@@ -114,7 +114,7 @@ def test_a_private_authority_is_trusted_once_it_is_named(monkeypatch, authority,
         with pytest.raises(PartialabError, match=r"not trusted.*SSL_CERT_FILE"):
             Studio(server.url, KEY).projects()
         monkeypatch.setenv(variable, authority.file + ".missing")
-        with pytest.raises(PartialabError, match=f"{variable} names"):
+        with pytest.raises(PartialabError, match=f"{variable} points to"):
             Studio(server.url, KEY).projects()
         monkeypatch.setenv(variable, authority.file)
         assert Studio(server.url, KEY).projects() == []
@@ -170,13 +170,13 @@ def test_a_rate_limit_that_does_not_end_is_reported(waits, seconds, waited):
         pytest.raises(PartialabError, match=f"Try again in {seconds} s") as caught,
     ):
         Studio(server.url, KEY).projects()
-    assert (waits, caught.value.passing) == (waited, True)
+    assert (waits, caught.value.transient) == (waited, True)
 
 
 @pytest.fixture
 def index(tmp_path, monkeypatch):
     """An index of one empty wheel, which stands in for Label Studio and is in ``wheels`` too."""
-    monkeypatch.setattr(environment, "REQUIREMENT", "stand-in==1")
+    monkeypatch.setattr(installation, "REQUIREMENT", "stand-in==1")
     (wheel := tmp_path / "wheels" / "stand_in-1-py3-none-any.whl").parent.mkdir()
     with zipfile.ZipFile(wheel, "w") as archive:
         metadata = "Metadata-Version: 2.1\nName: stand-in\nVersion: 1\n"
@@ -204,7 +204,7 @@ def install_with(settings, tmp_path, monkeypatch):
     monkeypatch.setenv("PIP_CONFIG_FILE", str(tmp_path / "pip.conf"))
     for name in filter(str.isupper, settings):
         monkeypatch.setenv(name, settings[name])
-    environment.install(tmp_path / "env")
+    installation.install(tmp_path / "env")
     return [path.name for path in (tmp_path / "env").rglob("*.dist-info")]
 
 

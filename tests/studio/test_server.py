@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 
 from partialab.errors import PartialabError
 from partialab.progress import Progress
-from partialab.studio import environment
+from partialab.studio import installation
 from partialab.studio.addresses import free_port
 from partialab.studio.server import PrivateServer
 from tests.studio_fixtures import call_api
@@ -61,7 +61,7 @@ def test_an_install_never_clears_someone_elses_folder(tmp_path):
     (tmp_path / "env").mkdir()
     (tmp_path / "env" / "thesis.txt").write_text("mine")
     with pytest.raises(PartialabError, match="did not put there"):
-        environment.install(tmp_path / "env")
+        installation.install(tmp_path / "env")
     assert (tmp_path / "env" / "thesis.txt").read_text() == "mine"
 
 
@@ -72,7 +72,7 @@ def test_a_failed_install_is_announced_explained_and_begun_afresh(tmp_path, monk
     progress, leftover = Notes(), tmp_path / "env" / "leftover"
     for _ in range(2):
         with pytest.raises(PartialabError, match=r"Could not install .*install\.log"):
-            environment.install(tmp_path / "env", progress=progress)
+            installation.install(tmp_path / "env", progress=progress)
         assert not leftover.exists()
         leftover.touch()
     assert ["Downloading Label Studio" in note for note in progress.notes] == [True, True]
@@ -211,7 +211,7 @@ def test_the_state_is_locked_while_it_is_read_or_replaced(tmp_path, monkeypatch)
     for name in ("read_text", "replace"):
         monkeypatch.setattr(Path, name, only_when_locked(getattr(Path, name)))
     assert PrivateServer(tmp_path).status().api_key == "old"
-    PrivateServer(tmp_path).keep_key("new")
+    PrivateServer(tmp_path).save_key("new")
     assert PrivateServer(tmp_path).status().api_key == "new"
 
 

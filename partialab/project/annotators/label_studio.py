@@ -66,7 +66,7 @@ def connect(
         private = own.start(progress=space.progress)
     elif not (private and private.running):
         raise StudioError(
-            "Label Studio is not running. `partialab studio start` starts it.", passing=True
+            "Label Studio is not running. `partialab studio start` starts it.", transient=True
         )
     if not (url and api_key) or api_key == private.api_key:
         from partialab.studio.accounts import with_working_key

@@ -13,7 +13,7 @@ from partialab.labels.sentence import quoted
 from partialab.project.annotators.tasks import Screens
 from partialab.project.workspace import Workspace
 from partialab.store import answers, queues
-from partialab.studio.remote import RemoteTask
+from partialab.studio.tasks import RemoteTask
 
 
 @dataclass(frozen=True)

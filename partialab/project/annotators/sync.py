@@ -150,7 +150,7 @@ class Exchange:
             except StudioError as error:
                 if error.status != 404:
                     message = f"{error} If that import will never end, delete {record}."
-                    raise StudioError(message, error.status, passing=error.passing) from None
+                    raise StudioError(message, error.status, transient=error.transient) from None
         record.unlink(missing_ok=True)
 
     def _ready_queue(self, kind: QueueKind) -> int:

@@ -18,7 +18,7 @@ from partialab.project.annotators.tasks import Screens
 from partialab.project.workspace import Workspace
 from partialab.screens.names import KEY
 from partialab.store import queues
-from partialab.studio.remote import key_of, remote_task
+from partialab.studio.tasks import key_of, remote_task
 from partialab.units import counted
 
 _HEAD = 1 << 20

@@ -88,7 +88,7 @@ class _Watcher:
         try:
             self._poll()
         except StudioError as error:
-            if not error.passing:
+            if not error.transient:
                 raise
             if not self._away:
                 self._space.progress.warn(f"{error} Waiting for it to come back.")

@@ -246,7 +246,7 @@ def test_two_commands_at_once_take_turns(team):
 def test_a_wrong_key_is_refused_before_anything_is_planned(team):
     with pytest.raises(StudioError, match="refused the key") as caught:
         Project.open(team.folder).annotate("1m", api_key="0" * 40, watch=True)
-    assert not caught.value.passing
+    assert not caught.value.transient
     assert questions_of(team.folder, "planned") == []
 
 

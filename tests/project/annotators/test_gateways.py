@@ -170,7 +170,7 @@ def test_a_slow_import_is_neither_sent_again_nor_missed_by_an_erasure(
     paid.stalled = True
     monkeypatch.setattr(client, "_IMPORT_SECONDS", 0)
     for command in (ask, ask, lambda project: project.forget("my")):
-        with pytest.raises(StudioError, match="still under way"):
+        with pytest.raises(StudioError, match="still running"):
             command(project)
     paid.stalled = False
     assert len(tasks_in(studio_server, ask(project))) == len(paid.keys_sent()) == 3

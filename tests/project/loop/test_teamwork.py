@@ -57,7 +57,7 @@ def test_two_colleagues_share_some_questions_and_a_reviewer_settles_them(
         cli("studio", "add-user", f"{name}@Example.org", "--json")
         for name in ("annotator-1", "annotator-2")
     )
-    assert "has an account already" in cli("studio", "add-user", one["email"], status=1)
+    assert "already has an account" in cli("studio", "add-user", one["email"], status=1)
     configure(team.folder, "overlap = 0.5")
     project = cli("annotate", "--budget", "3m", "--questions", "full", "--json")["projects"]["full"]
     first = work_through(one, project, team.folder, right_answer)

@@ -1,4 +1,4 @@
-"""Tasks and their answers as Label Studio gives them, from its API or in an export."""
+"""Tasks and their answers, as they come from Label Studio's API or from an export."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from partialab.screens.results import Json, RawAnswer, raw_answer
 
 @dataclass(frozen=True)
 class RemoteTask:
-    """A task with all of its present answers: one that is missing has been deleted."""
+    """A task with all of its current answers. An answer that is missing has been deleted."""
 
     key: str
     task_id: int
@@ -23,14 +23,14 @@ class RemoteTask:
 
 
 def key_of(task: Any) -> str | None:
-    """The question that a task asks, or None if the task is someone else's."""
+    """The key of a task's question, or None if partialab did not create the task."""
     data = task.get("data") if isinstance(task, dict) else None
     key = data.get(KEY) if isinstance(data, dict) else None
     return key if isinstance(key, str) else None
 
 
 def server_time(moment: datetime | str) -> str:
-    """A time in the only form that the server's filters take. Such strings sort by time."""
+    """A time in the only format that the server's filters accept. Such strings sort by time."""
     moment = datetime.fromisoformat(moment) if isinstance(moment, str) else moment
     return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
 
@@ -38,7 +38,7 @@ def server_time(moment: datetime | str) -> str:
 def remote_task(task: Json, user_name: Callable[[int], str]) -> RemoteTask:
     """Read one of our tasks, or raise ``ValueError``. ``user_name`` names a user by their id."""
     annotations = task.get("annotations")
-    # A missing field would otherwise read as a deleted answer, or as one that says "no spans".
+    # A missing field would otherwise be read as a deleted answer, or as one that says "no spans".
     if not isinstance(annotations, list) or not all(
         isinstance(each, dict) and "result" in each and type(each.get("id")) is int
         for each in annotations
