@@ -6,6 +6,7 @@ Paths in both tables leave out the leading ``partialab.``.
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -49,6 +50,11 @@ MOVED_NAMES = {
     "model.network:Network": "model.network.modular_crf:Network",
     "model.training:fit": "model.training.stages:fit",
 }
+
+
+def means_omitted(note: str) -> bool:
+    """Whether a plugin writer's note is worded as release 0.1.0 asked, in place of ``Omitted``."""
+    return re.fullmatch("sentences .* left out", note) is not None
 
 
 def _moved_names(module: str) -> dict[str, str]:

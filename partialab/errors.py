@@ -42,6 +42,9 @@ class BadRecordsError(DataError):
         return "\n".join([*lines, f"Nothing was imported. Mend {them}, or give --skip-bad."])
 
 
-def cause_of(error: Exception) -> str:
+def cause_of(error: BaseException, *, with_type: bool = False) -> str:
     """The first line of another library's error, to be quoted inside a sentence."""
-    return next(iter(str(error).strip().splitlines()), type(error).__name__).rstrip(".")
+    name = type(error).__name__
+    if not (lines := str(error).strip().splitlines()):
+        return name
+    return (f"{name}: {lines[0]}" if with_type else lines[0]).rstrip(".")

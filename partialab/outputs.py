@@ -25,7 +25,7 @@ class _Layout(NamedTuple):
     names: tuple[str, ...]
 
 
-_MODEL, _DATABASE = "a saved model", "a SQLite database"
+_MODEL, _DATABASE, _PROJECT_DATABASE = "a saved model", "a SQLite database", "a project's database"
 _PROJECT = ("partialab.toml", "partialab.db")
 _MODEL_FILES = ("model.json", "model.safetensors", "vocabulary.json", "README.md", "encoder")
 _ENCODER_FILES = ("*.safetensors*", "config.json", "*token*.json", "vocab.*", "merges.*", "*.model")
@@ -33,7 +33,7 @@ _STUDIO = ("server.lock", "data/label_studio.sqlite3")
 _STUDIO_FILES = ("server.json", "server.json.lock", "server.lock", "server.log", "data")
 _LAYOUTS = (
     _Layout("a project's settings", _PROJECT, ("partialab.toml",)),
-    _Layout("a project's database", _PROJECT, ("partialab.db",)),
+    _Layout(_PROJECT_DATABASE, _PROJECT, ("partialab.db",)),
     _Layout("a project's cache", _PROJECT, (".cache",)),
     _Layout(_MODEL, _PROJECT, ("models/latest",)),
     _Layout(_MODEL, ("model.safetensors",), _MODEL_FILES),
@@ -92,7 +92,7 @@ def check_model_folder(path: Path, *, inputs: Inputs = ()) -> None:
 def _check_place(path: Path, parts: Iterable[tuple[str, Path]], *, replaced: bool) -> None:
     name = _BESIDE_DATABASE.sub("", str(path.resolve()))
     for what, part in parts:
-        beside = "database" in what and _within(Path(name), part)
+        beside = what in (_DATABASE, _PROJECT_DATABASE) and _within(Path(name), part)
         if (
             beside
             or _within(path, part)

@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from partialab.errors import PartialabError, UsageError
+from partialab.errors import PartialabError, UsageError, cause_of
 from partialab.progress import logger
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ class Plugin:
         try:
             part = self.entry.load()
         except (Exception, SystemExit) as error:
-            raise self.failure(f"cannot be loaded ({_cause(error)})") from error
+            raise self.failure(f"cannot be loaded ({cause_of(error, with_type=True)})") from error
         for method in _KINDS[self.kind][1]:
             if not callable(getattr(part, method, None)):
                 raise self.failure(f"is no {self.kind}, as {self.entry.value} lacks {method}()")
@@ -58,7 +58,7 @@ class Plugin:
 
     def failure(self, what: str | BaseException) -> PluginError:
         """An error that names this plugin. ``what`` is a predicate, or what the plugin raised."""
-        what = what if isinstance(what, str) else f"failed ({_cause(what)})"
+        what = what if isinstance(what, str) else f"failed ({cause_of(what, with_type=True)})"
         return PluginError(
             f"The {self.kind} {self.name!r} of {self.package} {self.version} {what}. "
             f"Upgrade, reinstall or uninstall {self.package}."
@@ -179,12 +179,9 @@ def _offered() -> Iterator[Plugin]:
             package, version = metadata["Name"].lower().replace("_", "-"), metadata["Version"]
             entries = [entry for entry in distribution.entry_points if entry.group in kinds]
         except Exception as error:
-            warn_once(f"{package} has damaged metadata ({_cause(error)}). Reinstall it.")
+            cause = cause_of(error, with_type=True)
+            warn_once(f"{package} has damaged metadata ({cause}). Reinstall it.")
             continue
         if package not in seen:  # the first on the path is the one that Python imports
             seen.add(package)
             yield from (Plugin(kinds[e.group], e.name, package, version, e) for e in entries)
-
-
-def _cause(error: BaseException) -> str:
-    return ": ".join([type(error).__name__, *str(error).strip().splitlines()[:1]])

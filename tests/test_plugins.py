@@ -20,6 +20,7 @@ SOUND = """
 import re, zlib
 from collections import Counter
 import numpy as np
+from partialab.formats.notes import Omitted
 from partialab.labels.sentence import Record
 
 class Shouted:
@@ -33,6 +34,14 @@ class Shouted:
         return Counter()
 
 loud = Shouted()
+
+class Picky:
+    def __init__(self, note):
+        self.note = note
+    def write(self, records, stream, schema):
+        return Counter({self.note: len(list(records)) - 1, "words shortened": 5})
+
+typed, worded = Picky(Omitted("texts dropped")), Picky("sentences with soup left out")
 
 def chunks(text, size):
     return [match.span() for match in re.finditer(".{1,%s}" % size, text)]
@@ -102,6 +111,16 @@ def test_without_metadata_the_error_says_to_install(monkeypatch):
     monkeypatch.setattr(sys, "path", [each for each in sys.path if "-packages" not in each])
     with pytest.raises(PartialabError, match="pip install -e"):
         POLICIES.named("coverage")
+
+
+@pytest.mark.parametrize("writer", ["typed", "worded"])
+def test_records_that_a_writer_omits_are_not_counted(package, cli, tmp_path, writer):
+    package("picky", SOUND, writers={writer: writer})
+    (tmp_path / "a.txt").write_text("The soup.\nMore soup.\nTea.\n")
+    cli("import", tmp_path / "a.txt")
+    done = cli("export", "-o", tmp_path / "b.out", "--output-format", writer, "--json")
+    assert done["records"] == 1
+    assert sorted(done["left_out"].values()) == [2, 5]
 
 
 def test_a_format_is_detected_and_written_by_its_suffix(sound, cli, tmp_path):

@@ -12,6 +12,7 @@ from typing import BinaryIO
 import regex
 
 from partialab.errors import DataError
+from partialab.formats.notes import TextNote
 
 _CHUNK = 1 << 20
 _HEAD = 4096
@@ -60,7 +61,7 @@ def encoding_of(raw: BinaryIO, name: str, stated: str | None, notes: Counter[str
         if len(_UTF8_SEQUENCE.findall(sample)) * 4 < len(_HIGH_BYTE.findall(sample)):
             for western, known_as in _WESTERN.items():
                 if _reads_as_western(sample, western) and _decodes(raw, western):
-                    notes[f"files read as {known_as}, as they are not UTF-8 (see --encoding)"] += 1
+                    notes[TextNote(f"files read as {known_as} (see --encoding)")] += 1
                     return western
             advice += _suggestion(sample)
     expected = encoding.removesuffix("-sig").upper()

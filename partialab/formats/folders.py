@@ -9,6 +9,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from partialab.errors import DataError
+from partialab.formats.inputs import Frame, Input
+from partialab.formats.notes import TextNote
 from partialab.formats.readers.brat import partner
 
 _NOT_DATA = re.compile(
@@ -18,18 +20,18 @@ _NOT_DATA = re.compile(
 )
 
 
-def files_of(paths: Iterable[str | Path], notes: Counter[str]) -> list[str | Path]:
+def files_of(paths: Iterable[Input], notes: Counter[str]) -> list[Input]:
     """Each file, and those in each folder in the order of their names. A brat pair counts once."""
-    files: list[str | Path] = []
+    files: list[Input] = []
     for path in paths:
-        if str(path) == "-" or not Path(path).is_dir():
+        if isinstance(path, Frame) or str(path) == "-" or not Path(path).is_dir():
             files.append(path)
         elif found := list(_walk(Path(path), notes)):
             files += found
         else:
             raise DataError(str(path), None, "the folder holds no file of text; check the path")
-    named = {Path(file) for file in files}
-    return [file for file in files if partner(Path(file), ".txt") not in named]
+    named = {Path(file) for file in files if not isinstance(file, Frame)}
+    return [f for f in files if isinstance(f, Frame) or partner(Path(f), ".txt") not in named]
 
 
 def with_partner(path: str | Path) -> list[str | Path]:
@@ -47,6 +49,6 @@ def _walk(folder: Path, notes: Counter[str]) -> Iterator[Path]:
         for name in sorted(name for name in names if not name.startswith(".")):
             path = Path(place, name)
             if _NOT_DATA.fullmatch(name) or not path.is_file():
-                notes[f"files named {name!r} left out, as they are not data"] += 1
+                notes[TextNote(f"files named {name!r} skipped because they are not data")] += 1
             else:
                 yield path

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from partialab.errors import DataError
+from partialab.formats.inputs import Input, error_in
 from partialab.formats.reading import read
 from partialab.labels.annotation import Annotation
 from partialab.labels.relabelling import LabelError
@@ -16,7 +16,7 @@ from partialab.labels.sentence import Record
 
 
 def read_relabelled(
-    path: str | Path,
+    path: Input,
     change: Callable[[Annotation], Annotation | None],
     *,
     on_bad: Callable[[DataError], None] | None = None,
@@ -28,7 +28,7 @@ def read_relabelled(
         try:
             changed = tuple(filter(None, map(change, record.annotations)))
         except LabelError as error:
-            fault = DataError(str(path), record.line, str(error))
+            fault = error_in(path, record.line, str(error))
             if on_bad is None:
                 raise fault from None
             on_bad(fault)

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from partialab.errors import DataError
 from partialab.formats import documents
 from partialab.formats.folders import files_of
+from partialab.formats.inputs import Input
 from partialab.formats.limits import MAX_SENTENCE
 from partialab.formats.options import Reading
 from partialab.formats.readers import brat, document
@@ -22,7 +22,7 @@ from partialab.labels.sentence import Record, quoted
 
 
 def read(
-    path: str | Path,
+    path: Input,
     *,
     on_bad: Callable[[DataError], None] | None = None,
     notes: Counter[str] | None = None,

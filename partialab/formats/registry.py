@@ -7,10 +7,12 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TextIO
 
+from partialab.compat import means_omitted
 from partialab.errors import DataError, UsageError
 from partialab.formats import foreign, tables
 from partialab.formats.families import DETECTED, Family
 from partialab.formats.json_values import holds_json
+from partialab.formats.notes import Omitted
 from partialab.formats.protocols import Reader, Writer
 from partialab.formats.readers import brat
 from partialab.formats.source import Source
@@ -102,13 +104,15 @@ def write(
 
     A binary format goes to the bytes under ``stream``.
     """
-    writer = WRITERS[output_format(None, format)]
-    if not _is_binary(writer):
-        return writer.write(records, stream, schema)
-    if not hasattr(stream, "buffer"):
-        raise UsageError(f"The {format} format is not text. Name a file with -o.")
-    stream.flush()
-    return writer.write(records, stream.buffer, schema)
+    name = output_format(None, format)
+    if binary := _is_binary(WRITERS[name]):
+        if not hasattr(stream, "buffer"):
+            raise UsageError(f"The {format} format is binary. Name an output file with -o.")
+        stream.flush()
+    notes = WRITERS[name].write(records, stream.buffer if binary else stream, schema)
+    if name in WRITERS.built_in():
+        return notes
+    return Counter({Omitted(k) if means_omitted(k) else k: count for k, count in notes.items()})
 
 
 def output_format(path: Path | None, name: str | None) -> str:

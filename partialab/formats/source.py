@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import gzip
+import io
 import re
 import shutil
 import sys
@@ -19,6 +20,7 @@ from typing import Any, BinaryIO, NamedTuple, TextIO, TypeVar
 from partialab.errors import DataError
 from partialab.formats import workbook
 from partialab.formats.encodings import encoding_of
+from partialab.formats.inputs import Frame, Input, error_in, name_of
 from partialab.formats.limits import FREE_UNPACKED, MAX_PACKING, MAX_RECORD
 from partialab.formats.options import Reading
 
@@ -42,7 +44,7 @@ class BadRecord(Exception):
 
 
 class _Text(NamedTuple):
-    content: Path
+    content: Path | bytes
     encoding: str
     is_sheet: bool
 
@@ -55,18 +57,12 @@ class Source:
     """
 
     def __init__(
-        self,
-        name: str,
-        content: Path,
-        scratch: Callable[[], Path],
-        *,
-        path: Path | None,
-        options: Reading,
-        notes: Counter[str],
+        self, origin: Input, content: Path | bytes, options: Reading, notes: Counter[str]
     ) -> None:
-        self.name, self.path, self.options, self.notes = name, path, options, notes
+        path = None if isinstance(origin, Frame) or str(origin) == "-" else Path(origin)
+        self.name, self.path, self.options, self.notes = name_of(origin), path, options, notes
         self.suffix = Path(path.name.lower().removesuffix(".gz")).suffix if path else ""
-        self._content, self._scratch = content, scratch
+        self._origin, self._content = origin, content
         self._known: dict[object, Any] = {}
 
     @cached_property
@@ -76,7 +72,7 @@ class Source:
 
     def open_bytes(self) -> BinaryIO:
         """The bytes from their start, after any gzip is undone."""
-        return self._content.open("rb")
+        return _open(self._content)
 
     @property
     def is_sheet(self) -> bool:
@@ -86,7 +82,8 @@ class Source:
     @property
     def size(self) -> int:
         """The bytes of the text."""
-        return self._text.content.stat().st_size
+        with _open(self._text.content) as raw:
+            return raw.seek(0, io.SEEK_END)
 
     @cached_property
     def _text(self) -> _Text:
@@ -95,18 +92,16 @@ class Source:
                 raise self.error(None, f"this is {what}")
         if self.suffix == ".spacy" and self.start.startswith(_ZLIB):
             raise self.error(None, "this is a spaCy DocBin, which partialab-spacy reads as docbin")
-        with _readable(self.name):
+        with _readable(self.name), self.open_bytes() as raw:
             if self.start.startswith(_ZIP):
-                target = self._scratch()
-                sheet = workbook.as_csv(self._content, target, self.name, self.options, self.notes)
+                sheet = workbook.as_csv(raw, self.name, self.options, self.notes)
                 return _Text(sheet, "utf-8", True)
-            with self.open_bytes() as raw:
-                encoding = encoding_of(raw, self.name, self.options.encoding, self.notes)
+            encoding = encoding_of(raw, self.name, self.options.encoding, self.notes)
             return _Text(self._content, encoding, False)
 
     def open(self) -> TextIO:
         """The text from its start, with its line ends as they are."""
-        return self._text.content.open(encoding=self._text.encoding, newline="")
+        return io.TextIOWrapper(_open(self._text.content), self._text.encoding, newline="")
 
     def lines(self, *, keep_ends: bool = False) -> Iterator[tuple[int, str]]:
         """Each line, numbered from 1. Only CR, LF and CRLF end a line."""
@@ -151,7 +146,7 @@ class Source:
 
     def error(self, line: int | None, cause: str) -> DataError:
         """An error that names this input."""
-        return DataError(self.name, line, cause)
+        return error_in(self._origin, line, cause)
 
     def too_long(self, line: int | None, what: str) -> DataError:
         """The error for anything past the limit on a record's size."""
@@ -160,10 +155,13 @@ class Source:
 
 
 @contextmanager
-def opened(path: str | Path, options: Reading, notes: Counter[str]) -> Iterator[Source]:
-    """Open a file, or standard input for ``-``."""
+def opened(path: Input, options: Reading, notes: Counter[str]) -> Iterator[Source]:
+    """Open a file, a frame, or standard input for ``-``."""
+    if isinstance(path, Frame):
+        yield Source(path, path.content, options, notes)
+        return
     file = None if str(path) == "-" else Path(path)
-    name = "standard input" if file is None else str(path)
+    name = name_of(path)
     with ExitStack() as stack:
 
         def scratch() -> Path:
@@ -173,7 +171,7 @@ def opened(path: str | Path, options: Reading, notes: Counter[str]) -> Iterator[
             content = file if file and file.is_file() else _copied(file, scratch())
             if _start(content).startswith(_GZIP):
                 content = _unpacked(content, scratch(), name)
-        yield Source(name, content, scratch, path=file, options=options, notes=notes)
+        yield Source(path, content, options, notes)
 
 
 @contextmanager
@@ -186,8 +184,12 @@ def _readable(name: str) -> Iterator[None]:
         raise DataError(name, None, f"cannot be read: {error.strerror or error}") from None
 
 
-def _start(content: Path) -> bytes:
-    with content.open("rb") as raw:
+def _open(content: Path | bytes) -> BinaryIO:
+    return io.BytesIO(content) if isinstance(content, bytes) else content.open("rb")
+
+
+def _start(content: Path | bytes) -> bytes:
+    with _open(content) as raw:
         return raw.read(16)
 
 

@@ -3,25 +3,26 @@
 from __future__ import annotations
 
 import csv
+import io
 import re
 import warnings
 import zipfile
 from collections import Counter
 from datetime import datetime, time
-from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from partialab.errors import DataError
 from partialab.formats import fields
 from partialab.formats.limits import FREE_UNPACKED, MAX_COLUMNS, MAX_PACKING, MAX_SHEET_CELLS
+from partialab.formats.notes import TextNote
 from partialab.formats.options import Reading
 
 _TOP_ROWS = 12
 _CONTROL = re.compile(r"_x(00[01][0-9A-F])_")
 
 
-def as_csv(book: Path, copy: Path, name: str, options: Reading, notes: Counter[str]) -> Path:
-    """Write the sheet that holds the text to ``copy``, a row for each of its rows."""
+def as_csv(book: BinaryIO, name: str, options: Reading, notes: Counter[str]) -> bytes:
+    """The sheet that holds the text, as UTF-8 CSV with a row for each of its rows."""
     try:
         _check_archive(book, name)
         rows = _rows(book, name, options, notes)
@@ -30,17 +31,16 @@ def as_csv(book: Path, copy: Path, name: str, options: Reading, notes: Counter[s
     except Exception as error:  # a damaged workbook can fail anywhere in zipfile or openpyxl
         cause = f"the workbook is damaged ({type(error).__name__}); save it again, or as CSV"
         raise DataError(name, None, cause) from error
-    with copy.open("w", encoding="utf-8", errors="replace", newline="") as stream:
-        csv.writer(stream).writerows(rows)
-    return copy
+    csv.writer(stream := io.StringIO()).writerows(rows)
+    return stream.getvalue().encode(errors="replace")
 
 
-def _check_archive(book: Path, name: str) -> None:
+def _check_archive(book: BinaryIO, name: str) -> None:
     with zipfile.ZipFile(book) as archive:
         if "xl/workbook.xml" not in archive.namelist():
             cause = "this is a zip archive but not an xlsx workbook; unpack it, or save it as text"
             raise DataError(name, None, cause)
-        room = max(FREE_UNPACKED, MAX_PACKING * book.stat().st_size)
+        room = max(FREE_UNPACKED, MAX_PACKING * book.seek(0, io.SEEK_END))
         if sum(part.file_size for part in archive.infolist()) > room:
             cause = f"it unpacks to more than the limit of {MAX_PACKING} times its size"
             raise DataError(name, None, f"{cause}; save the sheet as CSV")
@@ -51,21 +51,21 @@ def _check_archive(book: Path, name: str) -> None:
                     raise DataError(name, None, cause)
 
 
-def _rows(book: Path, name: str, options: Reading, notes: Counter[str]) -> list[list[str]]:
+def _rows(book: BinaryIO, name: str, options: Reading, notes: Counter[str]) -> list[list[str]]:
     import pandas as pd
 
-    with warnings.catch_warnings(), book.open("rb") as raw:
+    with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # of styles and extensions, which are not read
-        with pd.ExcelFile(raw, engine="openpyxl") as sheets:
+        with pd.ExcelFile(book, engine="openpyxl") as sheets:
             sheet = _choose(sheets.book, name, options)
             if len(sheets.sheet_names) > 1 and options.sheet is None:
-                notes[f"workbooks of which only the sheet {sheet!r} is read (see --sheet)"] += 1
+                notes[TextNote(f"workbooks read only from the sheet {sheet!r} (see --sheet)")] += 1
             errors = _survey(sheets.book[sheet], name)
             frame = sheets.parse(sheet, header=None, dtype=object, na_filter=False)
     rows = [[_cell(value) for value in row] for row in frame.itertuples(index=False, name=None)]
     for (row, column), shown in errors.items():  # pandas blanks them
         rows[row][column] = shown
-        notes["cells that hold a spreadsheet error, such as #NAME?, read as they show"] += 1
+        notes[TextNote("cells with a spreadsheet error, such as #NAME?, read as text")] += 1
     return rows
 
 

@@ -18,7 +18,7 @@ from safetensors import SafetensorError
 from torch.nn import ModuleDict
 
 from partialab.atomic import new_folder, recover
-from partialab.errors import PartialabError, UsageError
+from partialab.errors import PartialabError, UsageError, cause_of
 from partialab.labels.schema import Schema
 from partialab.labels.tokenizers import DEFAULT_TOKENIZER
 from partialab.model.card import card_of
@@ -142,7 +142,7 @@ def read_model(
         raise PartialabError(f"The model in {folder} cannot be loaded: {error}") from error
     except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
         raise PartialabError(
-            f"The model in {folder} is damaged ({str(error).splitlines()[0]}). "
+            f"The model in {folder} is damaged ({cause_of(error)}). "
             "Copy it again, or run `partialab train`."
         ) from error
     networks.to(device).eval()

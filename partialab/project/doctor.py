@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from partialab.errors import PartialabError
+from partialab.errors import PartialabError, cause_of
 from partialab.labels.sentence import Sentence
 from partialab.model.settings import INT8
 from partialab.progress import SILENT, Progress
@@ -85,8 +85,7 @@ def _tried(probe: Callable[[], _Found]) -> _Found:
     except PartialabError as error:
         return "failed", str(error)
     except Exception as error:  # a broken install fails in any way, and the rest must still run
-        cause = next(iter(str(error).splitlines()), "")
-        return "failed", f"{type(error).__name__}: {cause}. Install partialab again."
+        return "failed", f"{cause_of(error, with_type=True)}. Install partialab again."
 
 
 def _folder(space: Workspace) -> _Found:

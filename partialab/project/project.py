@@ -17,7 +17,7 @@ from sqlalchemy import URL
 from partialab import formats, outputs
 from partialab.atomic import new_file
 from partialab.errors import PartialabError, UsageError
-from partialab.formats.frames import as_file, as_path
+from partialab.formats.inputs import Frame, Input, as_input
 from partialab.formats.options import Reading
 from partialab.labels.annotation import Span
 from partialab.labels.metrics import Scores
@@ -166,7 +166,7 @@ class Project:
 
     def import_files(
         self,
-        files: str | Path | Sequence[str | Path],
+        files: str | Path | Sequence[Input],
         *,
         kind: str | None = None,
         split: str | None = None,
@@ -260,9 +260,7 @@ class Project:
 
         A ``name`` acts as a file's does: under the same one, a corrected label replaces the old.
         """
-        with self._space.exclusive(begin=True), as_file(frame, self._space.frames, name) as file:
-            done = self.import_files(file.path, **options)
-        return replace(done, faults=[file.reworded(fault) for fault in done.faults])
+        return self.import_files([Frame.of(frame, name)], **options)
 
     def to_frame(self, **options: Any) -> DataFrame:
         """What :meth:`export` writes, with its options, as a row for each record."""
@@ -469,8 +467,8 @@ class Project:
                     "The project has changed since this model was trained, so it may have seen "
                     "text that is now scored, or lack labels. Run `partialab train` first."
                 )
-        with tokenizing(tagger.tokenizer), as_path(file, self._space.frames) as path:
-            return evaluation.evaluate(self._space, tagger, path, facets, **reading)
+        with tokenizing(tagger.tokenizer):
+            return evaluation.evaluate(self._space, tagger, as_input(file), facets, **reading)
 
     def predict(
         self, texts: Iterable[str] | str, *, model: str | Path | None = None, device: str = "auto"

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from partialab import executors, outputs
 from partialab.atomic import new_file
 from partialab.errors import PartialabError, UsageError
-from partialab.formats.frames import as_path
+from partialab.formats.inputs import as_input
 from partialab.formats.labelled import read_relabelled
 from partialab.formats.options import Reading
 from partialab.labels.relabelling import Relabelling
@@ -81,8 +81,7 @@ def simulate(
     reading = {key.name: options.pop(key.name) for key in fields(Reading) if key.name in options}
 
     def read(given: Any) -> list[Record]:
-        with as_path(given, Path(output)) as path:
-            return list(read_relabelled(path, relabelling.apply, **reading))
+        return list(read_relabelled(as_input(given), relabelling.apply, **reading))
 
     with tokenizing(tokenizer):
         records = read(gold)

@@ -14,7 +14,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from partialab.atomic import new_path
 from partialab.bundled import bundled
-from partialab.errors import PartialabError
+from partialab.errors import PartialabError, cause_of
 from partialab.store import sqlite
 
 REVISION = "0003"
@@ -103,7 +103,7 @@ class Database:
             with sqlite.watching(self.file), engine.begin() as connection:
                 yield connection
         except DBAPIError as error:
-            cause = next(iter(str(error.orig).strip().splitlines()), "no reason given")
+            cause = cause_of(error.orig or error)
             raise PartialabError(
                 f"The database {self.name} cannot be used: {cause}. Nothing was changed by this "
                 "step. Check its address, its permissions and the free space on its disk."

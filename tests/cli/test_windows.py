@@ -12,7 +12,6 @@ import psutil
 import pytest
 
 from partialab import DataError, PartialabError, Project, Tagger, atomic
-from partialab.formats.frames import as_file
 from partialab.model.settings import Settings
 from partialab.sampling.costs import costs_named
 from partialab.simulation.runs import Run
@@ -133,7 +132,7 @@ def test_a_policys_name_is_made_fit_for_a_file(install, tmp_path):  # noqa: F811
     assert run.key("").startswith("lab_a_b_-0-")
 
 
-def test_a_frame_is_never_written_to_a_device(tmp_path, monkeypatch):
-    monkeypatch.setattr(sys, "platform", "win32")
-    with as_file(pandas.Series(["Tea."]), tmp_path, "Aux") as file:
-        assert file.path.name == "_Aux.jsonl"
+def test_a_frame_may_have_the_name_of_a_device(tmp_path):
+    project = Project.create(tmp_path)
+    assert project.import_frame(pandas.Series(["Tea."]), name="Aux").sentences == 1
+    assert not list(tmp_path.rglob("*Aux*"))

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import TextIO
 
+from partialab.formats.notes import Omitted
 from partialab.formats.token_rows import DOCSTART, PREDICTED
 from partialab.formats.writers.whole_labels import tagged
 from partialab.labels.schema import Schema
@@ -23,7 +24,7 @@ def write(records: Iterable[Record], stream: TextIO, schema: Schema) -> Counter[
             continue
         words, tags = found
         if any(word.upper() == DOCSTART or word.startswith("\ufeff") for word in words):
-            left_out[f"{_UNWRITABLE} left out"] += 1
+            left_out[Omitted(f"{_UNWRITABLE} left out")] += 1
             continue
         if record.document != document:
             document = record.document

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from itertools import pairwise
 
+from partialab.formats.notes import Omitted
 from partialab.formats.schemes import NESTED
 from partialab.labels.annotation import Annotation, Span
 from partialab.labels.schema import Label, Schema, label_name
@@ -41,7 +42,7 @@ def tagged(
     spans = sorted(set(settled.spans if settled else ()), key=lambda span: (span.start, span.end))
     obstacle = gap_in(settled, record, schema) or _overlap(spans)
     if obstacle or settled is None:
-        left_out[f"sentences {obstacle} left out"] += 1
+        left_out[Omitted(f"sentences {obstacle} left out")] += 1
         return None
     # No span cuts these tokens, and they hold no whitespace, which would shift columns.
     cut = Sentence.of(record.text, (settled,), record.tokens).tokens

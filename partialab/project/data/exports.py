@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TextIO
 
 from partialab import formats
+from partialab.formats.notes import Omitted
 from partialab.formats.writers.whole_labels import gap_in
 from partialab.labels.annotation import Annotation
 from partialab.labels.schema import Schema
@@ -21,7 +21,6 @@ from partialab.store.rows import chunks
 if TYPE_CHECKING:
     from partialab.model.tagger import Tagger
 
-_OMITTED = re.compile("sentences .* left out")
 _DISAGREED = "sentences not completed, as their labels conflict or the model cannot agree with them"
 
 
@@ -42,7 +41,7 @@ def export(space: Workspace, stream: TextIO, format: str, tagger: Tagger | None)
         if tagger is not None:
             records = _completed(space, records, tagger, schema, left_out)
         written = formats.write(counted(records), stream, schema=schema, format=format)
-    counts["records"] -= sum(n for what, n in written.items() if _OMITTED.fullmatch(what))
+    counts["records"] -= sum(n for what, n in written.items() if isinstance(what, Omitted))
     return {**counts, "left_out": dict(left_out + written)}
 
 

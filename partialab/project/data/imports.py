@@ -14,6 +14,7 @@ from sqlalchemy import Connection
 
 from partialab.errors import BadRecordsError, DataError, UsageError
 from partialab.formats.folders import files_of
+from partialab.formats.inputs import Frame, Input
 from partialab.formats.labelled import read_relabelled
 from partialab.formats.options import Reading
 from partialab.formats.registry import input_format
@@ -104,12 +105,13 @@ class Imported:
         return asdict(self)
 
 
-def import_files(space: Workspace, paths: Sequence[str | Path], options: ImportOptions) -> Imported:
+def import_files(space: Workspace, paths: Sequence[Input], options: ImportOptions) -> Imported:
     """Store all the files, or on any fault nothing. Answers to questions are stored first."""
     notes: Counter[str] = Counter()
     files, answers = [], Pulled()
     for file in files_of(paths, notes):
-        if (taken := take_answers(space, file, dry_run=options.dry_run)) is None:
+        is_frame = isinstance(file, Frame)
+        if is_frame or (taken := take_answers(space, str(file), dry_run=options.dry_run)) is None:
             files.append(file)
         else:
             answers += taken
@@ -161,7 +163,7 @@ class _Run:
         self,
         space: Workspace,
         connection: Connection,
-        files: Sequence[str | Path],
+        files: Sequence[Input],
         options: ImportOptions,
         notes: Counter[str],
     ) -> None:
@@ -173,7 +175,9 @@ class _Run:
         )
         self.faults: list[DataError] = []
         self.formats: Counter[str] = Counter()
-        self.importer = Importer(connection, [_located(file) for file in files], asdict(options))
+        self.importer = Importer(
+            connection, [_located(space, file) for file in files], asdict(options)
+        )
         self.labels = ImportLabels(
             space.schema(connection),
             closed=bool(space.config.declared.facets),
@@ -183,10 +187,10 @@ class _Run:
             notes=notes,
         )
 
-    def add(self, file: str | Path, advance: Callable[[int], None]) -> None:
+    def add(self, file: Input, advance: Callable[[int], None]) -> None:
         """Store the records of one file."""
         faults, count = len(self.faults), 0
-        self.importer.start_file(_located(file))
+        self.importer.start_file(_located(self._space, file))
         for chunk in chunks(self._records(file)):
             if self._options.suggestions:
                 self.importer.add([replace(record, annotations=()) for record in chunk])
@@ -202,7 +206,7 @@ class _Run:
             self._space.progress.warn(f"{file} holds no sentences.")
         self.labels.relabelling.schema = self.labels.schema
 
-    def _records(self, file: str | Path) -> Iterator[Record]:
+    def _records(self, file: Input) -> Iterator[Record]:
         reading, split = self._options.reading, cast(Split | None, self._options.split)
         if self._options.suggestions:
             reading = replace(reading, keep_predicted=True)
@@ -235,5 +239,8 @@ def _rare_collections() -> Iterator[None]:
         gc.set_threshold(*usual)
 
 
-def _located(file: str | Path) -> str:
+def _located(space: Workspace, file: Input) -> str:
+    """What the store calls an input. A frame has the path that release 0.1.0 wrote it to."""
+    if isinstance(file, Frame):
+        file = space.frames / f"{file.name}.jsonl"
     return "-" if str(file) == "-" else str(Path(file).resolve())

@@ -106,7 +106,7 @@ def forget(
                 "good, give --local."
             ) from error
         cache.erase(space.cache, texts)
-        # An import of a data frame that was killed leaves its text there.
+        # Release 0.1.0 wrote a frame there to import it, and left it if it was killed.
         shutil.rmtree(space.frames, ignore_errors=True)
     with space.database.transaction(write=True) as connection:
         labels = removal.remove_occurrences(connection, going, gone)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from partialab.errors import PartialabError, UsageError
+from partialab.formats.inputs import Input
 from partialab.formats.labelled import read_relabelled
 from partialab.labels.gold import Gold, gold_of
 from partialab.labels.levels import score_predictions
@@ -75,7 +75,7 @@ def score_on_best(space: Workspace, tagger: Tagger) -> tuple[str | None, Scores 
 def evaluate(
     space: Workspace,
     tagger: Tagger,
-    file: str | Path | None,
+    file: Input | None,
     facets: Sequence[str] | None,
     **reading: Any,
 ) -> Scores:

@@ -18,6 +18,7 @@ from partialab.atomic import new_file
 from partialab.errors import DataError, PartialabError
 from partialab.formats import documents
 from partialab.formats.folders import with_partner
+from partialab.formats.notes import TextNote
 from partialab.formats.writers.jsonl import line
 from partialab.labels.annotation import Annotation
 from partialab.labels.predictions import Evidence, Prediction
@@ -180,7 +181,7 @@ def predict_file(
         for what, count in left_out.items():
             progress.warn(f"{what}: {count:,}")
     for what, count in notes.items():
-        if what.startswith(("files ", "workbooks ")):  # the other notes are about labels
+        if isinstance(what, TextNote):  # the other notes are about labels
             progress.note(f"{what}: {count:,}")
     return counts
 

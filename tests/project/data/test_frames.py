@@ -53,7 +53,7 @@ def test_a_frame_goes_in_and_comes_out_with_gaps_as_unknown(project, tmp_path):
     assert out["day"][0].startswith("2020-01-02")
     spans = project.spans_frame()
     assert spans[["span", "label"]].to_dict("index") == {0: {"span": "soup", "label": "good"}}
-    assert not list((project.folder / ".cache" / "frames").iterdir())
+    assert not (project.folder / ".cache" / "frames").exists()
 
     copy = Project.create(tmp_path / "copy")
     copy.import_frame(out)
@@ -74,7 +74,7 @@ def test_a_bad_row_is_named_by_its_index_and_nothing_is_stored(project):
     assert fault.startswith("the frame, row 'b': ")
     with pytest.raises(UsageError, match="not a list"):
         project.import_frame(["The soup."])
-    with pytest.raises(UsageError, match="no name"):
+    with pytest.raises(UsageError, match="Invalid frame name"):
         project.import_frame(frame, name="../up")
 
 

@@ -1,0 +1,83 @@
+"""What can be read: a file, a folder, standard input, or a pandas frame in memory."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from partialab.errors import DataError, UsageError
+from partialab.labels.predictions import is_pandas
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A frame's rows as native JSON Lines, so that they pass the same checks as a file."""
+
+    name: str
+    content: bytes
+    index: list[Any]
+
+    @classmethod
+    def of(cls, frame: Any, name: str | None = None) -> Frame:
+        """Convert a frame or a series. Without a ``name``, it is named by a hash of its content.
+
+        A series is the column ``text``. An index that has a name counts as a column.
+        """
+        if not is_pandas(frame):
+            raise UsageError(f"Expected a pandas frame or series, not a {type(frame).__name__}.")
+        if name is not None and not re.fullmatch(r"\w[\w .-]{0,80}", name):
+            raise UsageError(f"Invalid frame name {name!r}. Use letters, digits, _ and -.")
+        table = frame.to_frame("text") if frame.ndim == 1 else frame
+        if all(each is not None and each not in table.columns for each in table.index.names):
+            table = table.reset_index()
+        if not table.columns.is_unique:
+            raise UsageError("Two columns of the frame have the same name. Rename or drop one.")
+        # One missing value turns a column of integers into floats, so an id of 7 would become 7.0.
+        rows = table.convert_dtypes().to_dict("records")
+        content = "".join(json.dumps(_json_value(row)) + "\n" for row in rows).encode()
+        name = name or f"frame-{hashlib.sha256(content).hexdigest()[:12]}"
+        return cls(name, content, list(frame.index))
+
+    def __str__(self) -> str:
+        return "the frame"
+
+
+Input: TypeAlias = str | Path | Frame
+"""A file, a folder, ``-`` for standard input, or a frame."""
+
+
+def as_input(given: Any) -> Input:
+    """Convert a pandas frame or series to a :class:`Frame`, and leave a path as it is."""
+    path: Input = given
+    return Frame.of(given) if is_pandas(given) else path
+
+
+def error_in(origin: Input, line: int | None, cause: str) -> DataError:
+    """An error that names a file and its line, or a frame and its row."""
+    if isinstance(origin, Frame) and line:
+        return DataError(f"{origin}, row {origin.index[line - 1]!r}", None, cause)
+    return DataError(name_of(origin), line, cause)
+
+
+def name_of(origin: Input) -> str:
+    """What messages call an input."""
+    return "standard input" if str(origin) == "-" else str(origin)
+
+
+def _json_value(value: Any) -> Any:
+    """Convert a cell to JSON values. A missing value is left out of its object."""
+    import pandas
+
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, dict):
+        cells = ((str(key), _json_value(each)) for key, each in value.items())
+        return {key: each for key, each in cells if each is not None}
+    if isinstance(value, list | tuple):
+        return [_json_value(each) for each in value]
+    if pandas.isna(value) is True:
+        return None
+    return value if isinstance(value, str | int | float) else str(value)
