@@ -1,6 +1,6 @@
 """Files in and out. Every format is read into, and written from, the same records."""
 
-from partialab.formats.native import prediction_json
+from partialab.formats.native.serialiser import prediction_json
 from partialab.formats.reading import read
 from partialab.formats.registry import output_format, write
 

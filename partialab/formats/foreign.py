@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from partialab.formats.offsets import has_offsets
+from partialab.formats.records.offsets import has_offsets
 from partialab.formats.source import Source
 
 CONVERT = "convert it to native JSON Lines or CoNLL columns"

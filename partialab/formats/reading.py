@@ -10,7 +10,7 @@ from typing import Any
 from partialab.errors import DataError
 from partialab.formats import documents
 from partialab.formats.folders import files_of
-from partialab.formats.inputs import Input
+from partialab.formats.inputs import Input, error_in
 from partialab.formats.limits import MAX_SENTENCE
 from partialab.formats.options import Reading
 from partialab.formats.readers import brat, document
@@ -18,6 +18,7 @@ from partialab.formats.registry import input_format, reader_of
 from partialab.formats.segmenter import LONG
 from partialab.formats.source import BadRecord, Source, opened
 from partialab.labels.annotation import Annotation, Span
+from partialab.labels.relabelling import LabelError
 from partialab.labels.sentence import Record, quoted
 
 
@@ -120,3 +121,24 @@ def _sentences(record: Record, mode: str, source: Source) -> list[Record]:
     if found[0].piece:
         source.notes["documents split into sentences"] += 1
     return found
+
+
+def read_relabelled(
+    path: Input,
+    change: Callable[[Annotation], Annotation | None],
+    *,
+    on_bad: Callable[[DataError], None] | None = None,
+    notes: Counter[str] | None = None,
+    **options: Any,
+) -> Iterator[Record]:
+    """Like ``read``, with each annotation changed or dropped. A label with no place is a fault."""
+    for record in read(path, on_bad=on_bad, notes=notes, **options):
+        try:
+            changed = tuple(filter(None, map(change, record.annotations)))
+        except LabelError as error:
+            fault = error_in(path, record.line, str(error))
+            if on_bad is None:
+                raise fault from None
+            on_bad(fault)
+        else:
+            yield record if changed == record.annotations else replace(record, annotations=changed)

@@ -9,13 +9,14 @@ from typing import TextIO
 
 from partialab.compat import means_omitted
 from partialab.errors import DataError, UsageError
-from partialab.formats import foreign, tables
+from partialab.formats import foreign
 from partialab.formats.families import DETECTED, Family
-from partialab.formats.json_values import holds_json
 from partialab.formats.notes import Omitted
 from partialab.formats.protocols import Reader, Writer
 from partialab.formats.readers import brat
+from partialab.formats.records.json_values import holds_json
 from partialab.formats.source import Source
+from partialab.formats.tables import delimited
 from partialab.labels.schema import Schema
 from partialab.labels.sentence import Record
 from partialab.plugins import Registry, warn_once
@@ -28,7 +29,7 @@ _ALIASES = {
     **dict.fromkeys(("labelstudio", "ls"), "label-studio"),
     **dict.fromkeys(("hf", "hugging-face"), "huggingface"),
 }
-_READ_ALIASES = {**_ALIASES, **dict.fromkeys(tables.FORMATS, "csv"), "json-min": "label-studio"}
+_READ_ALIASES = {**_ALIASES, **dict.fromkeys(delimited.FORMATS, "csv"), "json-min": "label-studio"}
 _SUFFIXES = {
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
     **dict.fromkeys((".conll", ".conllu", ".iob", ".iob2", ".bio", ".iobes", ".bioes"), "conll"),
@@ -59,7 +60,7 @@ def reader_of(source: Source) -> tuple[str, Reader] | None:
     if name is None:
         if found := next((each for each in DETECTED if each.recognises(source)), None):
             return _narrowest(found), found
-        name = "csv" if tables.is_declared(source) else _SUFFIXES.get(source.suffix, "text")
+        name = "csv" if delimited.is_declared(source) else _SUFFIXES.get(source.suffix, "text")
         # Any file can pass for plain text, so that is the last resort.
         if name == "text" and (refusal := foreign.file_refusal(source)):
             raise source.error(None, refusal)

@@ -18,11 +18,11 @@ from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, TextIO, TypeVar
 
 from partialab.errors import DataError
-from partialab.formats import workbook
 from partialab.formats.encodings import encoding_of
 from partialab.formats.inputs import Frame, Input, error_in, name_of
 from partialab.formats.limits import FREE_UNPACKED, MAX_PACKING, MAX_RECORD
 from partialab.formats.options import Reading
+from partialab.formats.tables import workbook
 
 _T = TypeVar("_T")
 

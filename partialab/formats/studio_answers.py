@@ -12,9 +12,9 @@ from itertools import combinations, product
 from typing import Any
 from urllib.parse import unquote
 
-from partialab.formats import offsets
-from partialab.formats.objects import Object, wrong
-from partialab.formats.offsets import Mark
+from partialab.formats.records import offsets
+from partialab.formats.records.objects import Object, wrong
+from partialab.formats.records.offsets import Mark
 from partialab.formats.source import Source
 from partialab.labels.annotation import Annotation, Span, Stretch
 from partialab.labels.schema import UNNAMED, Label, make_label

@@ -12,8 +12,8 @@ from partialab import executors, outputs
 from partialab.atomic import new_file
 from partialab.errors import PartialabError, UsageError
 from partialab.formats.inputs import as_input
-from partialab.formats.labelled import read_relabelled
 from partialab.formats.options import Reading
+from partialab.formats.reading import read_relabelled
 from partialab.labels.relabelling import Relabelling
 from partialab.labels.schema import Schema
 from partialab.labels.sentence import Record

@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from partialab.errors import DataError
-from partialab.formats.native import RECORD_KEYS
+from partialab.formats.native.serialiser import RECORD_KEYS
 from partialab.labels.annotation import KINDS, Annotation, Span
 from partialab.labels.schema import make_label
 from partialab.labels.sentence import Record

@@ -9,9 +9,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from partialab.errors import DataError
-from partialab.formats import offsets
-from partialab.formats.offsets import Mark
 from partialab.formats.readers import doccano, document
+from partialab.formats.records import offsets
+from partialab.formats.records.offsets import Mark
 from partialab.formats.source import BadRecord, Source, opened
 from partialab.labels.annotation import Span
 from partialab.labels.schema import make_label

@@ -9,10 +9,12 @@ from itertools import islice, pairwise
 from statistics import median
 
 from partialab.errors import DataError
-from partialab.formats import columns, fields, foreign, tables, token_rows
-from partialab.formats.schemes import OUTSIDE, parse_tag
+from partialab.formats import foreign
 from partialab.formats.source import Source
-from partialab.formats.tables import Row
+from partialab.formats.tables import delimited, fields
+from partialab.formats.tables.delimited import Row
+from partialab.formats.tokens import columns, token_rows
+from partialab.formats.tokens.schemes import OUTSIDE, parse_tag
 from partialab.labels.sentence import Record
 
 _UNSPACED_SENTENCE = re.compile(".[\u3002\uff01\uff1f]$")
@@ -23,8 +25,8 @@ _TOP = 20
 
 def recognises(source: Source) -> bool:
     """Whether the first lines are columns of equal width with tags, or short runs of words."""
-    table = source.once(tables.layout)
-    if source.is_sheet or table.header or tables.is_all_quoted(source):
+    table = source.once(delimited.layout)
+    if source.is_sheet or table.header or delimited.is_all_quoted(source):
         return False
     lines = list(_rows(enumerate(source.head), source))
     rows = [

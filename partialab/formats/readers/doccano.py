@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from partialab.errors import DataError
-from partialab.formats import fields, objects, offsets
-from partialab.formats.objects import Object
+from partialab.formats.records import objects, offsets
+from partialab.formats.records.objects import Object
 from partialab.formats.source import Source
+from partialab.formats.tables import fields
 from partialab.labels.annotation import Annotation, Span
 from partialab.labels.sentence import Record
 

@@ -9,11 +9,13 @@ from dataclasses import replace
 from typing import Any
 
 from partialab.errors import DataError
-from partialab.formats import columns, fields, objects
-from partialab.formats.native_parser import PREDICTED_NOTE, parse_record, tokens_of
-from partialab.formats.objects import Object
-from partialab.formats.schemes import NUMBERED, UNKNOWN, Scheme, joined
+from partialab.formats.native.parser import PREDICTED_NOTE, parse_record, tokens_of
+from partialab.formats.records import objects
+from partialab.formats.records.objects import Object
 from partialab.formats.source import BadRecord, Source
+from partialab.formats.tables import fields
+from partialab.formats.tokens import columns
+from partialab.formats.tokens.schemes import NUMBERED, UNKNOWN, Scheme, joined
 from partialab.labels.sentence import Record
 
 _TAGS = re.compile(r"(\w+_)?(tags?|labels?|ner|bio|iob)(_\w+)?")

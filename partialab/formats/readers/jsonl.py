@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from partialab.errors import DataError
-from partialab.formats import foreign, json_values, objects
-from partialab.formats.native_parser import parse_record
+from partialab.formats import foreign
+from partialab.formats.native.parser import parse_record
+from partialab.formats.records import json_values, objects
 from partialab.formats.source import BadRecord, Source
 from partialab.labels.sentence import Record
 

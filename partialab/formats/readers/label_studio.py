@@ -7,10 +7,11 @@ from contextlib import suppress
 from typing import Any
 
 from partialab.errors import DataError
-from partialab.formats import fields, objects
-from partialab.formats.objects import Object
+from partialab.formats.records import objects
+from partialab.formats.records.objects import Object
 from partialab.formats.source import BadRecord, Source
 from partialab.formats.studio_answers import Answer, Controls, Region, mark_of, source_of, values_of
+from partialab.formats.tables import fields
 from partialab.labels.sentence import Record
 
 _CHOICES = ("choices", "taxonomy")

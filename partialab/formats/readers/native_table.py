@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from partialab.errors import DataError
-from partialab.formats import fields, json_values, objects
-from partialab.formats.native_parser import parse_record
-from partialab.formats.objects import Object
+from partialab.formats.native.parser import parse_record
+from partialab.formats.records import json_values, objects
+from partialab.formats.records.objects import Object
 from partialab.formats.source import Source
+from partialab.formats.tables import fields
 from partialab.formats.writers.table import COLUMNS, PLAIN, unguarded
 from partialab.labels.annotation import KINDS
 from partialab.labels.sentence import Record

@@ -7,10 +7,10 @@ from dataclasses import replace
 from typing import Any
 
 from partialab.errors import DataError
-from partialab.formats import objects, offsets
-from partialab.formats.native_parser import tokens_of
-from partialab.formats.objects import Object
+from partialab.formats.native.parser import tokens_of
 from partialab.formats.readers.doccano import listed
+from partialab.formats.records import objects, offsets
+from partialab.formats.records.objects import Object
 from partialab.formats.source import Source
 from partialab.labels.annotation import Annotation
 from partialab.labels.sentence import Record

@@ -13,10 +13,10 @@ from defusedxml import DefusedXmlException
 from defusedxml.expatreader import DefusedExpatParser
 
 from partialab.errors import DataError
-from partialab.formats import offsets
 from partialab.formats.foreign import CONVERT
 from partialab.formats.limits import MAX_DEPTH
-from partialab.formats.offsets import Mark
+from partialab.formats.records import offsets
+from partialab.formats.records.offsets import Mark
 from partialab.formats.source import BadRecord, Source
 from partialab.labels.annotation import Annotation, Kind
 from partialab.labels.schema import make_label

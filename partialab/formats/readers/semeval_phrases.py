@@ -8,8 +8,8 @@ from dataclasses import replace
 
 from partialab.errors import DataError
 from partialab.formats.readers.doccano import listed
-from partialab.formats.schemes import joined
 from partialab.formats.source import Source
+from partialab.formats.tokens.schemes import joined
 from partialab.labels.annotation import Span
 from partialab.labels.schema import make_label
 from partialab.labels.sentence import Record

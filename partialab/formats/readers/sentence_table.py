@@ -7,12 +7,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from partialab.errors import DataError
-from partialab.formats import fields, objects, offsets, tables
-from partialab.formats.native_parser import SPLITS
-from partialab.formats.objects import Object
-from partialab.formats.offsets import Mark
+from partialab.formats.native.parser import SPLITS
 from partialab.formats.readers import doccano
+from partialab.formats.records import objects, offsets
+from partialab.formats.records.objects import Object
+from partialab.formats.records.offsets import Mark
 from partialab.formats.source import BadRecord, Source
+from partialab.formats.tables import delimited, fields
 from partialab.labels.annotation import Annotation
 from partialab.labels.schema import UNNAMED, Label, make_label
 from partialab.labels.sentence import Record
@@ -28,7 +29,7 @@ _NONE = ("none", "o")
 
 def recognises(source: Source) -> bool:
     """Whether there is a header, or the user has said which column holds the text."""
-    headed = source.once(tables.layout).header is not None
+    headed = source.once(delimited.layout).header is not None
     return objects.is_table(source) and (headed or source.options.text_column is not None)
 
 
@@ -58,7 +59,7 @@ class _Table:
 
     def __init__(self, source: Source) -> None:
         self._source = source
-        layout = source.once(tables.layout)
+        layout = source.once(delimited.layout)
         names, sample = layout.names, objects.sampled_objects(source)
         if layout.header is None and source.options.text_column is None and len(names) > 1:
             raise source.error(

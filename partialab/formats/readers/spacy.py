@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from partialab.errors import DataError
-from partialab.formats import objects, offsets
-from partialab.formats.objects import Object
 from partialab.formats.readers.doccano import listed
-from partialab.formats.schemes import UNKNOWN, Scheme, joined
+from partialab.formats.records import objects, offsets
+from partialab.formats.records.objects import Object
 from partialab.formats.source import BadRecord, Source
+from partialab.formats.tokens.schemes import UNKNOWN, Scheme, joined
 from partialab.labels.sentence import Record
 
 _BILUO = Scheme("full")

@@ -5,19 +5,21 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from partialab.errors import DataError
-from partialab.formats import columns, fields, objects, tables, token_rows
-from partialab.formats.json_values import holds_json
+from partialab.formats.records import objects
+from partialab.formats.records.json_values import holds_json
 from partialab.formats.source import Source
-from partialab.formats.tables import Row
+from partialab.formats.tables import delimited, fields
+from partialab.formats.tables.delimited import Row
+from partialab.formats.tokens import columns, token_rows
 from partialab.labels.sentence import Record
 
 
 def recognises(source: Source) -> bool:
     """Whether a column holds single words, under a heading that says so or beside tags."""
-    table = source.once(tables.layout)
+    table = source.once(delimited.layout)
     if holds_json(source) or len(table.names) < 2 and not table.header:  # noqa: RUF021
         return False
-    if table.header is None and table.separator == "\t" and not tables.is_all_quoted(source):
+    if table.header is None and table.separator == "\t" and not delimited.is_all_quoted(source):
         return False  # CoNLL, in which a quote is a token
     whole = [row for row in table.sample if len(row) >= len(table.names)]
     cells = {name: [row[index] for row in whole] for index, name in enumerate(table.names)}
@@ -39,11 +41,11 @@ def recognises(source: Source) -> bool:
 
 def read(source: Source) -> Iterator[Record | DataError]:
     """A record for each sentence."""
-    table = source.once(tables.layout)
+    table = source.once(delimited.layout)
     width = len(table.names)
 
     def rows() -> Iterator[Row]:
-        for line, cells, _ in tables.rows(source):
+        for line, cells, _ in delimited.rows(source):
             cells = [cell.strip() for cell in cells]
             while len(cells) > width and not cells[-1]:
                 cells.pop()

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import TextIO
 
 from partialab.formats.notes import Omitted
-from partialab.formats.token_rows import DOCSTART, PREDICTED
+from partialab.formats.tokens.token_rows import DOCSTART, PREDICTED
 from partialab.formats.writers.whole_labels import tagged
 from partialab.labels.schema import Schema
 from partialab.labels.sentence import Record

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any, TextIO
 
 from partialab.formats import documents
-from partialab.formats.native import quoted_json
+from partialab.formats.native.serialiser import quoted_json
 from partialab.formats.studio_answers import UNTYPED
 from partialab.formats.writers.jsonl import line
 from partialab.formats.writers.whole_labels import gap_in

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from typing import TextIO
 
 from partialab.formats import documents
-from partialab.formats.native import record_json
+from partialab.formats.native.serialiser import record_json
 from partialab.formats.writers.jsonl import line
 from partialab.labels.schema import Schema
 from partialab.labels.sentence import Record

@@ -7,7 +7,7 @@ from collections import Counter
 from itertools import pairwise
 
 from partialab.formats.notes import Omitted
-from partialab.formats.schemes import NESTED
+from partialab.formats.tokens.schemes import NESTED
 from partialab.labels.annotation import Annotation, Span
 from partialab.labels.schema import Label, Schema, label_name
 from partialab.labels.sentence import Record, Sentence

@@ -15,8 +15,8 @@ from sqlalchemy import Connection
 from partialab.errors import BadRecordsError, DataError, UsageError
 from partialab.formats.folders import files_of
 from partialab.formats.inputs import Frame, Input
-from partialab.formats.labelled import read_relabelled
 from partialab.formats.options import Reading
+from partialab.formats.reading import read_relabelled
 from partialab.formats.registry import input_format
 from partialab.labels.annotation import KINDS, Kind
 from partialab.labels.schema import Schema

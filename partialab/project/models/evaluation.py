@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from partialab.errors import PartialabError, UsageError
 from partialab.formats.inputs import Input
-from partialab.formats.labelled import read_relabelled
+from partialab.formats.reading import read_relabelled
 from partialab.labels.gold import Gold, gold_of
 from partialab.labels.levels import score_predictions
 from partialab.labels.metrics import Scores

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-from partialab.formats.objects import value_of, wrong
+from partialab.formats.records.objects import value_of, wrong
 from partialab.formats.source import BadRecord, Source
 from partialab.labels.annotation import Span, Stretch
 from partialab.labels.schema import Label, make_label

@@ -10,12 +10,12 @@ from dataclasses import replace
 from itertools import islice
 
 from partialab.errors import DataError
-from partialab.formats import columns
-from partialab.formats.columns import Columns
-from partialab.formats.native_parser import PREDICTED_NOTE
-from partialab.formats.schemes import BadTag, Scheme, joined, parse_tag, runs
+from partialab.formats.native.parser import PREDICTED_NOTE
 from partialab.formats.source import Source
-from partialab.formats.tables import Row
+from partialab.formats.tables.delimited import Row
+from partialab.formats.tokens import columns
+from partialab.formats.tokens.columns import Columns
+from partialab.formats.tokens.schemes import BadTag, Scheme, joined, parse_tag, runs
 from partialab.labels.annotation import Annotation, Span
 from partialab.labels.schema import Label, make_label
 from partialab.labels.sentence import Record, quoted

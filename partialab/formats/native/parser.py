@@ -6,10 +6,10 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
-from partialab.formats import offsets
-from partialab.formats.native import ANNOTATION_KEYS, RECORD_KEYS
-from partialab.formats.objects import Object, id_of, text_of, value_of, wrong
-from partialab.formats.offsets import Mark, type_name
+from partialab.formats.native.serialiser import ANNOTATION_KEYS, RECORD_KEYS
+from partialab.formats.records import offsets
+from partialab.formats.records.objects import Object, id_of, text_of, value_of, wrong
+from partialab.formats.records.offsets import Mark, type_name
 from partialab.formats.source import BadRecord, Source
 from partialab.labels.annotation import KINDS, Annotation, Kind, Span, Stretch
 from partialab.labels.schema import UNNAMED, Label, make_label

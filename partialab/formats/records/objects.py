@@ -12,9 +12,10 @@ from itertools import islice
 from typing import Any
 
 from partialab.errors import DataError
-from partialab.formats import fields, json_values, tables
-from partialab.formats.json_values import Item
+from partialab.formats.records import json_values
+from partialab.formats.records.json_values import Item
 from partialab.formats.source import BadRecord, Source
+from partialab.formats.tables import delimited, fields
 from partialab.labels.sentence import Record
 
 Object = Mapping[str, Any]
@@ -29,7 +30,7 @@ def is_table(source: Source) -> bool:
     """Whether the objects are rows, and their values therefore strings."""
     if json_values.holds_json(source):
         return False
-    return source.once(tables.layout).header is not None or tables.is_declared(source)
+    return source.once(delimited.layout).header is not None or delimited.is_declared(source)
 
 
 def items(source: Source) -> Iterator[Item]:
@@ -37,9 +38,9 @@ def items(source: Source) -> Iterator[Item]:
     if not is_table(source):
         yield from json_values.items(source)
         return
-    table = source.once(tables.layout)
+    table = source.once(delimited.layout)
     names = table.names
-    for line, cells, _ in tables.rows(source):
+    for line, cells, _ in delimited.rows(source):
         if any(cell.strip() for cell in cells[len(names) :]):
             cause = f"the row has more cells than the table's {len(names)} columns"
             yield Item(line, BadRecord(f"{cause}; quote any cell that holds {table.separator!r}"))
@@ -50,7 +51,7 @@ def items(source: Source) -> Iterator[Item]:
 def sample(source: Source) -> list[Any]:
     """The first values, for telling the format. Use ``source.once(sample)``."""
     if is_table(source):
-        table = source.once(tables.layout)
+        table = source.once(delimited.layout)
         rows = (zip(table.names, row, strict=False) for row in table.sample)
         return [{name: nested_or_plain(cell) for name, cell in row} for row in rows]
     if not json_values.holds_json(source):
@@ -67,7 +68,7 @@ def sampled_objects(source: Source) -> list[Object]:
 def keys(source: Source) -> list[str]:
     """The names of the columns, or the keys of the first objects."""
     if is_table(source):
-        return source.once(tables.layout).names
+        return source.once(delimited.layout).names
     return list(dict.fromkeys(key for data in sampled_objects(source) for key in data))
 
 

@@ -12,10 +12,10 @@ from datetime import datetime, time
 from typing import Any, BinaryIO
 
 from partialab.errors import DataError
-from partialab.formats import fields
 from partialab.formats.limits import FREE_UNPACKED, MAX_COLUMNS, MAX_PACKING, MAX_SHEET_CELLS
 from partialab.formats.notes import TextNote
 from partialab.formats.options import Reading
+from partialab.formats.tables import fields
 
 _TOP_ROWS = 12
 _CONTROL = re.compile(r"_x(00[01][0-9A-F])_")

@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any, NamedTuple
 
-from partialab.formats import fields
-from partialab.formats.json_values import holds_json
 from partialab.formats.limits import MAX_COLUMNS, MAX_RECORD
+from partialab.formats.records.json_values import holds_json
 from partialab.formats.source import Source
+from partialab.formats.tables import fields
 
 SUFFIXES = (".csv", ".tsv", ".tab", ".xlsx")
 FORMATS = ("table", "csv", "tsv", "xlsx")

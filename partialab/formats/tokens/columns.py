@@ -8,9 +8,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from partialab.formats import fields, objects
-from partialab.formats.schemes import OUTSIDE, parse_tag
+from partialab.formats.records import objects
 from partialab.formats.source import Source
+from partialab.formats.tables import fields
+from partialab.formats.tokens.schemes import OUTSIDE, parse_tag
 
 FEATURE = re.compile(r"(?:^|\|)(?:NE|NER|name|ner|Entity)=([^|]+)")
 """Where CoNLL-U keeps a tag, among the features of its last column."""

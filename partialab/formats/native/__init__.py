@@ -1,0 +1,1 @@
+"""partialab's own JSON format, which can hold every kind of label."""

@@ -1,0 +1,1 @@
+"""What the readers of tagged tokens share: columns, tagging schemes and sentence boundaries."""
