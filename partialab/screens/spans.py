@@ -85,7 +85,7 @@ class ReviewScreen(FullScreen):
 
     title = "review labels"
     task = "Make every span right"
-    about_suggestions = "One of the labels in doubt is marked, and your answer replaces them all."
+    about_suggestions = "One of the existing labels is marked, and your answer replaces them all."
 
     def lay_out(self, view: Element) -> None:
         self.add_labels(view)

@@ -1,7 +1,7 @@
-"""Label Studio's JSON_MIN and CSV exports: an answer a record, with a key for each control.
+"""Label Studio's JSON_MIN and CSV exports: one answer per record, with a key for each control.
 
-Nothing there tells a control's choices from the task's own data, so a key counts as a control only
-on evidence, or if the user names it.
+These do not distinguish a control's choices from the task's data, so a key only counts as a
+control if its values show that it is one, or if the user names it.
 """
 
 from __future__ import annotations
@@ -11,12 +11,13 @@ from contextlib import suppress
 from typing import Any
 
 from partialab.errors import DataError
+from partialab.formats.readers.label_studio_answers import AnswerReader
 from partialab.formats.records import objects
 from partialab.formats.records.objects import Object
 from partialab.formats.source import BadRecord, Source
-from partialab.formats.studio_answers import Answer, Controls, Region, mark_of, source_of, values_of
 from partialab.formats.tables import fields
 from partialab.labels.sentence import Record
+from partialab.screens.names import KEY, facet_name
 
 _OWN = ("annotation_id", "annotator", "lead_time", "created_at", "updated_at", "agreement")
 
@@ -37,7 +38,7 @@ def read(source: Source) -> Iterator[Record | DataError]:
 
 
 class _Export:
-    """Which key holds what."""
+    """Works out which keys hold the text, the spans and the choices, and reads the records."""
 
     def __init__(self, source: Source) -> None:
         self._source, self._in_table = source, objects.is_table(source)
@@ -48,19 +49,21 @@ class _Export:
         self._id = objects.id_key(source, names) if stated else fields.named(names, "id")
         free = [name for name in names if name not in (self._text, self._id, *self._own.values())]
         self._spans: list[str] = []
-        self._general: list[str] = []
+        self._per_task: list[str] = []
         for row in self._rows():
             self._spans += [n for n in free if n not in self._spans and _lists_regions(row.get(n))]
-            self._general += [n for n in free if n not in self._general and _wrapped(row.get(n))]
-        free = [name for name in free if name not in (*self._spans, *self._general)]
-        self._regional = self._one_for_each_span(free)
-        named = objects.label_keys(source, names)
-        self._general += [n for n in named if n in free and n not in self._regional]
-        self._controls = self._survey()
-        if self._own and not self._general and (self._controls.one_span_a_task or not self._spans):
-            self._general = self._only_choice(free)
-            self._controls = self._survey()
-        elif self._controls.untyped and not self._general:
+            self._per_task += [n for n in free if n not in self._per_task and _wrapped(row.get(n))]
+        free = [name for name in free if name not in (*self._spans, *self._per_task)]
+        self._per_region = self._one_for_each_span(free)
+        named = [*objects.label_keys(source, names), *filter(facet_name, free)]
+        self._per_task += [n for n in free if n in named and n not in self._per_region]
+        self._reader = self._survey()
+        if self._per_task or KEY in names:  # the choices are known
+            return
+        if self._own and (self._reader.one_span_per_task or not self._spans):
+            self._per_task = self._only_choice(free)
+            self._reader = self._survey()
+        elif self._reader.untyped:
             for name in (name for name in free if not fields.plain(name).endswith("id")):
                 source.notes[f"files whose {name!r} is kept as meta (see --label-column)"] += 1
 
@@ -68,11 +71,11 @@ class _Export:
         row = self._parsed(objects.as_object(value))
         text = objects.text_of(row, self._text)
         answer = self._answer(row, self._source)
-        said = answer and self._controls.annotation(answer, text, row)
-        used = (*self._own.values(), *self._spans, *self._regional, *self._general)
+        label = answer and self._reader.read(answer, text, row)
+        used = (*self._own.values(), *self._spans, *self._per_region, *self._per_task)
         return Record(
             text,
-            (said,) if said else (),
+            (label,) if label else (),
             id=objects.id_of(row, self._id, in_table=self._in_table),
             meta=objects.others(row, self._text, self._id, *used),
             line=line,
@@ -88,16 +91,16 @@ class _Export:
         cells = {key: objects.nested_or_plain(cell.strip()) for key, cell in row.items()}
         return {**cells, self._text: row.get(self._text)}
 
-    def _survey(self) -> Controls:
+    def _survey(self) -> AnswerReader:
         quiet = self._source.without_notes()
 
-        def answers() -> Iterator[tuple[str, Answer]]:
+        def answers() -> Iterator[tuple[str, Object]]:
             for row in self._rows():
                 with suppress(BadRecord):
                     if answer := self._answer(row, quiet):
                         yield str(row.get(self._text)), answer
 
-        return Controls(answers(), self._source)
+        return AnswerReader(answers(), self._source)
 
     def _one_for_each_span(self, names: list[str]) -> list[str]:
         """The keys that hold as many names as there are spans, in most records with several."""
@@ -119,31 +122,29 @@ class _Export:
             raise self._source.error(None, f"{cause}; {advice}")
         return likely
 
-    def _answer(self, row: Object, source: Source) -> Answer | None:
-        own = {name: row.get(key) for name, key in self._own.items()}
-        answer = source_of(own.get("annotator"), own.get("lead_time"))
-        for control in self._spans:
-            for item in objects.list_of(row, control):
-                value = objects.as_object(item, "a span")
-                labels = {control: values_of(value.get("labels", []), control, source)}
-                answer.regions.append(Region(mark_of(value), labels))
-        for control in self._regional:
-            given = row.get(control) or []
+    def _answer(self, row: Object, source: Source) -> Object | None:
+        """A record's answer in the form of the JSON export, or None if nobody answered."""
+        regions = [(name, value) for name in self._spans for value in objects.list_of(row, name)]
+        values = [objects.as_object(value, "a span") for _, value in regions]
+        result = [{"from_name": name, "type": "labels", "value": value} for name, value in regions]
+        for name in self._per_region:
+            given = row.get(name) or []
             given = given if isinstance(given, list) else [given]
-            if len(given) == len(answer.regions):
-                for region, value in zip(answer.regions, given, strict=True):
-                    region.choices[control] = _choices(value, control, source)
+            if len(given) == len(regions):
+                result += [_choices(name, *pair) for pair in zip(given, values, strict=True)]
             elif given:
                 source.notes["answers whose choices cannot be paired with their spans"] += 1
-        for control in self._general:
-            if row.get(control):
-                answer.choices[control] = _choices(row[control], control, source)
-        looked = own.get("annotation_id") or answer.annotator or source.options.empty_is_labelled
-        return answer if looked or answer.regions or answer.choices else None
+        result += [_choices(name, row[name], {}) for name in self._per_task if row.get(name)]
+        own = {name: row.get(key) for name, key in self._own.items()}
+        user, seconds = own.get("annotator"), own.get("lead_time")
+        if result or own.get("annotation_id") or user or source.options.empty_is_labelled:
+            return {"completed_by": user, "lead_time": seconds, "result": result}
+        return None
 
 
-def _choices(value: Any, control: str, source: Source) -> list[str]:
-    return values_of(value["choices"] if _wrapped(value) else value, control, source)
+def _choices(control: str, cell: Any, region: Object) -> dict[str, Any]:
+    chosen = cell if _wrapped(cell) else {"choices": cell}
+    return {"from_name": control, "value": {**region, **chosen}}
 
 
 def _wrapped(value: object) -> bool:

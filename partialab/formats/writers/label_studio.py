@@ -1,4 +1,4 @@
-"""A list of tasks that Label Studio can import, with an answer for each that is labelled whole."""
+"""A list of tasks that Label Studio can import, with an answer for each complete label."""
 
 from __future__ import annotations
 
@@ -7,18 +7,18 @@ from collections.abc import Iterable
 from typing import Any, TextIO
 
 from partialab.formats import documents
-from partialab.formats.native.serialiser import quoted_json
-from partialab.formats.studio_answers import UNTYPED
 from partialab.formats.writers.jsonl import line
 from partialab.formats.writers.whole_labels import gap_in
 from partialab.labels.annotation import Annotation
 from partialab.labels.schema import UNNAMED, Schema
 from partialab.labels.sentence import Record
 from partialab.labels.settle import settle
+from partialab.screens.names import MODEL_VERSION, SPAN
+from partialab.screens.results import region_item
 
 
 def write(records: Iterable[Record], stream: TextIO, schema: Schema) -> Counter[str]:
-    """Write a task for each record. An answer would say that all the rest is no span."""
+    """Write a task for each record. A partial label is left out, as it would look complete."""
     left_out: Counter[str] = Counter()
     stream.write("[")
     for index, record in enumerate(documents.joined(records, schema)):
@@ -49,20 +49,14 @@ def _task(record: Record, schema: Schema, left_out: Counter[str]) -> dict[str, A
         left_out[f"tasks {phrase} written without an answer"] += 1
     if record.predicted:
         result = _result(record.predicted, record.text, schema)
-        task["predictions"] = [{"model_version": "partialab", "result": result}]
+        task["predictions"] = [{"model_version": MODEL_VERSION, "result": result}]
     return task
 
 
 def _result(annotation: Annotation, text: str, schema: Schema) -> list[dict[str, Any]]:
     """A ``<Labels>`` control for each facet, named after it, on a ``<Text name="text">``."""
     return [
-        {
-            "id": f"span{index}",
-            "from_name": facet,
-            "to_name": "text",
-            "type": "labels",
-            "value": {**quoted_json(span, text), "labels": [name]},
-        }
+        region_item(f"span{index}", span, facet, name, text)
         for index, span in enumerate(annotation.spans)
-        for facet, name in span.label or ((UNNAMED, UNTYPED),)
+        for facet, name in span.label or ((UNNAMED, SPAN),)
     ]
