@@ -39,7 +39,7 @@ MOVED_MODULES = {
     "project.rounds": "project.loop.rounds",
     "project.selecting": "project.loop.selection",
     "project.team": "project.loop.team",
-    "project.window": "project.loop.pool_sample",
+    "project.window": "project.models.pool_sample",
     "simulation.annotator": "project.annotators.gold",
     "simulation.saving": "simulation.savings",
     "store.asking": "store.queues",
@@ -48,6 +48,7 @@ MOVED_MODULES = {
 # A name that was renamed, or did not stay with the rest of its module: "module:name" for both.
 MOVED_NAMES = {
     "model.network:Network": "model.network.modular_crf:Network",
+    "project.team:Annotator": "project.loop.team:AnnotatorStats",
     "model.training:fit": "model.training.stages:fit",
 }
 

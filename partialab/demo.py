@@ -8,14 +8,11 @@ from typing import Any
 
 from sqlalchemy import URL
 
-from partialab import formats, outputs
-from partialab.atomic import new_file
+from partialab import outputs
 from partialab.bundled import bundled
 from partialab.errors import PartialabError
-from partialab.labels.sentence import Record
 from partialab.model.settings import DEFAULT_ENCODER
 from partialab.progress import SILENT, Progress
-from partialab.project.annotators.gold import GoldAnnotator
 from partialab.project.project import Project
 from partialab.project.workspace import DATABASE_NAME
 from partialab.simulation.grid import Simulated, simulate
@@ -23,7 +20,7 @@ from partialab.units import counted
 
 _MARK = ".partialab-demo"
 _ROUNDS = 3
-_BUDGET = "8m"
+_BUDGET = 8 * 60
 
 
 @dataclass(frozen=True)
@@ -46,7 +43,7 @@ def demo(
     seeds: int = 2,
     progress: Progress = SILENT,
 ) -> Demo:
-    """Import, then select, answer and retrain for a few rounds, then compare policies."""
+    """Import the example, annotate it for a few rounds, and then compare policies on it."""
     folder, example = Path(folder).absolute(), bundled("examples/reviews")
     outputs.check_folder(folder)
     if folder.exists() and any(folder.iterdir()) and not (folder / _MARK).exists():
@@ -59,14 +56,11 @@ def demo(
     project = Project.create(folder, types=types, encoder=encoder, db=db, progress=progress)
     project.import_files(example / "unlabelled.txt")
     project.import_files(example / "test.jsonl", split="test")
-    gold = {r.text: r.annotations[0].spans for r in formats.read(example / "train.jsonl")}
-    annotator = GoldAnnotator(gold, project.schema)
-    scores = []
+    annotator, scores = f"gold:{example / 'train.jsonl'}", []
     for number in range(1, _ROUNDS + 1):
-        answers = folder / "answers" / f"round-{number}.jsonl"
-        if not answers.exists():
-            _answer(project, annotator, answers)
-        added = project.import_files(answers).annotations
+        # With a total, running the demo again does not ask for more labels.
+        project.annotate(_BUDGET, total_budget=number * _BUDGET, annotator=annotator)
+        added = project.pull(annotator=annotator).pulled
         if added or not (folder / "models" / "latest").exists():
             project.train()
         scores.append(project.evaluate().f1)
@@ -82,14 +76,3 @@ def demo(
         encoder=encoder,
     )
     return Demo(folder, scores, simulated)
-
-
-def _answer(project: Project, annotator: GoldAnnotator, file: Path) -> None:
-    """Write the answers to a round's questions as native JSON Lines."""
-    records = [
-        Record(question.text, (answer,))
-        for question in project.select(_BUDGET).questions
-        if (answer := annotator.answer(question))
-    ]
-    with new_file(file) as stream:
-        formats.write(records, stream, schema=project.schema)

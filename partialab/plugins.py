@@ -26,6 +26,8 @@ _KINDS = {
     "encoder": ("partialab.encoders", ("__call__",)),
     "policy": ("partialab.policies", ("__call__",)),
     "screen": ("partialab.screens", ("headline", "lay_out", "result", "read")),
+    "question": ("partialab.questions", ("gold_answer",)),
+    "annotator": ("partialab.annotators", ("__call__",)),
     "executor": ("partialab.executors", ("__call__",)),
 }
 """The entry point group of each kind of part, and the methods that such a part must have."""
@@ -53,7 +55,7 @@ class Plugin:
             raise self.failure(f"cannot be loaded ({cause_of(error, with_type=True)})") from error
         for method in _KINDS[self.kind][1]:
             if not callable(getattr(part, method, None)):
-                raise self.failure(f"is no {self.kind}, as {self.entry.value} lacks {method}()")
+                raise self.failure(f"is invalid, because {self.entry.value} lacks {method}()")
         return part
 
     def failure(self, what: str | BaseException) -> PluginError:
@@ -103,7 +105,7 @@ class Registry(Mapping[str, _T]):
         """The part that a user asks for."""
         if name not in self:
             raise UsageError(
-                f"{name!r} is no {self.kind}. Choose from {', '.join(self)}, or install the "
+                f"Unknown {self.kind} {name!r}. Choose from {', '.join(self)}, or install the "
                 "plugin that offers it."
             )
         return self[name]

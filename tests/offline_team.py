@@ -6,7 +6,7 @@ from itertools import count
 import pytest
 
 from partialab import Project
-from partialab.project.annotators.task_files import take_answers
+from partialab.project.annotators.task_files import import_answers
 from partialab.screens.names import KEY
 from tests.reviews import reviews, write_jsonl
 from tests.studio_fixtures import questions_of
@@ -50,7 +50,7 @@ class Desk:
         return path
 
     def hand_in(self):
-        return take_answers(self.project._space, self.export())
+        return import_answers(self.project._space, self.export())
 
 
 @pytest.fixture

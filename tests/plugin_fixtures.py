@@ -29,3 +29,21 @@ def install(tmp_path):
     for module in site.glob("*.py"):
         sys.modules.pop(module.stem, None)
     plugins.refresh()
+
+
+@pytest.fixture
+def package(install, tmp_path):
+    """Write a package of one module with these entry points, and install it."""
+
+    def make(name, code, **groups):
+        (folder := tmp_path / name).mkdir()
+        (folder / f"{name}.py").write_text(code)
+        lines = ["[project]", f'name = "{name}"', 'version = "1.2"']
+        for group, entries in groups.items():
+            lines += [f'[project.entry-points."partialab.{group}"]']
+            lines += [f'{key} = "{name}:{value}"' for key, value in entries.items()]
+        lines += ["[tool.hatch.build.targets.wheel]", f'only-include = ["{name}.py"]']
+        (folder / "pyproject.toml").write_text("\n".join(lines))
+        return install(folder)
+
+    return make

@@ -16,7 +16,8 @@ FLOORS = [
     {"screens"},
     {"model", "formats", "store", "studio", "reports"},
     {"sampling"},
-    {"project", "simulation"},
+    {"project"},
+    {"simulation"},
     {"demo"},
     {"cli"},
 ]

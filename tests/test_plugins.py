@@ -13,7 +13,7 @@ from partialab.labels.tokenizers import TOKENIZERS, tokenizing
 from partialab.model.encoding.registry import ENCODERS
 from partialab.sampling.planning import POLICIES
 from partialab.screens.screen import SCREENS
-from tests.plugin_fixtures import install  # noqa: F401
+from tests.plugin_fixtures import install, package  # noqa: F401
 from tests.reviews import read_jsonl
 
 SOUND = """
@@ -74,23 +74,7 @@ crashing, shapeless = Crashing(), 3
 
 
 @pytest.fixture
-def package(install, tmp_path):  # noqa: F811
-    def make(name, code, **groups):
-        (folder := tmp_path / name).mkdir()
-        (folder / f"{name}.py").write_text(code)
-        lines = ["[project]", f'name = "{name}"', 'version = "1.2"']
-        for group, entries in groups.items():
-            lines += [f'[project.entry-points."partialab.{group}"]']
-            lines += [f'{key} = "{name}:{value}"' for key, value in entries.items()]
-        lines += ["[tool.hatch.build.targets.wheel]", f'only-include = ["{name}.py"]']
-        (folder / "pyproject.toml").write_text("\n".join(lines))
-        return install(folder)
-
-    return make
-
-
-@pytest.fixture
-def sound(package):
+def sound(package):  # noqa: F811
     formats = {"readers": {"loud": "loud"}, "writers": {"loud": "loud"}}
     tokenizers = {"chunks": "chunks", "lossy": "lossy"}
     return package("sound", SOUND, **formats, tokenizers=tokenizers, encoders={"hashed": "Hashed"})
@@ -114,7 +98,7 @@ def test_without_metadata_the_error_says_to_install(monkeypatch):
 
 
 @pytest.mark.parametrize("writer", ["typed", "worded"])
-def test_records_that_a_writer_omits_are_not_counted(package, cli, tmp_path, writer):
+def test_records_that_a_writer_omits_are_not_counted(package, cli, tmp_path, writer):  # noqa: F811
     package("picky", SOUND, writers={writer: writer})
     (tmp_path / "a.txt").write_text("The soup.\nMore soup.\nTea.\n")
     cli("import", tmp_path / "a.txt")
@@ -131,7 +115,7 @@ def test_a_format_is_detected_and_written_by_its_suffix(sound, cli, tmp_path):
     assert (tmp_path / "b.loud").read_text() == "LOUD\nTHE SOUP\n"
 
 
-def test_broken_plugins_warn_once_and_break_nothing_else(package, cli, corpus, caplog):
+def test_broken_plugins_warn_once_and_break_nothing_else(package, cli, corpus, caplog):  # noqa: F811
     readers = {"crashing": "crashing", "shapeless": "shapeless", "jsonl": "crashing"}
     package("faulty", BROKEN, readers=readers)
     package("needy", "import a_missing_module", readers={"needy": "x"}, policies={"needy": "x"})

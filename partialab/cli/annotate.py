@@ -29,6 +29,10 @@ Url = Annotated[
     option("URL", "Your Label Studio. Also LABEL_STUDIO_URL. Default: a private one.", "--url"),
 ]
 To = Annotated[Path | None, option("DIR", "Write task files and label configs, and use no server.")]
+Annotator = Annotated[
+    str | None,
+    option("NAME[:ARG]", "Who answers, such as gold:FILE or a plugin's. Default: Label Studio."),
+]
 
 _STOPS = {
     "total-budget": "The total budget is spent, so nothing more is asked.",
@@ -91,6 +95,7 @@ def annotate(
     ] = None,
     interval: Annotated[float, option("S", "Seconds between the polls of --watch.")] = 10,
     url: Url = None,
+    annotator: Annotator = None,
     device: Device = "auto",
     seed: Seed = 0,
 ) -> None:
@@ -121,6 +126,7 @@ def annotate(
         interval=interval,
         on_round=None if call.as_json else on_round,
         url=url,
+        annotator=annotator,
         device=device,
         seed=seed,
     )
@@ -128,7 +134,9 @@ def annotate(
         return
     if watch:
         say(f"Pulled {counted(done.pulled, 'answer')} and asked {counted(done.asked, 'question')}.")
-    elif to:
+    elif to or done.files:
+        if done.pulled:
+            say(f"Pulled {counted(done.pulled, 'answer')}.")
         if done.trained:
             say_trained(done.trained)
         say_files(done.files)
@@ -141,7 +149,7 @@ def annotate(
         say(_STOPS[done.stopped])
     elif not done.asked:
         say(_NOTHING)
-    elif not to:
+    elif not done.files:
         say("When they are answered, run `partialab annotate` again.")
 
 
@@ -166,10 +174,10 @@ def say_files(files: Mapping[str, int]) -> None:
         )
 
 
-def pull(context: typer.Context, url: Url = None) -> None:
+def pull(context: typer.Context, url: Url = None, annotator: Annotator = None) -> None:
     """Fetch answers from Label Studio, and do nothing else."""
     call = invocation(context)
-    pulled = call.project().pull(url=url)
+    pulled = call.project().pull(url=url, annotator=annotator)
     if not call.printed_json(pulled.as_dict()):
         rest = {"skipped": pulled.skipped, "set aside": pulled.rejected, "deleted": pulled.deleted}
         also = f" ({tally(rest)})" if any(rest.values()) else ""

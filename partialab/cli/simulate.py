@@ -58,26 +58,24 @@ def simulate(
     """Replay the loop with gold labels as the annotator, to see what a budget buys."""
     from partialab.project.models.options import seen_from
     from partialab.project.workspace import Workspace
-    from partialab.sampling.costs import costs_named
     from partialab.simulation import grid
 
     call = invocation(context)
     outputs.check_folder(output, project=call.folder)
-    config = Workspace(call.folder, call.db, call.progress).config
+    space = Workspace(call.folder, call.db, call.progress)
+    config = space.config
     result = grid.simulate(
         gold,
         test,
         output,
         facets=names(facets),
         policies=names(policies),
-        costs=[
-            costs_named(name, config.costs, hourly_rate=config.hourly_rate)
-            for name in names(costs) or [config.cost_preset]
-        ],
+        costs=[space.costs(name) for name in names(costs) or [config.cost_preset]],
         questions=names(questions),
         budget=budget,
         seeds=seeds,
         noise=noise,
+        holdout_share=config.holdout_share,
         jobs=jobs,
         executor=executor,
         tokenizer=config.tokenizer,

@@ -15,7 +15,7 @@ from partialab.cli.terminal import say, table
 from partialab.units import counted, duration, tally
 
 if TYPE_CHECKING:
-    from partialab.project.loop.team import Annotator
+    from partialab.project.loop.team import AnnotatorStats
 
 
 def status(context: typer.Context) -> None:
@@ -61,7 +61,7 @@ def status(context: typer.Context) -> None:
         table(headings, map(_row, state.annotators), numbers=range(1, len(headings)))
 
 
-def _row(person: Annotator) -> list[object]:
+def _row(person: AnnotatorStats) -> list[object]:
     return [
         person.name,
         f"{person.answers:,}",

@@ -117,6 +117,15 @@ def first_labels(spans: Iterable[Span]) -> tuple[Span, ...]:
     return tuple(first.values())
 
 
+def without_overlap(spans: Iterable[Span]) -> tuple[Span, ...]:
+    """The spans from left to right. Of two that overlap, the longer is kept."""
+    kept: list[Span] = []
+    for span in sorted(spans, key=lambda span: span.start - span.end):
+        if not any(other.start < span.end and span.start < other.end for other in kept):
+            kept.append(span)
+    return tuple(sorted(kept, key=lambda span: span.start))
+
+
 def weakened(annotation: Annotation, kind: Kind) -> Annotation | None:
     """Keep only what an annotation of ``kind`` would say. None if that is nothing."""
     if kind in (annotation.kind, "full"):

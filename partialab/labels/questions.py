@@ -2,51 +2,39 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Literal, get_args
 
 from partialab.labels.annotation import Span, Stretch
 from partialab.labels.sentence import Sentence
 
-QuestionKind = Literal["full", "segmentation", "type", "focus", "sentence"]
-QUESTION_KINDS: tuple[QuestionKind, ...] = get_args(QuestionKind)
+QUESTION_KINDS = ("full", "segmentation", "type", "focus", "sentence")
+"""The usual kinds, in the order in which they are listed. A ``QuestionType`` defines each."""
 
-QueueKind = Literal["review", QuestionKind]
-"""A queue of questions. That of ``review`` holds full questions about labels that are in doubt."""
+REVIEW = "review"
+"""Each kind of question has a queue. This further one holds full questions for a reviewer."""
 
-QUEUE_KINDS: tuple[QueueKind, ...] = get_args(QueueKind)
+QuestionKind = str
 
 
 @dataclass(frozen=True)
 class Question:
-    """Something to ask about a sentence.
+    """Something to ask about a sentence, or about the ``highlight`` in it."""
 
-    ============== ================================== =========================================
-    Kind             The annotator                      The answer, as an annotation
-    ============== ================================== =========================================
-    ``full``         marks and types every span         ``full``
-    ``segmentation`` marks every span                   ``segmentation``
-    ``type``         types the ``highlight``            incomplete ``type``: a span or outside
-    ``focus``        marks the span at the              ``spans``: that span, or the highlight
-                     ``highlight``, if there is one     as outside
-    ``sentence``     ticks the types that occur         ``sentence``
-    ============== ================================== =========================================
-    """
-
-    kind: QuestionKind
+    kind: str
     sentence: Sentence
     highlight: Stretch | None = None
     suggestion: tuple[Span, ...] | None = None
-    """The model's guess at the spans that the question is about. None shows no guess."""
+    """The predicted spans that the question is about. None shows no prediction."""
 
     seconds: float = 0.0
-    """Expected clock time."""
+    """The expected clock time."""
 
     cost: float = 0.0
-    """Expected seconds times the rate of this kind. Budgets are in this unit."""
+    """The expected seconds times the rate of this kind. Budgets are in this unit."""
 
     value: float = 0.0
-    """Expected worth per unit of cost, on the scale of the policy that chose it."""
+    """The expected value per unit of cost, on the scale of the policy that chose it."""
 
     reason: str = ""
     """Why it was chosen, in words."""
@@ -58,3 +46,8 @@ class Question:
     def text(self) -> str:
         """The sentence's text."""
         return self.sentence.text
+
+
+def in_order(kinds: Collection[str]) -> list[str]:
+    """Kinds of question or queue, each once, in the order in which they are listed."""
+    return [kind for kind in dict.fromkeys([REVIEW, *QUESTION_KINDS, *kinds]) if kind in kinds]

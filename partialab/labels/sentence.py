@@ -73,6 +73,8 @@ class Sentence:
     text: str
     tokens: Tokens
     annotations: tuple[Annotation, ...] = ()
+    id: int | None = field(default=None, compare=False)
+    """Its row in the database, if it was loaded from there."""
 
     @classmethod
     def of(

@@ -13,7 +13,7 @@ from partialab.errors import PartialabError, cause_of
 from partialab.labels.sentence import Sentence
 from partialab.model.settings import INT8
 from partialab.progress import SILENT, Progress
-from partialab.project.annotators.label_studio import PRIVATE, connect
+from partialab.project.annotators.connection import PRIVATE, connect
 from partialab.project.config import FILE_NAME
 from partialab.project.models.options import TrainOptions, encoder_name
 from partialab.project.workspace import Workspace
@@ -169,7 +169,7 @@ def _server(space: Workspace, url: str | None, api_key: str | None) -> _Found:
     places = []
     if usable := _has_database(space) and _tried(lambda: _database(space))[0] == "ok":
         with space.database.transaction() as connection:
-            places = [board.url for board in queues.all_queues(connection) if not board.retired]
+            places = [queue.url for queue in queues.all_queues(connection) if not queue.retired]
     if not (url or os.environ.get("LABEL_STUDIO_URL") or set(places) - {PRIVATE}):
         own = PrivateServer().status()
         if own is None:
@@ -177,7 +177,7 @@ def _server(space: Workspace, url: str | None, api_key: str | None) -> _Found:
         if not own.running:
             state: State = "warning" if places else "ok"
             return state, "The private Label Studio is stopped. `partialab studio start` starts it."
-    # Connecting reads the project's boards, so an empty database stands in for a missing one.
+    # Connecting reads the project's queues, so an empty database stands in for a missing one.
     known = space if usable else Workspace(space.folder, "sqlite://", space.progress)
     studio = connect(known, url, api_key, start=False).studio
     studio.projects()

@@ -1,8 +1,7 @@
-"""The public face of a project. Each method does what the command of its name does."""
+"""The ``Project`` class. Each method does what the command of the same name does."""
 
 from __future__ import annotations
 
-import inspect
 import io
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -10,72 +9,65 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TextIO, TypeVar
+from typing import TYPE_CHECKING, Any, TextIO, TypeVar, cast
 
 from sqlalchemy import URL
 
 from partialab import formats, outputs
-from partialab.atomic import new_file
 from partialab.errors import PartialabError, UsageError
 from partialab.formats.inputs import Frame, Input, as_input
 from partialab.formats.options import Reading
-from partialab.labels.annotation import Span
 from partialab.labels.metrics import Scores
-from partialab.labels.predictions import Predictions, spans_frame
-from partialab.labels.schema import UNNAMED, Schema, make_label
+from partialab.labels.predictions import Predictions
+from partialab.labels.schema import UNNAMED, Schema
 from partialab.labels.tags import TagSet
-from partialab.labels.tokenizers import check_tokenizer, in_force, tokenizing
+from partialab.labels.tokenizers import check_tokenizer, tokenizing
 from partialab.model.settings import DEFAULT_ENCODER, MULTILINGUAL_ENCODER, encoder_for
 from partialab.progress import SILENT, Progress
-from partialab.project.annotators import task_files
-from partialab.project.annotators.label_studio import connect, has_tasks
-from partialab.project.annotators.protocol import Pulled
-from partialab.project.annotators.sync import Exchange
+from partialab.project.annotators.connection import has_tasks
+from partialab.project.annotators.label_studio import LabelStudio
+from partialab.project.annotators.protocol import Annotator, Pulled, collect, open_annotator
+from partialab.project.annotators.task_files import TaskFiles
 from partialab.project.config import FILE_NAME, is_blank, read_config, write_config
-from partialab.project.data import exports, label_types
-from partialab.project.data import imports as importing
-from partialab.project.data import removal as removing
-from partialab.project.data.imports import Imported
-from partialab.project.loop import rounds, selection, watcher
+from partialab.project.data import exports, label_types, removal
+from partialab.project.data.imports import Imported, ImportOptions, import_files
 from partialab.project.loop.pricing import pricing
-from partialab.project.loop.review import Review, find, plan_review
-from partialab.project.loop.rounds import Round
+from partialab.project.loop.review import Review, find_problems, send_for_review
+from partialab.project.loop.rounds import Round, RoundOptions, check_ready, run_round
+from partialab.project.loop.selection import Selection, select
+from partialab.project.loop.watcher import Watcher
 from partialab.project.models import evaluation, training
+from partialab.project.models.learner import ProjectLearner
 from partialab.project.models.options import TrainOptions, located, portable
 from partialab.project.status import Status, note_unpulled, status
 from partialab.project.workspace import Workspace
 from partialab.sampling.costs import costs_named, parse_budget
 from partialab.sampling.planning import Request
-from partialab.store import removal
+from partialab.screens.screen import SCREENS
+from partialab.store.removal import PastImport, past_imports
 
 if TYPE_CHECKING:
     from pandas import DataFrame, Series
 
+    from partialab.model.tagger import Tagger
     from partialab.project.models.feature_cache import Encoded
     from partialab.project.report import Report
 
 _DEFAULT_ENCODERS = (DEFAULT_ENCODER, MULTILINGUAL_ENCODER)
-_Class = TypeVar("_Class", bound=type)
+_Method = TypeVar("_Method", bound=Callable[..., Any])
 
 
-def _with_own_tokenizer(cls: _Class) -> _Class:
-    """Run every public method, inherited ones too, under the project's tokenizer."""
+def _tokenized(method: _Method) -> _Method:
+    """Run a method with the tokenizer that partialab.toml names."""
 
-    def wrapped(method: Callable[..., Any]) -> Callable[..., Any]:
-        @wraps(method)
-        def run(self: Project, *arguments: Any, **options: Any) -> Any:
-            with tokenizing(self._space.config.tokenizer):
-                return method(self, *arguments, **options)
+    @wraps(method)
+    def run(self: Project, *arguments: Any, **options: Any) -> Any:
+        with tokenizing(self._space.config.tokenizer):
+            return method(self, *arguments, **options)
 
-        return run
-
-    for name, method in inspect.getmembers(cls, inspect.isfunction):
-        if not name.startswith("_"):
-            setattr(cls, name, wrapped(method))
-    return cls
+    return cast(_Method, run)
 
 
-@_with_own_tokenizer
 class Project:
     """A folder with partialab.toml, a database and models. See :meth:`open` and :meth:`create`.
 
@@ -161,9 +153,9 @@ class Project:
     @property
     def schema(self) -> Schema:
         """The project's facets and types."""
-        with self._space.database.transaction() as connection:
-            return self._space.schema(connection)
+        return self._space.schema()
 
+    @_tokenized
     def import_files(
         self,
         files: str | Path | Sequence[Input],
@@ -176,23 +168,24 @@ class Project:
         dry_run: bool = False,
         suggestions: bool = False,
         **reading: Any,
-    ) -> importing.Imported:
-        """Store sentences and labels: all of them or, on a fault, none. A repeat adds nothing.
+    ) -> Imported:
+        """Store sentences and labels: all of them or, on an error, none. A repeat adds nothing.
 
         ``reading`` holds options such as ``format`` and ``text_column``: see :class:`Reading`.
         """
-        options = importing.ImportOptions(
+        options = ImportOptions(
             kind, split, facets, map, skip_bad, dry_run, suggestions, Reading(**reading)
         )
         paths = [files] if isinstance(files, str | Path) else list(files)
         with self._space.exclusive(begin=True):
-            return importing.import_files(self._space, paths, options)
+            return import_files(self._space, paths, options)
 
-    def imports(self) -> list[removal.PastImport]:
+    def imports(self) -> list[PastImport]:
         """The imports that can be undone, oldest first."""
         with self._space.database.transaction() as connection:
-            return removal.past_imports(connection)
+            return past_imports(connection)
 
+    @_tokenized
     def undo(
         self,
         import_id: int | None = None,
@@ -201,12 +194,13 @@ class Project:
         dry_run: bool = False,
         url: str | None = None,
         api_key: str | None = None,
-    ) -> removing.Removed:
+    ) -> removal.Removed:
         """Remove what an import added: by default the last one."""
         with self._space.exclusive():
-            server = removing.Server(url, api_key) if discard_answers else None
-            return removing.undo(self._space, import_id, server, dry_run=dry_run)
+            server = removal.Server(url, api_key) if discard_answers else None
+            return removal.undo(self._space, import_id, server, dry_run=dry_run)
 
+    @_tokenized
     def forget(
         self,
         ids: str | int | Sequence[str | int],
@@ -217,14 +211,15 @@ class Project:
         dry_run: bool = False,
         url: str | None = None,
         api_key: str | None = None,
-    ) -> removing.Removed:
-        """Erase documents or records from store, cache and, unless ``local``, Label Studio."""
+    ) -> removal.Removed:
+        """Erase documents or records from the project and, unless ``local``, Label Studio."""
         names = [str(name) for name in ([ids] if isinstance(ids, str | int) else ids)]
-        server = None if local else removing.Server(url, api_key)
+        server = None if local else removal.Server(url, api_key)
         with self._space.exclusive():
-            going = removing.occurrences_named(self._space, names, import_id, everywhere=everywhere)
-            return removing.forget(self._space, names, going, server, dry_run=dry_run)
+            going = removal.occurrences_named(self._space, names, import_id, everywhere=everywhere)
+            return removal.forget(self._space, names, going, server, dry_run=dry_run)
 
+    @_tokenized
     def export(
         self,
         output: str | Path | TextIO,
@@ -240,63 +235,35 @@ class Project:
         """
         path = Path(output) if isinstance(output, str | Path) else None
         if path:
-            outputs.check_file(path, project=self._space.folder)
-        name, tagger = formats.output_format(path, output_format), None
+            outputs.check_file(path, project=self.folder)
+        name = formats.output_format(path, output_format)
         note_unpulled(self._space)
-        if complete:
-            from partialab.model.tagger import Tagger
-
-            tagger = Tagger.load(model or self._space.latest_model, device=device)
-        with tokenizing(tagger.tokenizer if tagger else in_force()):
-            if not isinstance(output, str | Path):
-                return exports.export(self._space, output, name, tagger)
-            with new_file(Path(output)) as stream:
-                return exports.export(self._space, stream, name, tagger)
+        tagger = self._tagger(model, device) if complete else None
+        return exports.export(self._space, output, name, tagger)
 
     def import_frame(
         self, frame: DataFrame | Series, *, name: str | None = None, **options: Any
     ) -> Imported:
-        """Like :meth:`import_files`, for a row a record. Columns are the keys of native JSON.
+        """Like :meth:`import_files`, with a record in each row. Columns are native JSON keys.
 
-        A ``name`` acts as a file's does: under the same one, a corrected label replaces the old.
+        ``name`` acts like a file name: under the same one, a corrected label replaces the old.
         """
         return self.import_files([Frame.of(frame, name)], **options)
 
     def to_frame(self, **options: Any) -> DataFrame:
         """What :meth:`export` writes, with its options, as a row for each record."""
-        import pandas
-
-        records = self._exported(options)
-        # As objects first, so that an id stays a whole number in a column with gaps.
-        frame = pandas.DataFrame(records or {"text": [], "kind": []}, dtype=object)
-        return frame.infer_objects() if frame.notna().all(axis=None) else frame
+        return exports.records_frame(self._exported(options))
 
     def spans_frame(self, **options: Any) -> DataFrame:
         """A row for each stored span. The index is its record's row in :meth:`to_frame`."""
-        with self._space.database.transaction() as connection:
-            facets = self._space.schema(connection).names or (UNNAMED,)
+        return exports.stored_spans_frame(self._exported(options), self.schema)
 
-        def span(data: dict[str, Any]) -> Span:
-            label = data.get("label")
-            label = make_label({facets[0]: label} if isinstance(label, str) else label)
-            return Span(data["start"], data["end"], label, score=data.get("score"))
-
-        rows = (
-            (row, record["text"], map(span, record.get("spans", ())))
-            for row, record in enumerate(self._exported(options))
-        )
-        return spans_frame(rows, facets)
-
-    def _exported(self, options: dict[str, Any]) -> list[dict[str, Any]]:
-        stream = io.StringIO(newline="\n")
-        self.export(stream, **options)
-        stream.seek(0)
-        return [json.loads(line) for line in stream]
-
+    @_tokenized
     def status(self) -> Status:
         """What is stored, asked and spent, by whom, the model's score, and what to do next."""
         return status(self._space)
 
+    @_tokenized
     def select(
         self,
         budget: str | float = "20m",
@@ -306,13 +273,15 @@ class Project:
         costs: str | None = None,
         device: str = "auto",
         seed: int = 0,
-    ) -> selection.Selection:
-        """What :meth:`annotate` would ask now, had it no answers to pull. Nothing is stored."""
+    ) -> Selection:
+        """What :meth:`annotate` would ask now, if it had no answers to pull. Nothing is stored."""
         request = Request.of(budget, policy, questions, seed)
         prices = pricing(self._space, costs)
-        tagger, _ = training.current_tagger(self._space, device, save=False)
-        return selection.select(self._space, tagger, request, prices, device)
+        learner = ProjectLearner(self._space, device, seed=seed, save=False)
+        learner.update()
+        return select(self._space, learner, request, prices, self._space.config.overlap)
 
+    @_tokenized
     def annotate(
         self,
         budget: str | float = "20m",
@@ -330,34 +299,53 @@ class Project:
         api_key: str | None = None,
         device: str = "auto",
         seed: int = 0,
+        annotator: str | Annotator | None = None,
     ) -> Round:
-        """Pull answers, retrain on any new ones, and top the open questions up to ``budget``.
+        """Collect answers, retrain on any new ones, and top the open questions up to ``budget``.
 
-        ``to`` writes the questions to a folder, and uses no server. ``watch`` goes on, polling
-        every ``interval`` seconds and telling ``on_round`` of each round. Nothing more is asked
-        once the project has spent ``total_budget``, or its model has reached ``target_f1``.
+        Questions go to Label Studio, to the folder ``to``, or to another ``annotator``. ``watch``
+        goes on, polling every ``interval`` seconds and calling ``on_round`` after each round.
+        Nothing more is asked once the project has spent ``total_budget``, or its model has
+        reached ``target_f1``.
         """
         if to is not None and (watch or url):
-            raise UsageError("--to uses no server, so it does not go with --watch or --url.")
+            raise UsageError("--to uses no server, so it cannot be used with --watch or --url.")
+        if annotator and (to or url):
+            raise UsageError("--annotator cannot be used with --to or --url.")
+        if watch and not 0 < interval < 86400:
+            raise UsageError(
+                f"Invalid interval {interval:g}. Give a number of seconds, such as 10."
+            )
         space, request = self._space, Request.of(budget, policy, questions, seed)
         total = None if total_budget is None else parse_budget(total_budget)
-        terms = rounds.Terms(request, costs, device, total, target_f1)
-        if to is not None:
-            task_files.check_folder(Path(to), space.folder)
-        rounds.check_ready(space, terms)
-        if to is not None:
-            return rounds.to_folder(space, terms, Path(to))
+        options = RoundOptions(request, costs, total, target_f1)
+        files = None if to is None else TaskFiles(space, Path(to))
+        check_ready(space, options)
+        asked = files or self._annotator(annotator, url, api_key)
+        for kind in request.kinds if isinstance(asked, LabelStudio | TaskFiles) else ():
+            SCREENS.named(kind)  # a question with no screen must not be stored
+        if isinstance(asked, LabelStudio):  # no other can give one question to two people
+            options = replace(options, overlap=space.config.overlap)
+        learner = ProjectLearner(space, device, seed=seed, save=True)
         if watch:
-            return watcher.watch(space, terms, url, api_key, interval=interval, on_round=on_round)
-        return rounds.on_server(space, terms, connect(space, url, api_key))
+            return Watcher(space, asked, learner, options, on_round).run(interval)
+        return run_round(space, asked, learner, options)
 
-    def pull(self, *, url: str | None = None, api_key: str | None = None) -> Pulled:
-        """Fetch new, edited and deleted answers."""
+    @_tokenized
+    def pull(
+        self,
+        *,
+        url: str | None = None,
+        api_key: str | None = None,
+        annotator: str | Annotator | None = None,
+    ) -> Pulled:
+        """Fetch new, edited and deleted answers from Label Studio, or another ``annotator``."""
         with self._space.exclusive():
-            if not has_tasks(self._space, url):
+            if not (annotator or has_tasks(self._space, url)):
                 return Pulled()
-            return Exchange(self._space, connect(self._space, url, api_key)).pull()
+            return collect(self._space, self._annotator(annotator, url, api_key))
 
+    @_tokenized
     def review(
         self,
         *,
@@ -370,33 +358,21 @@ class Project:
         device: str = "auto",
         seed: int = 0,
     ) -> Review:
-        """Conflicts, and the ``top`` labels that a cross-validated model most doubts.
+        """Conflicts, and the ``top`` suspected errors according to a cross-validated model.
 
         ``send`` asks a reviewer about them in Label Studio, and ``to`` in files. The reviewer's
         answer replaces the sentence's other labels.
         """
         space = self._space
-        if to is not None:
-            task_files.check_folder(Path(to), space.folder)
-        # A wrong address should not wait for the training.
-        server = connect(space, url, api_key) if send and to is None else None
-        if server:
+        # The reviewer comes first, so that a wrong address is reported before the training.
+        reviewer: Annotator | None = None if to is None else TaskFiles(space, Path(to))
+        if send and reviewer is None:
+            reviewer = LabelStudio(space, url, api_key)
+        if reviewer:
             with space.exclusive():
-                Exchange(space, server).pull()
-        found = find(space, top=top, folds=folds, device=device, seed=seed)
-        if to is not None:
-            with space.exclusive():
-                return replace(
-                    plan_review(space, found), files=task_files.write_tasks(space, Path(to))
-                )
-        if server is None:
-            return found
-        with space.exclusive():
-            exchange = Exchange(space, server)
-            found = plan_review(space, found)
-            exchange.push()
-        project = exchange.projects.get("review")
-        return replace(found, link=server.studio.link(project) if project else None)
+                collect(space, reviewer)
+        found = find_problems(space, top=top, folds=folds, device=device, seed=seed)
+        return send_for_review(space, found, reviewer) if reviewer else found
 
     def add_types(
         self, names: Sequence[str], *, facet: str | None = None, already_sought: bool = False
@@ -408,6 +384,7 @@ class Project:
         """Rename a type in every label, and on the annotators' screens at the next round."""
         return label_types.rename_type(self._space, old, new, facet)
 
+    @_tokenized
     def train(
         self,
         *,
@@ -455,18 +432,9 @@ class Project:
         **reading: Any,
     ) -> Scores:
         """Span, sentence and token scores on ``file``, else on the test, dev or held-out set."""
-        from partialab.model.tagger import Tagger
-
-        tagger = Tagger.load(model or self._space.latest_model, device=device)
-        last, fresh = training.last_training(self._space)
-        if model is None and last and not fresh:
-            if fault := training.model_fault(self._space, last):
-                self._space.progress.warn(f"{fault} It may have seen the text that is scored.")
-            else:
-                self._space.progress.warn(
-                    "The project has changed since this model was trained, so it may have seen "
-                    "text that is now scored, or lack labels. Run `partialab train` first."
-                )
+        tagger = self._tagger(model, device)
+        if model is None:
+            training.warn_if_stale(self._space)
         with tokenizing(tagger.tokenizer):
             return evaluation.evaluate(self._space, tagger, as_input(file), facets, **reading)
 
@@ -474,10 +442,9 @@ class Project:
         self, texts: Iterable[str] | str, *, model: str | Path | None = None, device: str = "auto"
     ) -> Predictions:
         """Tag texts as :meth:`Tagger.predict` does. To tag often, load the tagger once yourself."""
-        from partialab.model.tagger import Tagger
+        return self._tagger(model, device).predict(texts)
 
-        return Tagger.load(model or self._space.latest_model, device=device).predict(texts)
-
+    @_tokenized
     def encode(
         self,
         *,
@@ -502,19 +469,38 @@ class Project:
         model: str | Path | None = None,
         **options: Any,
     ) -> dict[str, int]:
-        """Tag a file. The options, such as ``executor``, are those of :func:`bulk.predict`."""
+        """Tag a file. The options, such as ``executor``, are those of ``partialab predict``."""
         from partialab.project.models.prediction import predict
 
         if isinstance(output, str | Path):
-            outputs.check_file(Path(output), project=self._space.folder)
+            outputs.check_file(Path(output), project=self.folder)
         model = model or self._space.latest_model
         return predict(model, file, output, progress=self._space.progress, **options)
 
+    @_tokenized
     def report(self, output: str | Path | None = None, *, device: str = "auto") -> Report:
         """Write one HTML page: time spent, measured costs, the score and what more time buys."""
         from partialab.project.report import report
 
         path = Path(output or self._space.folder / "report.html")
-        outputs.check_file(path, project=self._space.folder)
+        outputs.check_file(path, project=self.folder)
         note_unpulled(self._space)
         return report(self._space, path, device)
+
+    def _annotator(
+        self, annotator: str | Annotator | None, url: str | None, api_key: str | None
+    ) -> Annotator:
+        if annotator:
+            return open_annotator(self._space, annotator)
+        return LabelStudio(self._space, url, api_key)
+
+    def _tagger(self, model: str | Path | None, device: str) -> Tagger:
+        from partialab.model.tagger import Tagger
+
+        return Tagger.load(model or self._space.latest_model, device=device)
+
+    def _exported(self, options: dict[str, Any]) -> list[dict[str, Any]]:
+        stream = io.StringIO(newline="\n")
+        self.export(stream, **options)
+        stream.seek(0)
+        return [json.loads(line) for line in stream]

@@ -12,16 +12,17 @@ from partialab.atomic import new_file
 from partialab.labels.annotation import Annotation
 from partialab.labels.gold import Gold
 from partialab.labels.metrics import Scores
-from partialab.labels.questions import QUESTION_KINDS, QuestionKind
 from partialab.labels.sentence import Sentence
 from partialab.project.loop.pricing import Pricing, pricing
 from partialab.project.models import training
 from partialab.project.models.evaluation import score_gold, stored_gold
+from partialab.project.models.learner import ProjectLearner
 from partialab.project.status import status
 from partialab.project.workspace import Workspace
 from partialab.reports.pages import project_page
-from partialab.sampling.costs import Costs, Work
+from partialab.sampling.costs import Costs
 from partialab.sampling.forecast import forecast
+from partialab.sampling.question_types import work_done
 
 HOUR = 3600
 _EARLIER = (0.125, 0.25, 0.5)
@@ -61,7 +62,9 @@ def report(space: Workspace, output: Path, device: str) -> Report:
         "curve": curve,
         "forecast": ahead,
         "costs": prices.learned.as_dict(),
-        "timings": {kind: _timed(prices, kind) for kind in QUESTION_KINDS if prices.of_kind(kind)},
+        "timings": {
+            kind: _timed(prices, kind) for kind in prices.learned.prices if prices.of_kind(kind)
+        },
     }
     facts["advice"] = _advice(facts)
     with new_file(output) as stream:
@@ -72,20 +75,21 @@ def report(space: Workspace, output: Path, device: str) -> Report:
 def _curve(
     space: Workspace, gold: list[Gold], costs: Costs, device: str
 ) -> list[tuple[float, Scores]]:
-    """The cost and scores of today's tagger, and of ones trained on the earlier labels alone."""
-    tagger, _ = training.current_tagger(space, device, save=False)
-    if tagger is None:
+    """The cost and scores of the current tagger, and of taggers trained on earlier labels."""
+    learner = ProjectLearner(space, device, save=False)
+    learner.update()
+    if (tagger := learner.tagger) is None:
         return []
-    material, options = training.load_material(space), training.last_options(space)
-    facets = len(material.schema.facets)
-    spent = np.cumsum([_cost(sentence, facets, costs) for sentence in material.labelled])
+    data, options = training.load_data(space), training.last_options(space)
+    facets = len(data.schema.facets)
+    spent = np.cumsum([_cost(sentence, facets, costs) for sentence in data.labelled])
     points = []
     for count in sorted(
         {int(np.searchsorted(spent, share * spent[-1])) for share in _EARLIER} - {0}
     ):
-        later = [replace(sentence, annotations=()) for sentence in material.labelled[count:]]
+        later = [replace(sentence, annotations=()) for sentence in data.labelled[count:]]
         earlier = replace(
-            material, labelled=material.labelled[:count], unlabelled=[*later, *material.unlabelled]
+            data, labelled=data.labelled[:count], unlabelled=[*later, *data.unlabelled]
         )
         try:
             past = training.learn(space, earlier, options, device)
@@ -99,12 +103,12 @@ def _cost(sentence: Sentence, facets: int, costs: Costs) -> float:
     total = 0.0
     for annotation in sentence.annotations:
         kind = _question_behind(annotation)
-        work = Work.done(kind, len(sentence.tokens), facets, annotation)
-        total += costs.prices[kind].seconds(work) * costs.prices[kind].rate
+        total += costs.cost(kind, work_done(kind, len(sentence.tokens), facets, annotation))
     return total
 
 
-def _question_behind(annotation: Annotation) -> QuestionKind:
+def _question_behind(annotation: Annotation) -> str:
+    """The usual question that would have given a label, which may well have been imported."""
     if annotation.kind == "spans":
         return "focus"
     return "full" if annotation.kind == "type" and annotation.complete else annotation.kind
@@ -116,7 +120,7 @@ def _point(cost: float, f1: float, scores: Scores) -> dict[str, float]:
     return {"cost": cost, "f1": f1, "low": max(low, 0), "high": min(high, 1)}
 
 
-def _timed(prices: Pricing, kind: QuestionKind) -> dict[str, Any]:
+def _timed(prices: Pricing, kind: str) -> dict[str, Any]:
     timings = prices.of_kind(kind)
     usable = [timing.seconds or 0 for timing in timings if timing.usable(prices.learned)]
     return {

@@ -1,4 +1,4 @@
-"""Where a project stands, without loading a model."""
+"""A summary of a project, made without loading a model."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 
 from partialab.project.loop.pricing import pricing
 from partialab.project.loop.review import conflicts
-from partialab.project.loop.team import Annotator, team_of
+from partialab.project.loop.team import AnnotatorStats, team_of
 from partialab.project.models.training import last_training, model_fault
 from partialab.project.workspace import Workspace
 from partialab.store import corpus, queues
@@ -36,7 +36,7 @@ class Status:
     answers: int
     spent_seconds: float
     spent_money: float | None
-    annotators: list[Annotator]
+    annotators: list[AnnotatorStats]
     compared: int
     """Pairs of answers by two people to one question."""
 
@@ -66,7 +66,7 @@ def status(space: Workspace) -> Status:
         left_out = corpus.shared_with_scoring(connection)
         held_out = corpus.count_held_out(connection)
         waiting = queues.questions_in(connection, queues.WAITING)
-        torn = conflicts(connection, schema)
+        conflicting = conflicts(connection, schema)
         labelled = corpus.has_labels(connection)
     prices = pricing(space)
     last, fresh = last_training(space)
@@ -83,8 +83,8 @@ def status(space: Workspace) -> Status:
         advice = "Answer the task files in Label Studio, then import its JSON export"
     elif waiting:
         advice = "Answer any open questions in Label Studio, then pull them: partialab annotate"
-    elif torn:
-        advice = "Have the conflicts settled: partialab review --send"
+    elif conflicting:
+        advice = "Send the conflicts to a reviewer: partialab review --send"
     elif labelled and fault:
         advice = "Train the model again: partialab train"
     elif labelled and not fresh:
@@ -106,9 +106,9 @@ def status(space: Workspace) -> Status:
         answers=len(prices.timings),
         spent_seconds=prices.seconds,
         spent_money=prices.money,
-        **vars(team_of(prices.spent, schema, prices.learned)),
-        conflicts=len(torn),
-        set_aside=sum(each.outcome == "rejected" for each in prices.spent),
+        **vars(team_of(prices.answers, schema, prices.learned)),
+        conflicts=len(conflicting),
+        set_aside=sum(each.outcome == "rejected" for each in prices.answers),
         model=model,
         next=advice,
         model_fault=fault,

@@ -1,11 +1,11 @@
-"""The parts of a project that every step of the loop needs."""
+"""The state of a project: its folder, settings, database and lock."""
 
 from __future__ import annotations
 
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -25,6 +25,7 @@ from partialab.project.config import (
     was_generated,
     write_config,
 )
+from partialab.sampling.costs import Costs, costs_named
 from partialab.store import label_types, removal, sqlite
 from partialab.store.database import Database
 from partialab.store.locks import database_lock, file_lock
@@ -50,7 +51,7 @@ class Workspace:
 
     @property
     def is_new(self) -> bool:
-        """Whether no project was ever begun here. The user may have prepared its settings."""
+        """Whether no project was ever created here. The user may have prepared its settings."""
         emptied = self._settings.exists() and is_blank(self.folder)
         return not (emptied or was_generated(self.folder) or self._has_been_used)
 
@@ -60,8 +61,8 @@ class Workspace:
 
     @property
     def config(self) -> Config:
-        """Read afresh, so that a long-lived project sees the user's edits."""
-        if not self.is_new and is_blank(self.folder):
+        """Read on each use, so that a long-lived project sees the user's edits."""
+        if is_blank(self.folder) and not self.is_new:
             state = "empty" if self._settings.exists() else "missing"
             if not (self.db_url or sqlite.has_content(self._own_database)):
                 state += f", and its database {DATABASE_NAME} is missing or empty too"
@@ -120,9 +121,15 @@ class Workspace:
         for folder in folders:
             shutil.rmtree(folder, ignore_errors=True)
 
-    def schema(self, connection: Connection) -> Schema:
+    def schema(self, connection: Connection | None = None) -> Schema:
         """The declared types, then those that imports brought."""
-        return self.config.declared.extended(label_types.stored_schema(connection).pairs())
+        with nullcontext(connection) if connection else self.database.transaction() as opened:
+            return self.config.declared.extended(label_types.stored_schema(opened).pairs())
+
+    def costs(self, name: str | None = None) -> Costs:
+        """The assumed costs of that name, or those that partialab.toml names."""
+        config = self.config
+        return costs_named(name or config.cost_preset, config.costs, hourly_rate=config.hourly_rate)
 
     def note_new_types(self) -> None:
         """Record the types that partialab.toml has gained, before any label can follow them."""
@@ -137,7 +144,7 @@ class Workspace:
 
     @contextmanager
     def exclusive(self, *, begin: bool = False) -> Iterator[None]:
-        """Wait for any other command that is changing this project. ``begin`` makes a new one."""
+        """Wait for any other command that is changing this project. ``begin`` creates a new one."""
         if begin and self.is_new:
             self.create_missing()
         _ = self.config, self.database  # if either is lost, nothing must be made

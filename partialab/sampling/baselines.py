@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from partialab.labels.belief import Belief
-from partialab.labels.questions import Question, QuestionKind
+from partialab.labels.questions import Question
 from partialab.sampling.pool import Candidate, Pool, stretch_of
 
-MIX: tuple[QuestionKind, ...] = ("full", "segmentation", "type")
+MIX: tuple[str, ...] = ("full", "segmentation", "type")
 
 
 def _shuffled(pool: Pool) -> list[Candidate]:
@@ -26,11 +26,11 @@ def random_order(pool: Pool) -> Iterator[Question]:
 
 
 def _ranked(
-    pool: Pool, worth: Callable[[Candidate, Belief], float], measure: str
+    pool: Pool, score: Callable[[Candidate, Belief], float], measure: str
 ) -> Iterator[Question]:
-    """Full questions, the worthiest first. With no model there is only chance to go by."""
+    """Full questions, the highest score first. With no model, they are drawn at random."""
     ranked = [
-        (worth(candidate, candidate.belief), candidate)
+        (score(candidate, candidate.belief), candidate)
         for candidate in pool.candidates
         if candidate.belief and candidate.available and pool.can_ask(candidate, "full")
     ]
@@ -41,11 +41,11 @@ def _ranked(
 
 
 def mnlp(pool: Pool) -> Iterator[Question]:
-    """Maximum normalised log probability (Shen et al. 2018): the least sure best paths first."""
+    """Maximum normalised log probability (Shen et al. 2018): the least confident first."""
     return _ranked(
         pool,
         lambda _, belief: -belief.log_probability / len(belief.path),
-        "nats of doubt per token in the best guess",
+        "negative log probability per token of the prediction",
     )
 
 

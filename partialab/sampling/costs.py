@@ -6,42 +6,16 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from partialab.errors import PartialabError, UsageError
-from partialab.labels.annotation import Annotation, first_labels
-from partialab.labels.questions import QUESTION_KINDS, QuestionKind
-
-
-class Work(NamedTuple):
-    """What an answer takes. The counts are fractions when they are expectations."""
-
-    tokens: float
-    marks: float
-    choices: float
-
-    @classmethod
-    def expected(
-        cls, kind: QuestionKind, tokens: int, facets: int, *, spans: float = 0, types: float = 0
-    ) -> Work:
-        """The work of an answer that holds ``spans`` spans or, for a sentence, ``types`` types."""
-        if kind == "type":
-            return cls(tokens, 0, facets)
-        if kind == "sentence":
-            return cls(tokens, 0, types)
-        return cls(tokens, spans, 0 if kind == "segmentation" else spans * facets)
-
-    @classmethod
-    def done(cls, kind: QuestionKind, tokens: int, facets: int, answer: Annotation | None) -> Work:
-        """The work of a given answer, whatever was suggested. None is "mixed or unsure"."""
-        spans = len(first_labels(answer.spans)) if answer else 0
-        types = len(set(answer.pairs())) if answer else 0
-        return cls.expected(kind, tokens, facets, spans=spans, types=types)
+from partialab.labels.questions import QUESTION_KINDS
+from partialab.sampling.question_types import Work, question_kinds, question_type
 
 
 @dataclass(frozen=True)
 class Price:
-    """Seconds for each part of answering one kind of question, and what such a second costs."""
+    """The seconds for each part of answering one kind of question, and the cost of a second."""
 
     open: float
     per_token: float
@@ -50,7 +24,7 @@ class Price:
     rate: float = 1.0
 
     def seconds(self, work: Work) -> float:
-        """Clock time."""
+        """The clock time of an answer."""
         marking = self.mark * work.marks + self.choose * work.choices
         return self.open + self.per_token * work.tokens + marking
 
@@ -60,8 +34,12 @@ class Costs:
     """A price for each kind of question. ``hourly_rate`` is money per hour of cost."""
 
     name: str
-    prices: Mapping[QuestionKind, Price]
+    prices: Mapping[str, Price]
     hourly_rate: float | None = None
+
+    def cost(self, kind: str, work: Work) -> float:
+        """The clock time of an answer, times the rate of its kind."""
+        return self.prices[kind].seconds(work) * self.prices[kind].rate
 
     def as_dict(self) -> dict[str, Any]:
         """The prices and the hourly rate as JSON values."""
@@ -70,6 +48,7 @@ class Costs:
 
 
 def _preset(name: str, reading: Price, glance: Price, *, marking_rate: float = 1.0) -> Costs:
+    """Marking a sentence takes close ``reading``, and the other kinds take only a ``glance``."""
     prices = dict.fromkeys(QUESTION_KINDS, glance)
     prices.update({"full": reading, "segmentation": replace(reading, rate=marking_rate)})
     return Costs(name, prices)
@@ -96,10 +75,16 @@ def costs_named(
         return replace(_own_costs(name, own[name]), hourly_rate=hourly_rate)
     if name not in PRESETS:
         raise UsageError(
-            f"{name!r} is no cost preset. Choose from {', '.join([*PRESETS, *own])}, "
+            f"Unknown cost preset {name!r}. Choose from {', '.join([*PRESETS, *own])}, "
             f"or define [costs.{name}] in partialab.toml."
         )
-    return replace(PRESETS[name], hourly_rate=hourly_rate)
+    return Costs(name, _prices(name), hourly_rate)
+
+
+def _prices(preset: str) -> dict[str, Price]:
+    """A preset's price for every installed kind of question."""
+    known = PRESETS[preset].prices
+    return {k: known.get(k) or known[question_type(k).priced_like] for k in question_kinds()}
 
 
 def _own_costs(name: str, table: Any) -> Costs:
@@ -109,18 +94,18 @@ def _own_costs(name: str, table: Any) -> Costs:
     base = table.get("base", "default")
     if not isinstance(base, str) or base not in PRESETS:
         raise PartialabError(f"{where}: base must be one of {', '.join(PRESETS)}.")
-    shared = {key: value for key, value in table.items() if key not in ("base", *QUESTION_KINDS)}
+    prices = _prices(base)
+    shared = {key: value for key, value in table.items() if key not in ("base", *prices)}
     known = [field.name for field in fields(Price)]
-    prices = {}
-    for kind, price in PRESETS[base].prices.items():
+    for kind, price in prices.items():
         if not isinstance(table.get(kind, {}), Mapping):
             raise PartialabError(f"{where}: write {kind} as a table: {kind} = {{ open = 3 }}.")
         changes = {**shared, **table.get(kind, {})}
         for key, value in changes.items():
             if key not in known:
-                raise PartialabError(f"{where}: {key!r} is unknown. Use {', '.join(known)}.")
+                raise PartialabError(f"{where}: unknown key {key!r}. Use {', '.join(known)}.")
             if type(value) not in (int, float) or not 0 <= value < math.inf:
-                raise PartialabError(f"{where}: {key} must be a number from 0 up, not {value!r}.")
+                raise PartialabError(f"{where}: {key} must be a number, 0 or more, not {value!r}.")
         prices[kind] = replace(price, **changes)
         if not prices[kind].rate * (prices[kind].open + prices[kind].per_token):
             raise PartialabError(f"{where}: a {kind} question would be free. Raise open or rate.")
@@ -145,5 +130,5 @@ def parse_budget(budget: str | float, *, whole: float | None = None) -> float:
         seconds = budget
     if not 0 < seconds < math.inf:
         shares = "" if whole is None else ", or a share such as 30%"
-        raise UsageError(f"{budget!r} is no budget. Give a time such as 90s, 30m or 2h{shares}.")
+        raise UsageError(f"Invalid budget {budget!r}. Give a time such as 90s, 30m or 2h{shares}.")
     return float(seconds)

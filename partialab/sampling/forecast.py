@@ -1,4 +1,4 @@
-"""What more annotator time will buy, read off the learning curve so far."""
+"""The F1 that more annotator time is expected to reach, from the learning curve so far."""
 
 from __future__ import annotations
 
@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-# The exponent that is assumed while the curve is too short or too noisy to show its own, and how
-# firmly: as a spread of squared log costs.
+# The exponent that is assumed while the curve is too short or too noisy to show its own, and the
+# weight of that prior, as a spread of squared log costs.
 _USUAL_EXPONENT = 0.12
-_FIRMNESS = 1.0
+_PRIOR_WEIGHT = 1.0
 # Curves flatten: the next doubling buys less than the power law through the earlier ones says.
 _DAMPING = 0.8
 
@@ -38,6 +38,6 @@ def forecast(costs: Sequence[float], scores: Sequence[float]) -> Forecast:
     y = np.log(np.maximum(1 - np.asarray(scores), 1e-3))
     weights = np.exp(x / 2)
     dx, dy = x - np.average(x, weights=weights), y - np.average(y, weights=weights)
-    slope = -(weights * dx * dy).sum() + _FIRMNESS * _USUAL_EXPONENT
-    slope /= (weights * dx * dx).sum() + _FIRMNESS
+    slope = -(weights * dx * dy).sum() + _PRIOR_WEIGHT * _USUAL_EXPONENT
+    slope /= (weights * dx * dx).sum() + _PRIOR_WEIGHT
     return Forecast(costs[-1], 1 - scores[-1], _DAMPING * max(float(slope), 0.0))

@@ -9,12 +9,13 @@ from itertools import islice
 from typing import Protocol
 
 from partialab.errors import UsageError
-from partialab.labels.questions import QUESTION_KINDS, Question, QuestionKind
+from partialab.labels.questions import QUESTION_KINDS, Question
 from partialab.plugins import Registry
 from partialab.sampling import baselines
 from partialab.sampling.costs import parse_budget
 from partialab.sampling.coverage import coverage
 from partialab.sampling.pool import Pool
+from partialab.sampling.question_types import QUESTION_TYPES, question_kinds, question_type
 
 
 class Policy(Protocol):
@@ -27,36 +28,42 @@ class Policy(Protocol):
 
 
 @dataclass(frozen=True)
-class _Asking:
-    kinds: tuple[QuestionKind, ...]
+class _PolicyWithKinds:
+    kinds: tuple[str, ...]
     policy: Policy
 
     def __call__(self, pool: Pool, /) -> Iterator[Question]:
         return self.policy(pool)
 
 
-def asks(*kinds: QuestionKind) -> Callable[[Policy], Policy]:
+def asks(*kinds: str) -> Callable[[Policy], Policy]:
     """A decorator that names the kinds of question which a policy can ask."""
-    if not kinds or not set(kinds) <= set(QUESTION_KINDS):
-        raise UsageError(f"A policy asks some of {', '.join(QUESTION_KINDS)}, not {kinds}.")
-    return partial(_Asking, kinds)
+    if not kinds or not all(kind in QUESTION_TYPES for kind in kinds):
+        raise UsageError(f"A policy must ask some of {', '.join(QUESTION_TYPES)}, not {kinds}.")
+    return partial(_PolicyWithKinds, kinds)
 
 
 POLICIES: Registry[Policy] = Registry("policy")
-COVERAGE = asks(*QUESTION_KINDS)(coverage)
-FIXED_MIX = asks(*baselines.MIX)(baselines.fixed_mix)
+COVERAGE = _PolicyWithKinds(QUESTION_KINDS, coverage)
+FIXED_MIX = _PolicyWithKinds(baselines.MIX, baselines.fixed_mix)
 
+# Filling a budget stops once this many questions have been too expensive for what is left of it.
 _MISFITS = 50
 _TRIALS = 5
 _TRIAL_SHARE = 0.03
 
 
-def policy_kinds(policy: str, questions: Sequence[str] | None = None) -> tuple[QuestionKind, ...]:
-    """The kinds that a policy can ask, of those in ``questions``."""
-    able: tuple[QuestionKind, ...] = getattr(POLICIES.named(policy), "kinds", ("full",))
+def policy_kinds(policy: str, questions: Sequence[str] | None = None) -> tuple[str, ...]:
+    """The kinds that a policy can ask, of those in ``questions``.
+
+    ``coverage`` can ask any kind, but asks a plugin's only if ``questions`` names it.
+    """
+    found = POLICIES.named(policy)
+    able: Sequence[str] = getattr(found, "kinds", ("full",))
     for name in questions or ():
-        if name not in QUESTION_KINDS:
-            raise UsageError(f"{name!r} is no question. Choose from {', '.join(QUESTION_KINDS)}.")
+        question_type(name)
+    if questions and found is COVERAGE:
+        able = question_kinds()
     kinds = tuple(kind for kind in able if not questions or kind in questions)
     if not kinds:
         raise UsageError(f"The {policy} policy only asks {', '.join(able)}. Change --questions.")
@@ -69,7 +76,7 @@ class Request:
 
     budget: float
     policy: str
-    kinds: tuple[QuestionKind, ...]
+    kinds: tuple[str, ...]
     seed: int = 0
 
     @classmethod
@@ -80,10 +87,10 @@ class Request:
         return cls(parse_budget(budget), policy, policy_kinds(policy, questions), seed)
 
 
-def plan(pool: Pool, request: Request, *, untimed: Collection[QuestionKind] = ()) -> list[Question]:
+def plan(pool: Pool, request: Request, *, untimed: Collection[str] = ()) -> list[Question]:
     """Questions whose expected cost fits the budget.
 
-    A kind that is assumed dear would never be bought, and so never be found cheap. Under
+    A kind that is assumed to be expensive would never be asked, and so never be timed. Under
     ``coverage``, each ``untimed`` kind therefore gets a few questions first.
     """
     policy = POLICIES[request.policy]
@@ -100,7 +107,7 @@ def plan(pool: Pool, request: Request, *, untimed: Collection[QuestionKind] = ()
     return sorted(chosen, key=lambda question: -question.value)
 
 
-def _after(pool: Pool, questions: list[Question], kinds: tuple[QuestionKind, ...]) -> Pool:
+def _after(pool: Pool, questions: list[Question], kinds: tuple[str, ...]) -> Pool:
     """The pool with ``questions`` open, and only ``kinds`` to be asked."""
     opened = {question.text: [(question.kind, question.highlight)] for question in questions}
     candidates = [

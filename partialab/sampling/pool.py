@@ -1,26 +1,25 @@
-"""All that a policy may know: text, features, the answers so far and the model's beliefs."""
+"""Everything that a policy may know: text, features, the answers so far and the model's beliefs."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
+from functools import cache, cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from partialab.labels.annotation import Span, Stretch
-from partialab.labels.belief import Belief
+from partialab.labels.annotation import Stretch
+from partialab.labels.belief import Belief, Floats
 from partialab.labels.lattice import Lattice
-from partialab.labels.questions import Question, QuestionKind
+from partialab.labels.questions import Question
 from partialab.labels.sentence import Sentence
-from partialab.labels.tags import BEGIN, SINGLE, TagSet
-from partialab.sampling.costs import Costs, Work
+from partialab.labels.tags import TagSet
+from partialab.sampling.costs import Costs
+from partialab.sampling.question_types import QuestionType, TokenRange, question_type
 
-Vectors = NDArray[np.float32]
-Asked = tuple[QuestionKind, Stretch | None]
+Asked = tuple[str, Stretch | None]
 
-# With no model, expect about what review and news corpora hold.
-_SPANS_PER_TOKEN = 0.08
 _COMPONENTS = 128
 _FITTED_ON = 6000
 _FROM_ONE_SENTENCE = 512
@@ -32,17 +31,17 @@ class Candidate:
 
     sentence: Sentence
     lattice: Lattice
-    vectors: Vectors = field(default_factory=lambda: np.empty((0, 0), np.float32))
+    vectors: Floats = field(default_factory=lambda: np.empty((0, 0), np.float32))
     """``[tokens, components]`` of unit length, from :func:`token_vectors`."""
 
     belief: Belief | None = None
-    """Given ``lattice``. None while there is no model."""
+    """The model's distribution, given ``lattice``. None while there is no model."""
 
     asked: Collection[Asked] = ()
-    """Questions that were put before, whatever came of them. None is put again."""
+    """The questions that were asked before, whatever the outcome. None is asked again."""
 
     waiting: Collection[Asked] = ()
-    """Questions that are open. They count as answered, and the sentence gets no other."""
+    """The questions that are open. They count as answered, and the sentence gets no other."""
 
     @property
     def available(self) -> bool:
@@ -53,46 +52,37 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Pool:
-    """The candidates of one round, and the terms on which they can be asked about."""
+    """The candidates of one round, with the kinds of question allowed and their costs."""
 
     candidates: Sequence[Candidate]
     tags: TagSet
     costs: Costs
-    kinds: tuple[QuestionKind, ...]
+    kinds: tuple[str, ...]
     rng: np.random.Generator = field(repr=False)
 
-    def can_ask(
-        self, candidate: Candidate, kind: QuestionKind, highlight: Stretch | None = None
-    ) -> bool:
+    @cached_property
+    def question_type(self) -> Callable[[str], QuestionType]:
+        """Gives the definition of a kind. A round needs it many times for each candidate."""
+        return cache(question_type)
+
+    def can_ask(self, candidate: Candidate, kind: str, highlight: Stretch | None = None) -> bool:
         """Whether this question is wanted, makes sense for the schema and is new."""
-        if kind in ("type", "sentence") and not self.tags.schema.facets:
+        if self.question_type(kind).needs_types and not self.tags.schema.facets:
             return False
         return kind in self.kinds and (kind, highlight) not in candidate.asked
 
-    def seconds(self, candidate: Candidate, kind: QuestionKind, token: int = 0) -> float:
-        """The expected time of a question. ``token`` is the word of a focus question."""
-        tokens, facets = len(candidate.sentence.tokens), len(self.tags.schema.facets)
-        spans = types = 0.0
-        if candidate.belief is None:
-            spans = _SPANS_PER_TOKEN * (2 if kind == "focus" else tokens)
-            types = min(spans, 1) * facets
-        elif kind == "focus":
-            spans = 1 - float(candidate.belief.marginals[token, 0])
-        elif kind != "type":
-            # [labels, positions]
-            counts = candidate.belief.marginals[:, 1:].sum(axis=0).reshape(-1, 4)
-            opened = counts[:, BEGIN] + counts[:, SINGLE]
-            spans = float(opened.sum())
-            for part in self.tags.parts[1:] if kind == "sentence" else ():
-                types += float(np.minimum(np.bincount(part[1::4], opened), 1).sum())
-        work = Work.expected(kind, tokens, facets, spans=spans, types=types)
+    def seconds(self, candidate: Candidate, kind: str, token: int = 0) -> float:
+        """The expected time of a question. ``token`` is the first that it highlights."""
+        marginals = candidate.belief.marginals if candidate.belief else None
+        tokens = len(candidate.sentence.tokens)
+        work = self.question_type(kind).expected_work(tokens, self.tags, marginals, token)
         return self.costs.prices[kind].seconds(work)
 
     def question(
         self,
         candidate: Candidate,
-        kind: QuestionKind,
-        tokens: tuple[int, int] | None = None,
+        kind: str,
+        tokens: TokenRange | None = None,
         *,
         value: float = 0.0,
         reason: str,
@@ -100,35 +90,29 @@ class Pool:
         """A priced question with its suggestion. ``tokens`` are the highlight's first and end."""
         highlight = stretch_of(candidate, tokens)
         seconds = self.seconds(candidate, kind, tokens[0] if tokens else 0)
+        suggestion = None
+        if candidate.belief:
+            predicted = candidate.belief.spans(candidate.sentence.tokens, self.tags)
+            suggestion = self.question_type(kind).suggestion(predicted, highlight)
         return Question(
             kind,
             candidate.sentence,
             highlight,
-            self._suggestion(candidate, kind, highlight),
+            suggestion,
             seconds=seconds,
             cost=seconds * self.costs.prices[kind].rate,
             value=value,
             reason=reason,
         )
 
-    def _suggestion(
-        self, candidate: Candidate, kind: QuestionKind, highlight: Stretch | None
-    ) -> tuple[Span, ...] | None:
-        if candidate.belief is None:
-            return None
-        spans = candidate.belief.spans(candidate.sentence.tokens, self.tags)
-        if highlight is not None:
-            return tuple(s for s in spans if s.start < highlight[1] and highlight[0] < s.end)
-        return tuple(Span(s.start, s.end) for s in spans) if kind == "segmentation" else spans
 
-
-def stretch_of(candidate: Candidate, tokens: tuple[int, int] | None) -> Stretch | None:
+def stretch_of(candidate: Candidate, tokens: TokenRange | None) -> Stretch | None:
     """The characters under a range of a candidate's tokens."""
     offsets = candidate.sentence.tokens
     return None if tokens is None else (offsets[tokens[0]][0], offsets[tokens[1] - 1][1])
 
 
-def token_vectors(features: Sequence[NDArray[np.float16]]) -> list[Vectors]:
+def token_vectors(features: Sequence[NDArray[np.float16]]) -> list[Floats]:
     """Each token's leading principal components, scaled so that dot products are cosines."""
     if not features:
         return []
@@ -142,7 +126,7 @@ def token_vectors(features: Sequence[NDArray[np.float16]]) -> list[Vectors]:
     return [unit(rows.astype(np.float32) @ basis - centre) for rows in features]
 
 
-def unit(vectors: Vectors) -> Vectors:
+def unit(vectors: Floats) -> Floats:
     """The rows scaled to length 1."""
-    scaled: Vectors = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-6)
+    scaled: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-6)
     return scaled

@@ -1,4 +1,4 @@
-"""Learning what questions cost from how long their answers took."""
+"""Estimating what questions cost from how long their answers took."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from partialab.labels.questions import QuestionKind
-from partialab.sampling.costs import Costs, Price, Work
+from partialab.sampling.costs import Costs, Price
+from partialab.sampling.question_types import Work
 
 Floats = NDArray[np.float64]
 
@@ -29,7 +29,7 @@ _SHORTEST = 0.2
 class Timing:
     """An answer's kind and work, and its ``lead_time``: clock seconds with idle time, or None."""
 
-    kind: QuestionKind
+    kind: str
     work: Work
     seconds: float | None
 
@@ -50,7 +50,7 @@ class Timing:
 
 
 def learn_costs(assumed: Costs, timings: Sequence[Timing]) -> Costs:
-    """Move the assumed prices towards the timings, the further the more there are.
+    """Move the assumed prices towards the timings. More timings move them further.
 
     First the team's overall pace scales every price, so that an untimed kind competes fairly
     with the timed ones. Then each kind's four coefficients are fitted, none below zero.
@@ -72,9 +72,9 @@ def _pace(timings: Sequence[Timing], assumed: Costs, prior: float) -> float:
     ratios = np.array([(t.seconds or 0) / assumed.prices[t.kind].seconds(t.work) for t in timings])
     if not len(ratios):
         return prior
-    # The median of a handful can itself be an idle tab, so a handful can move it only so far.
-    reach = math.log(2) + len(ratios) / _PRIOR_ANSWERS
-    shift = float(np.clip(np.log(np.median(ratios) / prior), -reach, reach))
+    # The median of a few answers can itself be an idle tab, so their effect is limited.
+    limit = math.log(2) + len(ratios) / _PRIOR_ANSWERS
+    shift = float(np.clip(np.log(np.median(ratios) / prior), -limit, limit))
     return prior * math.exp(shift * len(ratios) / (len(ratios) + _PRIOR_ANSWERS))
 
 

@@ -1,1 +1,1 @@
-"""The loop replayed with gold labels as the annotator."""
+"""Simulation: a project's rounds, with gold labels as the annotator."""

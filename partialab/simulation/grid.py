@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,9 +22,16 @@ from partialab.labels.tokenizers import DEFAULT_TOKENIZER, tokenizing
 from partialab.model.encoding.registry import open_encoder
 from partialab.model.settings import DEFAULT_ENCODER, Settings
 from partialab.progress import SILENT, Progress
+from partialab.project.config import Config
 from partialab.sampling.costs import Costs, costs_named, parse_budget
 from partialab.sampling.planning import policy_kinds
-from partialab.simulation.runs import Run, load_points, round_budgets, source_digest
+from partialab.simulation.runs import (
+    Run,
+    load_points,
+    round_budgets,
+    save_points,
+    source_digest,
+)
 from partialab.simulation.summary import summarise, write_table
 from partialab.simulation.task import Task
 
@@ -104,6 +112,7 @@ def simulate_task(
     budget: str | float = "30%",
     seeds: int = 3,
     noise: float = 0.0,
+    holdout_share: float = Config.holdout_share,
     jobs: int | None = None,
     executor: str | None = None,
     encoder: str = DEFAULT_ENCODER,
@@ -116,10 +125,13 @@ def simulate_task(
 
     ``random`` always runs, since savings are measured against it. ``questions`` limits the kinds
     that a mixing policy may ask. ``noise`` is the share of spans that the annotator gets wrong.
-    ``executor`` does the runs, ``jobs`` at a time. The text is encoded here, whichever it is.
+    ``holdout_share`` is as in partialab.toml; 0 simulates a project that has a test split.
+    ``executor`` does the runs, ``jobs`` at a time. The text is always encoded in this process.
     """
     if seeds < 1 or (jobs is not None and jobs < 1) or not 0 <= noise <= 1 or not costs:
         raise UsageError("Give at least one seed, job and cost preset, and noise from 0 to 1.")
+    if not 0 <= holdout_share < 1:
+        raise UsageError(f"Invalid holdout_share {holdout_share}. It must be from 0 to under 1.")
     executors.check(executor, jobs)
     _check_output(Path(output), [])
     models = {m.name: m for m in (costs_named(c) if isinstance(c, str) else c for c in costs)}
@@ -130,14 +142,23 @@ def simulate_task(
         for policy in dict.fromkeys([*policies, "random"]):
             kinds = policy_kinds(policy, questions if len(policy_kinds(policy)) > 1 else None)
             runs += [
-                Run(policy, model, seed, budgets, settings or Settings(), noise, kinds)
+                Run(
+                    policy,
+                    model,
+                    seed,
+                    budgets,
+                    settings or Settings(),
+                    noise,
+                    kinds,
+                    holdout_share,
+                )
                 for seed in range(seeds)
             ]
 
     from partialab.model.device import resolve_device
     from partialab.model.encoding.features import features_of
     from partialab.reports.pages import simulation_page
-    from partialab.simulation.replay import Bench, execute
+    from partialab.simulation.replay import EncodedText, prepare
 
     folder = Path(output).absolute()
     inputs = f"{source_digest()} {task.digest} {encoder} {open_encoder(encoder).revision}"
@@ -148,21 +169,27 @@ def simulate_task(
     (folder / "runs").mkdir(parents=True, exist_ok=True)
     if missing:
         remote = executor not in (None, "local") and device != "cpu"
+        sentences = [*task.pool, *(item.sentence for item in task.test)]
         features = features_of(
-            [*task.pool, *(item.sentence for item in task.test)],
+            sentences,
             # A cluster may have the GPU that this machine lacks.
             open_encoder(encoder, device=resolve_device("auto" if remote else device)),
             cache=Path(cache or folder / ".cache"),
             progress=progress,
         )
-        bench = Bench(task, features, executors.worker_device(device, executor))
-        execute(bench, missing, executor=executor, jobs=jobs, progress=progress)
+        text = EncodedText(dict(zip(sentences, features, strict=True)))
+        device = executors.worker_device(device, executor)
+        job = executors.Job(partial(prepare, task, text, device), device=device)
+        _execute(job, missing, executor, jobs, progress)
 
     finished = [(run, load_points(path) or []) for run, path in zip(runs, paths, strict=True)]
     if not all(points for _, points in finished):
-        raise PartialabError(f"Runs vanished from {folder / 'runs'}. Run the command again.")
+        raise PartialabError(
+            f"Finished runs were deleted from {folder / 'runs'}. Run the command again."
+        )
     facts = {"corpus": name, "sentences": len(task.pool), "test_sentences": len(task.test)}
     terms = {"facets": task.schema.as_dict(), "encoder": encoder, "seeds": seeds, "noise": noise}
+    terms["holdout_share"] = holdout_share
     summary = {**facts, **terms, **summarise(finished, wholes)}
     with new_file(folder / "results.csv") as stream:
         write_table(finished, wholes, stream)
@@ -171,6 +198,24 @@ def simulate_task(
     with new_file(folder / "report.html") as stream:
         stream.write(simulation_page(summary))
     return Simulated(folder, summary)
+
+
+def _execute(
+    job: executors.Job,
+    runs: Mapping[Path, Run],
+    executor: str | None,
+    jobs: int | None,
+    progress: Progress,
+) -> None:
+    """Do each run, and save it under its path as soon as it ends."""
+    paths = {id(run): path for path, run in runs.items()}
+    with (
+        executors.start(job, executor, jobs) as workers,
+        progress.task("Simulating", len(runs)) as advance,
+    ):
+        for run, points in executors.as_finished(workers, runs.values()):
+            save_points(paths[id(run)], points)
+            advance(1)
 
 
 def _check_output(folder: Path, inputs: Sequence[str | Path]) -> None:

@@ -1,180 +1,158 @@
-"""One run: the real sampler and trainer, round after round, with a simulated annotator."""
+"""One run: the rounds of a project that lives in memory, with gold labels as its annotator."""
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-import torch
-
-from partialab import executors
 from partialab.labels.annotation import Span
 from partialab.labels.gold import score_against
-from partialab.labels.lattice import lattice_of
-from partialab.labels.questions import Question
-from partialab.labels.tags import TagSet
+from partialab.labels.sentence import Sentence
 from partialab.model.device import one_thread, resolve_device
-from partialab.model.encoding.encoder import Features
-from partialab.model.network.inference import infer
-from partialab.model.training.stages import Fitted, fit
-from partialab.progress import Progress
+from partialab.model.encoding.encoder import Features, Source
+from partialab.model.network.embedding import Embedder, Projection
+from partialab.model.settings import Settings
+from partialab.model.training.trainer import train_tagger
+from partialab.progress import SILENT
 from partialab.project.annotators.gold import GoldAnnotator
-from partialab.sampling.planning import POLICIES, policy_kinds
-from partialab.sampling.pool import Candidate, Pool, token_vectors
-from partialab.simulation.runs import Point, Run, save_points
+from partialab.project.annotators.protocol import collect
+from partialab.project.config import Config
+from partialab.project.loop.pricing import pricing
+from partialab.project.loop.rounds import RoundOptions, run_round
+from partialab.project.models.learner import Learner
+from partialab.project.models.training import load_data
+from partialab.project.workspace import Workspace
+from partialab.sampling.costs import Costs
+from partialab.sampling.planning import Request, policy_kinds
+from partialab.simulation.runs import Point, Run
 from partialab.simulation.task import Task
+from partialab.store.database import Database
+from partialab.store.importer import Importer
+from partialab.store.rows import chunks
 
 
 @dataclass
-class Encoded:
-    """The features of a task's pool and test sentences."""
+class EncodedText:
+    """Features that were computed once for all runs, so that a worker needs no encoder."""
 
-    pool: Sequence[Features]
-    test: Sequence[Features]
-    vectors: Sequence[Any] = field(init=False)
+    features: Mapping[Sentence, Features]
+    name: str = "precomputed"
+    revision: str = ""
+    cached: bool = True
 
-    def __post_init__(self) -> None:
-        self.vectors = token_vectors(self.pool)
+    def encode(self, sentences: Sequence[Sentence]) -> list[Features]:
+        return [self.features[replace(sentence, annotations=())] for sentence in sentences]
+
+    def embedder(self, feature_size: int, settings: Settings) -> Embedder:
+        return Projection(feature_size, settings)
+
+
+class _MemoryWorkspace(Workspace):
+    """A project with the task's unlabelled pool. It has no files, and nobody else can use it."""
+
+    def __init__(self, task: Task, run: Run) -> None:
+        super().__init__(Path(), "sqlite://", SILENT)
+        self._config = Config(facets=task.schema.as_dict(), holdout_share=run.holdout_share)
+        self._costs = run.costs
+        self.database = Database("sqlite://")
+        self.note_new_types()
+        with self.database.transaction(write=True) as connection:
+            importer = Importer(connection, [], {})
+            for records in chunks(task.records):
+                importer.add(records)
+
+    @property
+    def config(self) -> Config:
+        return self._config
+
+    def costs(self, name: str | None = None) -> Costs:
+        return self._costs
+
+    @contextmanager
+    def exclusive(self, *, begin: bool = False) -> Iterator[None]:
+        yield
+
+
+class _MemoryLearner(Learner):
+    """Keeps its tagger in memory, where a live project saves it."""
+
+    def __init__(
+        self, space: Workspace, text: EncodedText, settings: Settings, device: str
+    ) -> None:
+        super().__init__(space, cache=None)
+        self._text, self._digest = text, ""
+        self._train = partial(train_tagger, settings=settings, device=resolve_device(device))
+
+    def update(self) -> None:
+        data = load_data(self._space)
+        if data.learnable and data.digest != self._digest:
+            self.tagger = self._train(data, encoder=self._text, earlier=self.tagger)
+            self._digest = data.digest
+
+    def encoder(self) -> Source:
+        return self._text
 
 
 class Replay:
     """The state of one run. Gold labels reach it only as answers that it has paid for."""
 
-    def __init__(self, task: Task, encoded: Encoded, run: Run, device: torch.device) -> None:
-        self._task, self._encoded, self._run, self._device = task, encoded, run, device
-        self._annotator = GoldAnnotator(task.answers, task.schema, noise=run.noise, seed=run.seed)
-        self._tags = TagSet(task.schema)
-        self._places = {sentence.text: index for index, sentence in enumerate(task.pool)}
-        self._candidates = [
-            Candidate(sentence, lattice_of(sentence, self._tags), vectors)
-            for sentence, vectors in zip(task.pool, encoded.vectors, strict=True)
-        ]
-        self.fitted: Fitted | None = None
-        self._cost = self._seconds = 0.0
-        self.asked: list[Question] = []
-        self.interrupted: list[Question] = []
+    def __init__(self, task: Task, text: EncodedText, run: Run, device: str) -> None:
+        self._task, self._run = task, run
+        self.space = _MemoryWorkspace(task, run)
+        self.learner = _MemoryLearner(
+            self.space, text, replace(run.settings, seed=run.seed), device
+        )
+        self._annotator = GoldAnnotator(
+            task.answers, task.schema, costs=run.costs, noise=run.noise, seed=run.seed
+        )
 
     def rounds(self) -> Iterator[Point]:
-        """Ask, train and score for each of the run's budgets."""
-        for number, budget in enumerate(self._run.budgets):
-            before = len(self.asked)
-            spent = self._ask(number, budget)
-            if len(self.asked) > before:
-                self._train(number)
+        """Run ``annotate --total-budget`` for each budget, and score a tagger on the answers."""
+        run, before = self._run, 0
+        kinds = policy_kinds(run.policy, run.questions)
+        for budget in run.budgets:
+            options = RoundOptions(Request(budget, run.policy, kinds, run.seed), total=budget)
+            run_round(self.space, self._annotator, self.learner, options)
+            # Answers can take longer than expected, and no policy may overspend.
+            self._annotator.time_limit = budget
+            collect(self.space, self._annotator)
+            self.learner.update()
+            prices = pricing(self.space)
+            new, before = prices.timings[before:], len(prices.timings)
+            spent: dict[str, float] = defaultdict(float)
+            for timing in new:
+                spent[timing.kind] += run.costs.cost(timing.kind, timing.work)
             scores = score_against(self._task.test, self._predictions(), self._task.schema.names)
             yield Point(
-                cost=self._cost,
-                seconds=self._seconds,
+                cost=prices.cost,
+                seconds=prices.seconds,
                 f1=scores.f1,
                 precision=scores.precision,
                 recall=scores.recall,
                 segmentation_f1=scores.segmentation_f1,
-                per_type={
-                    name: counts.f1 for name, counts in scores.per_type.items() if counts.gold
-                },
-                questions=dict(Counter(question.kind for question in self.asked[before:])),
-                spent=spent,
-            )
-
-    def _ask(self, number: int, budget: float) -> dict[str, float]:
-        """Answer the policy's questions in order until time is up. Gives the cost by kind."""
-        run, candidates = self._run, self._candidates
-        # Random selection reads no belief, and suggestions do not change a simulated answer.
-        if self.fitted is not None and run.policy != "random":
-            beliefs = infer(
-                self.fitted.teacher, self._encoded.pool, [c.lattice for c in candidates]
-            )
-            candidates = [replace(c, belief=b) for c, b in zip(candidates, beliefs, strict=True)]
-        kinds = policy_kinds(run.policy, run.questions)
-        rng = np.random.default_rng([run.seed, number])
-        spent: dict[str, float] = {}
-        for question in POLICIES[run.policy](
-            Pool([*candidates], self._tags, run.costs, kinds, rng)
-        ):
-            answer = self._annotator.answer(question)
-            seconds = self._annotator.seconds(question, answer, run.costs)
-            cost = seconds * run.costs.prices[question.kind].rate
-            # The answer that the bell interrupts is never seen, and its time passes to next round.
-            if self._cost + cost > budget * (1 + 1e-9):
-                self.interrupted.append(question)
-                break
-            self._cost += cost
-            self._seconds += seconds
-            spent[question.kind] = spent.get(question.kind, 0) + cost
-            self.asked.append(question)
-            index = self._places[question.text]
-            old = self._candidates[index]
-            labels = (*old.sentence.annotations, *filter(None, [answer]))
-            sentence = replace(old.sentence, annotations=labels)
-            asked = {*old.asked, (question.kind, question.highlight)}
-            lattice = lattice_of(sentence, self._tags)
-            self._candidates[index] = replace(old, sentence=sentence, lattice=lattice, asked=asked)
-        return spent
-
-    def _train(self, number: int) -> None:
-        sentences = [candidate.sentence for candidate in self._candidates]
-        if any(label.spans or label.labels for s in sentences for label in s.annotations):
-            settings = replace(self._run.settings, seed=1000 * self._run.seed + number)
-            self.fitted = fit(
-                self._task.schema,
-                sentences,
-                self._encoded.pool,
-                settings=settings,
-                device=self._device,
+                per_type={name: each.f1 for name, each in scores.per_type.items() if each.gold},
+                questions=dict(Counter(timing.kind for timing in new)),
+                spent=dict(spent),
             )
 
     def _predictions(self) -> list[tuple[Span, ...]]:
-        if self.fitted is None:
-            return [()] * len(self._task.test)
-        beliefs = infer(self.fitted.network, self._encoded.test)
-        return [
-            belief.spans(item.sentence.tokens, self._tags)
-            for item, belief in zip(self._task.test, beliefs, strict=True)
-        ]
+        sentences = [item.sentence for item in self._task.test]
+        if self.learner.tagger is None:
+            return [()] * len(sentences)
+        return [prediction.spans for prediction in self.learner.tagger.tag(sentences)]
 
 
-@dataclass(frozen=True)
-class Bench:
-    """What all runs of a simulation share. A worker needs no file and no encoder besides."""
+def prepare(
+    task: Task, text: EncodedText, device: str, folders: Mapping[str, Path]
+) -> Callable[[Run], list[Point]]:
+    """The function with which an executor's worker does one run."""
 
-    task: Task
-    features: Sequence[Features]
-    """Of the pool, and then of the test set."""
+    def replay(run: Run) -> list[Point]:
+        with one_thread():  # selection magnifies any difference in rounding
+            return list(Replay(task, text, run, device).rounds())
 
-    device: str
-
-    def prepare(self, folders: Mapping[str, Path]) -> Callable[[Run], list[Point]]:
-        """Gives the function that does one run."""
-        size, device = len(self.task.pool), resolve_device(self.device)
-        with one_thread():
-            encoded = Encoded(self.features[:size], self.features[size:])
-
-        def replay(run: Run) -> list[Point]:
-            with one_thread():  # selection magnifies any difference in rounding
-                return list(Replay(self.task, encoded, run, device).rounds())
-
-        return replay
-
-
-def execute(
-    bench: Bench,
-    runs: Mapping[Path, Run],
-    *,
-    executor: str | None,
-    jobs: int | None,
-    progress: Progress,
-) -> None:
-    """Do each run and save it under its path as soon as it ends."""
-    paths = {id(run): path for path, run in runs.items()}
-    job = executors.Job(bench.prepare, device=bench.device)
-    with (
-        executors.start(job, executor, jobs) as workers,
-        progress.task("Simulating", len(runs)) as advance,
-    ):
-        for run, points in executors.as_finished(workers, runs.values()):
-            save_points(paths[id(run)], points)
-            advance(1)
+    return replay

@@ -11,8 +11,10 @@ from pathlib import Path
 
 from partialab.atomic import new_file
 from partialab.model.settings import Settings
+from partialab.project.config import Config
 from partialab.sampling.costs import Costs
 from partialab.sampling.planning import POLICIES, policy_kinds
+from partialab.sampling.question_types import QUESTION_TYPES
 
 ROUNDS = (0.02, 0.035, 0.05, 0.075, 0.10, 0.14, 0.20, 0.30)
 """Where rounds end, as shares of the cost of labelling everything in full."""
@@ -28,7 +30,7 @@ def round_budgets(budget: float, whole: float) -> tuple[float, ...]:
 def source_digest() -> str:
     """Changes with the code that a run depends on, so that an older one is never resumed."""
     package = Path(__file__).parent.parent
-    parts = ("crf", "labels", "model", "sampling", "simulation")
+    parts = ("crf", "labels", "model", "project", "sampling", "simulation", "store")
     files = sorted(file for part in parts for file in (package / part).rglob("*.py"))
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
@@ -44,16 +46,18 @@ class Run:
     settings: Settings
     noise: float = 0.0
     questions: tuple[str, ...] | None = None
+    holdout_share: float = Config.holdout_share
 
     def key(self, inputs: str) -> str:
-        """A name for all that decides the result, given a digest of the code, data and encoder.
+        """A name for everything that decides the result. ``inputs`` is code, data and encoder.
 
         Cost models that agree on the kinds that a policy asks give it the same run.
         """
         kinds = policy_kinds(self.policy, self.questions)
         prices = [(kind, self.costs.prices[kind]) for kind in kinds]
-        code = POLICIES.plugins[self.policy].fingerprint()
-        facts = (inputs, code, prices, self.budgets, self.settings, self.noise)
+        parts = [POLICIES.plugins[self.policy], *(QUESTION_TYPES.plugins[kind] for kind in kinds)]
+        code = [part.fingerprint() for part in parts]
+        facts = (inputs, code, prices, self.budgets, self.settings, self.noise, self.holdout_share)
         name = re.sub(r"[^\w-]", "_", self.policy)  # a plugin's name may not suit a file
         return f"{name}-{self.seed}-{hashlib.sha256(repr(facts).encode()).hexdigest()[:12]}"
 
@@ -74,7 +78,7 @@ class Point:
 
 
 def save_points(path: Path, points: Sequence[Point]) -> None:
-    """Keep a finished run."""
+    """Save a finished run."""
     with new_file(path) as stream:
         json.dump([asdict(point) for point in points], stream)
 

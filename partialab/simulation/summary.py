@@ -9,7 +9,7 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from partialab.labels.questions import QUESTION_KINDS
+from partialab.labels.questions import QUESTION_KINDS, in_order
 from partialab.sampling.costs import Costs
 from partialab.simulation.runs import Point, Run
 from partialab.simulation.savings import Floats, levels, margin_of_mean, saving, saving_interval
@@ -22,8 +22,10 @@ _SCORES = ("f1", "precision", "recall", "segmentation_f1")
 def write_table(finished: Finished, wholes: Mapping[str, float], stream: TextIO) -> None:
     """CSV with a row for each round of each run."""
     writer = csv.writer(stream, lineterminator="\n")
+    asked = [kind for _, points in finished for point in points for kind in point.questions]
+    kinds = in_order([*QUESTION_KINDS, *asked])
     head = ["costs", "policy", "seed", "round", "budget", "share", "cost", "seconds"]
-    writer.writerow([*head, *_SCORES, *(f"{kind}_questions" for kind in QUESTION_KINDS)])
+    writer.writerow([*head, *_SCORES, *(f"{kind}_questions" for kind in kinds)])
     for run, points in finished:
         name = run.costs.name
         # A spreadsheet would run a name that starts like a formula.
@@ -31,7 +33,7 @@ def write_table(finished: Finished, wholes: Mapping[str, float], stream: TextIO)
         for number, (budget, point) in enumerate(zip(run.budgets, points, strict=True), start=1):
             amounts = [budget, budget / wholes[name], point.cost, point.seconds]
             amounts += [getattr(point, score) for score in _SCORES]
-            counts = [point.questions.get(kind, 0) for kind in QUESTION_KINDS]
+            counts = [point.questions.get(kind, 0) for kind in kinds]
             writer.writerow([cell, run.policy, run.seed, number, *np.round(amounts, 6), *counts])
 
 

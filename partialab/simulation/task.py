@@ -1,4 +1,4 @@
-"""A gold corpus made ready for replay, with the labels kept apart from the text."""
+"""A gold corpus prepared for simulation, with the labels kept separate from the text."""
 
 from __future__ import annotations
 
@@ -20,10 +20,10 @@ from partialab.sampling.costs import Costs
 
 @dataclass(frozen=True)
 class Task:
-    """``pool`` holds no labels. ``answers`` has them, by text, for the annotator alone."""
+    """``records`` have no labels. ``answers`` has them, by text, for the annotator alone."""
 
     schema: Schema
-    pool: Sequence[Sentence]
+    records: Sequence[Record]
     answers: dict[str, tuple[Span, ...]]
     test: Sequence[Gold]
 
@@ -43,14 +43,24 @@ class Task:
             if len(kept) < len(records):
                 progress.warn(f"{len(records) - len(kept)} {name} sentences lack full labels.")
         held = {item.sentence.text for item in scored}
-        pool: dict[str, Gold] = {}
-        for item in usable:
-            if item.sentence.text not in held:
-                pool.setdefault(item.sentence.text, item)
+        pool = [item for item in usable if item.sentence.text not in held]
         if not pool:
             raise PartialabError("Every gold sentence is also in the test file. Use another one.")
-        answers = {text: item.annotation.spans for text, item in pool.items()}
-        return cls(schema, [item.sentence for item in pool.values()], answers, scored)
+        # Of several copies of a text, the first gives the labels.
+        answers = {item.sentence.text: item.annotation.spans for item in reversed(pool)}
+        unlabelled = [
+            Record(item.sentence.text, document=item.document, tokens=item.sentence.tokens)
+            for item in pool
+        ]
+        return cls(schema, unlabelled, answers, scored)
+
+    @property
+    def pool(self) -> list[Sentence]:
+        """The distinct sentences, each with the tokens of its first copy."""
+        first: dict[str, Sentence] = {}
+        for record in self.records:
+            first.setdefault(record.text, Sentence.of(record.text, (), record.tokens))
+        return list(first.values())
 
     @cached_property
     def digest(self) -> str:

@@ -1,9 +1,9 @@
-"""Answers as the server gave them. Nothing is overwritten: a later row supersedes an earlier."""
+"""Answers as they were given. Nothing is overwritten: a later row supersedes an earlier."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from sqlalchemy import Connection, insert, select
@@ -16,7 +16,7 @@ from partialab.store.tables import annotation_rows, answers, questions
 
 @dataclass(frozen=True)
 class Reply:
-    """One answer as the server gave it, and the annotation that it came to, if any."""
+    """One annotator's answer as it was given, and the annotation that it was read as, if any."""
 
     remote_id: int
     outcome: str
@@ -27,26 +27,51 @@ class Reply:
     annotation: Annotation | None = None
 
 
+@dataclass(frozen=True)
+class Response:
+    """All the replies that one task now has. A stored one that is missing has been deleted.
+
+    A question can have several tasks, as when two servers were given the same file. They are told
+    apart by the time when they were ``created``. An ``exported`` task may be an old copy, and
+    counts only if it was ``updated`` after the one that is stored.
+    """
+
+    asked: Asked
+    replies: Sequence[Reply]
+    task_id: int | None = None
+    created: str = ""
+    updated: str = ""
+    exported: bool = False
+
+    @classmethod
+    def of(
+        cls,
+        asked: Asked,
+        answer: Annotation | None,
+        *,
+        annotator: str,
+        seconds: float | None = None,
+    ) -> Response:
+        """A single answer. None is "mixed or unsure", which counts as work but gives no label."""
+        label = answer and replace(answer, annotator=annotator, seconds=seconds)
+        outcome = "label" if label else "unsure"
+        return cls(asked, [Reply(0, outcome, None, annotator, seconds, annotation=label)])
+
+    @classmethod
+    def skip(cls, asked: Asked, *, annotator: str) -> Response:
+        """A refusal to answer. The sentence is not asked about again."""
+        return cls(asked, [Reply(0, "skip", annotator=annotator)])
+
+
 def answered_keys(connection: Connection) -> set[str]:
     """The keys of the questions that have ever had an answer."""
     return set(connection.scalars(select(questions.c.key).join(answers)))
 
 
-def record_replies(
-    connection: Connection,
-    asked: Asked,
-    replies: Sequence[Reply],
-    *,
-    created: str,
-    updated: str,
-    exported: bool = False,
-) -> list[Reply]:
-    """Bring a question up to date with all that a task now holds. Gives what changed.
-
-    A question can have several tasks, as when two servers were given the same file, and each has
-    answers of its own. They are told apart by the time that they were ``created``. An
-    ``exported`` task may be an old copy, and counts only if it was ``updated`` since the last.
-    """
+def record(connection: Connection, response: Response) -> list[Reply]:
+    """Bring a question up to date with a response, and return the replies that changed."""
+    asked, replies = response.asked, response.replies
+    created, updated = response.created, response.updated
     query = (
         select(answers, annotation_rows.c.id.label("annotation_id"))
         .outerjoin(annotation_rows, annotation_rows.c.answer_id == answers.c.id)
@@ -54,7 +79,8 @@ def record_replies(
     )
     rows = connection.execute(query).all()
     stored = {row.remote_id: row for row in rows if row.task_created in (None, created)}
-    if exported and updated and any(updated <= (r.task_updated or "") for r in stored.values()):
+    newest = max((row.task_updated or "" for row in stored.values()), default="")
+    if response.exported and updated and updated <= newest:
         return []
     present = {reply.remote_id for reply in replies}
     gone = [Reply(remote_id, "deleted") for remote_id in stored if remote_id not in present]
@@ -90,8 +116,8 @@ def record_replies(
 
 
 @dataclass(frozen=True)
-class Spent:
-    """One present answer: what was asked, who answered, what came of it and how long it took."""
+class StoredAnswer:
+    """A current answer: its question, annotator, outcome and time."""
 
     asked: Asked
     outcome: str
@@ -101,7 +127,7 @@ class Spent:
     reason: str | None = None
 
 
-def spending(connection: Connection) -> list[Spent]:
+def current_answers(connection: Connection) -> list[StoredAnswer]:
     """Every answer that has not been edited away or deleted, oldest first."""
     by_id = {asked.id: asked for asked in questions_in(connection, ("answered", "skipped"))}
     own = (answers.c.question_id, answers.c.outcome, answers.c.reason)
@@ -113,7 +139,7 @@ def spending(connection: Connection) -> list[Spent]:
         .order_by(answers.c.id)
     )
     return [
-        Spent(
+        StoredAnswer(
             by_id[row.question_id],
             row.outcome,
             row.taken,

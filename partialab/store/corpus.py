@@ -59,7 +59,8 @@ def load_sentences(connection: Connection, ids: Iterable[int]) -> dict[int, Sent
         rows = {row.id: row for row in connection.execute(query)}
         for key in chunk:
             distinct = tuple(dict.fromkeys(annotation for _, annotation in labels[key]))
-            found[key] = Sentence.of(rows[key].text, distinct, stretches_from(rows[key].tokens))
+            sentence = Sentence.of(rows[key].text, distinct, stretches_from(rows[key].tokens))
+            found[key] = replace(sentence, id=key)
     stated = [each for sentence in found.values() for each in sentence.annotations]
     unseen = {pair for each in stated for pair in each.unasked}
     if unseen := unseen and unseen - {pair for each in stated for pair in each.pairs()}:

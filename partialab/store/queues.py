@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, select, update
 
-from partialab.labels.questions import Question, QueueKind
+from partialab.labels.questions import Question
 from partialab.store.corpus import load_sentences
 from partialab.store.rows import chunks, spans_from, spans_json
 from partialab.store.tables import annotation_rows, answers, questions, queue_rows, suggestions
@@ -28,7 +28,7 @@ class Queue:
 
     id: int
     marker: str
-    kind: QueueKind
+    kind: str
     url: str
     remote_id: int | None = None
     config: str | None = None
@@ -55,7 +55,7 @@ class Asked:
     neighbours: tuple[int | None, int | None] = (None, None)
 
     @property
-    def queue_kind(self) -> QueueKind:
+    def queue_kind(self) -> str:
         """Which Label Studio project shows it."""
         return "review" if self.purpose == "review" else self.question.kind
 
@@ -72,7 +72,7 @@ def queues_with_open_questions(connection: Connection) -> set[int]:
     return set(connection.scalars(query)) - {None}
 
 
-def add_queue(connection: Connection, kind: QueueKind, url: str) -> Queue:
+def add_queue(connection: Connection, kind: str, url: str) -> Queue:
     """Record a board before its project is created, so that a crash cannot orphan the project."""
     marker = uuid.uuid4().hex
     statement = insert(queue_rows).values(marker=marker, kind=kind, url=url, retired=False)
@@ -86,13 +86,13 @@ def update_queue(connection: Connection, queue_id: int, **values: Any) -> None:
 
 
 def add_questions(
-    connection: Connection, chosen: Iterable[tuple[int, Question]], purpose: Purpose, state: State
+    connection: Connection, chosen: Iterable[Question], purpose: Purpose, state: State
 ) -> None:
-    """Store questions, each with its sentence's id."""
+    """Store questions about stored sentences."""
     rows = [
         {
             "key": uuid.uuid4().hex,
-            "sentence_id": sentence_id,
+            "sentence_id": question.sentence.id,
             "kind": question.kind,
             "purpose": purpose,
             "state": state,
@@ -104,7 +104,7 @@ def add_questions(
             "reason": question.reason,
             "annotators": question.annotators,
         }
-        for sentence_id, question in chosen
+        for question in chosen
     ]
     if rows:
         connection.execute(insert(questions), rows)

@@ -5,6 +5,7 @@ from partialab.errors import PartialabError, UsageError
 from partialab.labels.annotation import Annotation, Span
 from partialab.sampling.costs import PRESETS, Price, Work, costs_named, parse_budget
 from partialab.sampling.forecast import forecast
+from partialab.sampling.question_types import question_type, work_done
 from partialab.sampling.timing import Timing, learn_costs
 
 DEFAULT = PRESETS["default"]
@@ -26,7 +27,7 @@ DEFAULT = PRESETS["default"]
 def test_the_presets_price_ten_tokens_with_two_spans_and_two_facets(preset, kind, seconds, rate):
     spans = (Span(0, 1, (("a", "x"), ("b", "y"))), Span(2, 3, (("a", "x"), ("b", "z"))))
     price = PRESETS[preset].prices[kind]
-    assert price.seconds(Work.done(kind, 10, 2, Annotation("full", spans))) == pytest.approx(
+    assert price.seconds(work_done(kind, 10, 2, Annotation("full", spans))) == pytest.approx(
         seconds
     )
     assert price.rate == rate
@@ -57,7 +58,8 @@ def test_budgets():
 def timed(price, count, kind="full", seed=0):
     rng = np.random.default_rng(seed)
     works = [
-        Work.expected(kind, rng.integers(4, 40), 1, spans=rng.integers(0, 4)) for _ in range(count)
+        question_type(kind).work(rng.integers(4, 40), 1, spans=rng.integers(0, 4))
+        for _ in range(count)
     ]
     return [Timing(kind, work, price.seconds(work) * rng.lognormal(0, 0.2)) for work in works]
 

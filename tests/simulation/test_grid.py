@@ -99,6 +99,6 @@ def test_the_command_takes_own_costs_and_needs_no_database(cli, corpus, tiny_enc
     found = cli(*words, *options, "--policies", "random", "--costs", "ours")
     assert found["saving"] == {"ours": {"random": 1}}
     assert "at 25 an hour" in (tmp_path / "out" / "report.html").read_text()
-    assert "no policy" in cli(*words, "--policies", "best", status=2)
+    assert "Unknown policy" in cli(*words, "--policies", "best", status=2)
     words[1] = corpus["text"]
     assert "no fully labelled sentence" in cli(*words, status=1)

@@ -1,65 +1,115 @@
-"""A run learns of gold labels only by paying for them."""
+"""A run is a project's own loop, and learns of gold labels only by paying for them."""
 
 from dataclasses import replace
+from typing import get_args
 
 import pytest
 import torch
 
+from partialab import Project, simulate
 from partialab.labels.annotation import Annotation, Span
 from partialab.labels.schema import make_label
-from partialab.labels.sentence import Record
+from partialab.labels.sentence import Record, Sentence
+from partialab.model import settings
+from partialab.model.device import one_thread
 from partialab.model.encoding.encoder import Encoder
 from partialab.model.encoding.features import features_of
-from partialab.model.settings import Settings
+from partialab.project.annotators.gold import GoldAnnotator
+from partialab.project.models import pool_sample
 from partialab.sampling.costs import PRESETS
 from partialab.sampling.planning import POLICIES
-from partialab.simulation.replay import Encoded, Replay
+from partialab.simulation import grid
+from partialab.simulation.replay import EncodedText, Replay
 from partialab.simulation.runs import Run
 from partialab.simulation.task import Task
-from tests.reviews import full, reviews
+from partialab.store import queues
+from tests.reviews import full, reviews, write_jsonl
 
 RECORDS = [Record(record["text"], (full(record),)) for record in reviews(140)]
-QUICK = Settings(width=16, max_steps=12, self_steps=6)
+QUICK = settings.Settings(width=16, max_steps=6, self_steps=3)
+BUDGETS = (80, 160, 240)
 # Its ends cut a token, which would show in the tokens if they were split by gold labels.
 FORGED = (Annotation("full", (Span(0, 1, make_label("negative")),)),)
 
 
+def questions_of(space):
+    with space.database.transaction() as connection:
+        found = queues.questions_in(connection, get_args(queues.State))
+    # A stored question comes with its sentence's labels as they are now.
+    return [(q.purpose, q.state, replace(q.question, sentence=q.question.text)) for q in found]
+
+
 @pytest.fixture(scope="module")
 def replay(tiny_encoder):
-    encoder = Encoder(tiny_encoder)
+    sentences = [Sentence.of(text) for text in ("something else", *(r.text for r in RECORDS))]
+    features = features_of(sentences, Encoder(tiny_encoder))
+    text = EncodedText(dict(zip(sentences, features, strict=True)))
 
     def run(policy, gold=RECORDS[:120], test=RECORDS[120:]):
-        task = Task.of(gold, test)
-        scored = [item.sentence for item in task.test]
-        encoded = Encoded(features_of(task.pool, encoder), features_of(scored, encoder))
-        terms = Run(policy, PRESETS["default"], 0, (80, 160, 240), QUICK)
-        state = Replay(task, encoded, terms, torch.device("cpu"))
-        return list(state.rounds()), state
+        terms = Run(policy, PRESETS["default"], 0, BUDGETS, QUICK)
+        state = Replay(Task.of(gold, test), text, terms, "cpu")
+        return list(state.rounds()), questions_of(state.space), state.learner.tagger
 
     return run
 
 
 @pytest.mark.parametrize("policy", POLICIES)
 def test_labels_that_were_not_paid_for_change_nothing(replay, policy):
-    points, state = replay(policy)
-    seen = {question.text for question in state.asked + state.interrupted}
+    points, asked, _ = replay(policy)
+    seen = {question.sentence for _, state, question in asked if state != "reserved"}
     forged = [r if r.text in seen else replace(r, annotations=FORGED) for r in RECORDS[:120]]
     assert len(seen) < 60
-    forged_points, forged_state = replay(policy, gold=forged)
-    assert forged_state.asked == state.asked
-    assert forged_points == points
-    assert all(end - 30 < p.cost <= end for p, end in zip(points, (80, 160, 240), strict=True))
+    assert replay(policy, gold=forged)[:2] == (points, asked)
+    assert all(end - 40 < p.cost <= end + 1e-6 for p, end in zip(points, BUDGETS, strict=True))
 
 
 def test_the_test_set_steers_neither_training_nor_selection(replay):
-    _, state = replay("coverage")
-    _, other = replay("coverage", test=[Record("something else", FORGED)])
-    assert other.asked == state.asked
-    weights = (each.fitted.network.output.weight for each in (state, other))
-    assert torch.equal(*weights)
+    _, asked, tagger = replay("coverage")
+    _, other_asked, other = replay("coverage", test=[Record("something else", FORGED)])
+    assert other_asked == asked
+    assert torch.equal(tagger.network.output.weight, other.network.output.weight)
 
 
 def test_test_text_and_repeats_leave_the_pool():
     task = Task.of(RECORDS[:50] + RECORDS[:10], RECORDS[40:60])
     assert [sentence.text for sentence in task.pool] == [record.text for record in RECORDS[:40]]
-    assert not any(sentence.annotations for sentence in task.pool)
+    assert not any(each.annotations for each in (*task.pool, *task.records))
+
+
+def test_simulate_and_a_live_project_ask_the_same_questions(tiny_encoder, tmp_path, monkeypatch):
+    # At this scale, the pool is larger than a round's sample and later rounds warm-start.
+    monkeypatch.setattr(pool_sample, "SENTENCES", 60)
+    monkeypatch.setattr(settings, "_MANY_TOKENS", 50)
+    monkeypatch.setattr(settings.Settings, "steps", lambda *_, **__: 4)
+    monkeypatch.setattr(settings.Settings, "resumed_steps", lambda *_: 2)
+    monkeypatch.setitem(settings.PRESETS["fast"].defaults, "self_steps", 2)
+    budgets, seed = (300, 600, 660, 720), 1
+    monkeypatch.setattr(grid, "round_budgets", lambda *_: budgets)
+    simulated, rounds = {}, Replay.rounds
+
+    def watched(self):
+        yield from rounds(self)
+        simulated[self._run.policy, self._run.seed] = questions_of(self.space)
+
+    monkeypatch.setattr(Replay, "rounds", watched)
+    records = reviews(220)
+    gold, test = write_jsonl(tmp_path / "gold", records[:200]), tmp_path / "test"
+    project = Project.create(
+        tmp_path / "live", types=["negative", "positive"], encoder=tiny_encoder
+    )
+    project.import_files(gold, kind="none")
+    shared = {"encoder": tiny_encoder, "cache": project.folder / ".cache", "jobs": 1, "seeds": 2}
+    write_jsonl(test, records[200:])
+    simulate(gold, test, tmp_path, policies=["coverage"], settings=settings.Settings.of(), **shared)
+
+    annotator = GoldAnnotator({r["text"]: full(r).spans for r in records}, project.schema)
+    with one_thread():
+        for budget in budgets:
+            project.annotate(budget, total_budget=budget, annotator=annotator, seed=seed)
+            annotator.time_limit = budget
+            project.pull(annotator=annotator)
+    live = questions_of(project._space)
+    assert live == simulated["coverage", seed] != simulated["coverage", 0]
+    assert {purpose for purpose, _, _ in live} == {"train", "holdout"}
+    assert len({question.kind for _, _, question in live}) > 1
+    assert project.status().model["warm_starts"] > 0

@@ -36,7 +36,7 @@ def add(project, tmp_path):
 
 def first_question(connection):
     key = corpus.trainable_ids(connection, labelled=False)[0]
-    return key, Question("full", corpus.load_sentences(connection, [key])[key])
+    return Question("full", corpus.load_sentences(connection, [key])[key])
 
 
 def exported(project):

@@ -5,7 +5,8 @@ from collections import Counter
 import pytest
 
 from partialab import Project
-from partialab.project.loop import holdout, pool_sample
+from partialab.project.loop import holdout
+from partialab.project.models import pool_sample
 from partialab.store import corpus, shuffle
 from partialab.store.context import contexts_of
 from tests.reviews import reviews, write_jsonl

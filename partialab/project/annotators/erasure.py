@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from partialab.project.annotators.label_studio import connect, has_tasks
-from partialab.project.annotators.sync import Exchange
+from partialab.project.annotators.connection import connect, has_tasks
+from partialab.project.annotators.sync import Sync
 from partialab.project.workspace import Workspace
 from partialab.screens.results import Json
 from partialab.store import queues
@@ -26,19 +26,19 @@ def erase_tasks(
     with space.exclusive():
         with space.database.transaction() as connection:
             showing = {asked.key: asked for asked in queues.questions_showing(connection, gone)}
-            retired = any(board.retired for board in queues.all_queues(connection))
+            retired = any(queue.retired for queue in queues.all_queues(connection))
         if any(q.queue_id is None and q.state == "open" for q in showing.values()):
             space.progress.warn(
                 "Some of this text was written to task files by `annotate --to`. "
                 "Delete it from those files, and from any Label Studio that imported them."
             )
-        # A question forgets its board when the project seems to be gone, which it may not be.
+        # A question forgets its queue when the project seems to be gone, which it may not be.
         strayed = showing and retired and has_tasks(space, url)
         if not (strayed or any(asked.queue_id for asked in showing.values())):
             return 0
         server = connect(space, url, api_key)
-        exchange, studio, deleted = Exchange(space, server), server.studio, 0
-        for place in dict.fromkeys(board.url for board in exchange.elsewhere):
+        exchange, studio, deleted = Sync(space, server), server.studio, 0
+        for place in dict.fromkeys(queue.url for queue in exchange.elsewhere):
             space.progress.warn(f"Another Label Studio ({place}) may hold this text too.")
         exchange.finish_imports()
         for project in exchange.all_projects:

@@ -1,27 +1,38 @@
-"""A simulated annotator: the only holder of the gold labels."""
+"""A simulated annotator that answers from gold labels."""
 
 from __future__ import annotations
 
+import math
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from partialab.labels.annotation import Annotation, Span, first_labels
+from partialab.errors import PartialabError, UsageError
+from partialab.formats.reading import read_relabelled
+from partialab.labels.annotation import Annotation, Span, first_labels, without_overlap
+from partialab.labels.gold import gold_of
 from partialab.labels.questions import Question
+from partialab.labels.relabelling import Relabelling
 from partialab.labels.schema import Schema
 from partialab.labels.sentence import Sentence
 from partialab.labels.tokens import Tokens, snap, token_range
-from partialab.sampling.costs import Costs, Work
+from partialab.project.workspace import Workspace
+from partialab.sampling.costs import PRESETS, Costs
+from partialab.sampling.question_types import question_type, work_done
+from partialab.store.answers import Response
+from partialab.store.queues import Asked
+
+_NAME = "gold labels"
 
 
 class GoldAnnotator:
-    """Answers a question with only what it reveals, in whole tokens, as the screens do.
+    """Answers a question with only what it asks for, in whole tokens, as people do.
 
-    With ``noise``, that share of the spans is got wrong: missed, mistyped, given a wrong
-    boundary, or joined by a false one. The mistakes depend on the seed and the text alone, so
-    every policy meets the same ones.
+    An answer takes the time that ``costs`` assume. With ``noise``, that share of the spans is
+    wrong: missed, mistyped, given a wrong boundary, or joined by a false one. The mistakes depend
+    only on the seed and the text, so every policy meets the same ones.
     """
 
     def __init__(
@@ -29,44 +40,47 @@ class GoldAnnotator:
         gold: Mapping[str, Sequence[Span]],
         schema: Schema,
         *,
+        costs: Costs = PRESETS["default"],
         noise: float = 0.0,
         seed: int = 0,
     ) -> None:
         self._gold = gold
         self._schema = schema
+        self._costs = costs
         self._noise = noise
         self._seed = seed
+        self._spent = 0.0
+        self.time_limit = math.inf
+        """The total cost at which it stops. The questions that it has not reached stay open."""
+
+    def ask(self, questions: Sequence[Asked]) -> None:
+        """There is nothing to send."""
+
+    def collect(self, questions: Sequence[Asked]) -> Iterator[list[Response]]:
+        """Answer the best questions first. A sentence that has no gold label is skipped."""
+        batch = []
+        for asked in sorted(questions, key=lambda asked: -asked.question.value):
+            question = asked.question
+            if question.text not in self._gold:
+                batch.append(Response.skip(asked, annotator=_NAME))
+                continue
+            answer = self.answer(question)
+            seconds = self.seconds(question, answer, self._costs)
+            cost = seconds * self._costs.prices[question.kind].rate
+            if self._spent + cost > self.time_limit * (1 + 1e-9):
+                break
+            self._spent += cost
+            batch.append(Response.of(asked, answer, annotator=_NAME, seconds=seconds))
+        yield batch
 
     def answer(self, question: Question) -> Annotation | None:
-        """The answer, or None for a type question's "mixed"."""
-        spans = self._spans(question.sentence)
-        if question.kind == "full":
-            return Annotation("full", spans)
-        if question.kind == "segmentation":
-            return Annotation("segmentation", tuple(Span(s.start, s.end) for s in spans))
-        if question.kind == "sentence":
-            pairs = sorted({pair for span in spans for pair in span.label})
-            return Annotation("sentence", labels=tuple((pair,) for pair in pairs))
-        assert question.highlight is not None
-        start, end = question.highlight
-        touched = tuple(span for span in spans if span.start < end and start < span.end)
-        outside = () if touched else (question.highlight,)
-        if question.kind == "focus":
-            return Annotation("spans", touched, outside)
-        tokens = question.sentence.tokens
-        labels = {
-            next((span.label for span in touched if span.start <= first < span.end), None)
-            for first, _ in tokens[slice(*token_range(tokens, start, end))]
-        }
-        if len(labels) > 1:
-            return None
-        typed = tuple(Span(start, end, label) for label in labels if label is not None)
-        return Annotation("type", typed, outside, complete=False)
+        """The answer, or None for "mixed or unsure"."""
+        return question_type(question.kind).gold_answer(question, self._spans(question.sentence))
 
     def seconds(self, question: Question, answer: Annotation | None, costs: Costs) -> float:
         """The clock time of an answer. Suggestions save none of it."""
         tokens, facets = len(question.sentence.tokens), len(self._schema.facets)
-        return costs.prices[question.kind].seconds(Work.done(question.kind, tokens, facets, answer))
+        return costs.prices[question.kind].seconds(work_done(question.kind, tokens, facets, answer))
 
     def _spans(self, sentence: Sentence) -> tuple[Span, ...]:
         spans = [
@@ -76,14 +90,10 @@ class GoldAnnotator:
         ]
         if self._noise:
             rng = np.random.default_rng([self._seed, zlib.crc32(sentence.text.encode())])
-            spans = [made for span in spans for made in self._err(span, sentence.tokens, rng)]
-        kept: list[Span] = []
-        for span in sorted(spans, key=lambda span: span.start - span.end):
-            if not any(other.start < span.end and span.start < other.end for other in kept):
-                kept.append(span)
-        return tuple(sorted(kept, key=lambda span: span.start))
+            spans = [made for span in spans for made in self._noisy(span, sentence.tokens, rng)]
+        return without_overlap(spans)
 
-    def _err(self, span: Span, tokens: Tokens, rng: np.random.Generator) -> list[Span]:
+    def _noisy(self, span: Span, tokens: Tokens, rng: np.random.Generator) -> list[Span]:
         if rng.random() >= self._noise:
             return [span]
         mistakes: list[list[Span]] = [[]]
@@ -98,3 +108,21 @@ class GoldAnnotator:
         if elsewhere := tokens[:first] + tokens[last:]:
             mistakes.append([span, Span(*elsewhere[rng.integers(len(elsewhere))], span.label)])
         return mistakes[rng.integers(len(mistakes))]
+
+
+def from_file(space: Workspace, file: str) -> GoldAnnotator:
+    """The annotator ``gold:FILE``, which answers from that file's full labels."""
+    if not file:
+        raise UsageError("The gold annotator needs a labelled file, as in gold:train.jsonl.")
+    schema = space.schema()
+    records = read_relabelled(file, Relabelling(schema, None).apply)
+    gold = {each.sentence.text: each.annotation.spans for each in gold_of(records, schema)}
+    if not gold:
+        raise PartialabError(f"{file} has no fully labelled sentence to answer from.")
+    pairs = {pair for spans in gold.values() for span in spans for pair in span.label}
+    if unknown := sorted(name for _, name in pairs - set(schema.pairs())):
+        raise PartialabError(
+            f"{file} has types that the project lacks: {', '.join(unknown)}. "
+            "Add them with `partialab types add`."
+        )
+    return GoldAnnotator(gold, schema, costs=space.costs())

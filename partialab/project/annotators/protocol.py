@@ -1,24 +1,53 @@
-"""Storing what Label Studio's tasks hold, whether they were pulled or exported."""
+"""The annotator protocol, annotators by name, and the two steps that use one: ask and collect."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import astuple, dataclass
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import astuple, dataclass, field, replace
+from typing import Any, Protocol
 
 from sqlalchemy import Connection
 
+from partialab.labels.annotation import Annotation
+from partialab.labels.schema import Schema
 from partialab.labels.sentence import quoted
-from partialab.project.annotators.tasks import Screens
+from partialab.plugins import Registry
 from partialab.project.workspace import Workspace
-from partialab.store import answers, queues
-from partialab.studio.tasks import RemoteTask
+from partialab.store import answers, label_types, queues
+from partialab.store.answers import Reply
+from partialab.store.answers import Response as Response
+from partialab.store.queues import Asked as Asked
+from partialab.studio.server import ServerInfo
+
+
+class Annotator(Protocol):
+    """Anything that answers questions. The two methods may be called in different processes."""
+
+    def ask(self, questions: Sequence[Asked]) -> Sent | None:
+        """Pass on the unanswered questions. Those whose ``state`` is ``planned`` are new."""
+
+    def collect(self, questions: Sequence[Asked]) -> Iterable[Sequence[Response]]:
+        """Yield batches of answers to the open ``questions``.
+
+        Each batch is stored before the next is requested, and storing one twice changes nothing.
+        """
+
+
+@dataclass(frozen=True)
+class Sent:
+    """How many questions were newly ``asked``, and where the annotators find them."""
+
+    asked: int = 0
+    projects: dict[str, int] = field(default_factory=dict)
+    links: dict[str, str] = field(default_factory=dict)
+    files: dict[str, int] = field(default_factory=dict)
+    login: ServerInfo | None = None
 
 
 @dataclass(frozen=True)
 class Pulled:
-    """New or edited answers (``pulled``), and what else changed on the server."""
+    """The number of new or edited answers (``pulled``), and of the other changes."""
 
     pulled: int = 0
     skipped: int = 0
@@ -33,33 +62,68 @@ class Pulled:
         return dict(vars(self))
 
 
-def store_answers(
-    space: Workspace, connection: Connection, tasks: Sequence[RemoteTask], *, exported: bool = False
-) -> Pulled:
-    """Record what is new in ``tasks``. One that asks no question of this project is passed over."""
-    screens = Screens(space, connection)
-    answered = answers.answered_keys(connection) if tasks else set()
-    telling = [task for task in tasks if task.answers or task.key in answered]
-    known = queues.questions_by_key(connection, (task.key for task in telling))
+ANNOTATORS: Registry[Callable[[Workspace, str], Annotator]] = Registry("annotator")
+
+
+def open_annotator(space: Workspace, annotator: str | Annotator) -> Annotator:
+    """The annotator named ``NAME`` or ``NAME:ARGUMENT``. An object is returned as it is."""
+    if not isinstance(annotator, str):
+        return annotator
+    name, _, argument = annotator.partition(":")
+    return ANNOTATORS.named(name)(space, argument)
+
+
+def ask(space: Workspace, annotator: Annotator) -> Sent:
+    """Give the annotator the unanswered questions, and record them as open."""
+    with space.database.transaction(write=True) as connection:
+        waiting = queues.questions_in(connection, queues.WAITING)
+        if waiting:  # an answer must stay readable if its type is later removed from the settings
+            label_types.add_types(connection, space.schema(connection))
+    sent = annotator.ask(waiting)
+    new = {asked.id: {"state": "open"} for asked in waiting if asked.state == "planned"}
+    with space.database.transaction(write=True) as connection:
+        queues.update_questions(connection, new)
+    return sent or Sent(len(new))
+
+
+def collect(space: Workspace, annotator: Annotator) -> Pulled:
+    """Store the annotator's new, edited and deleted answers."""
+    with space.database.transaction() as connection:
+        questions = queues.questions_in(connection, ["open"])
+    pulled = Pulled()
+    for batch in filter(None, annotator.collect(questions)):
+        with space.database.transaction(write=True) as connection:
+            pulled += store_responses(space, connection, batch)
+    return pulled
+
+
+def store_responses(space: Workspace, connection: Connection, batch: Iterable[Response]) -> Pulled:
+    """Store what is new in ``batch``. An invalid answer is kept, but gives no label."""
+    schema = space.schema(connection)
     outcomes: Counter[str] = Counter()
-    for task in telling:
-        if (asked := known.get(task.key)) is None:
-            continue
-        replies = [screens.reply(raw, asked) for raw in task.answers]
-        changed = answers.record_replies(
-            connection,
-            asked,
-            replies,
-            created=task.created,
-            updated=task.updated,
-            exported=exported,
-        )
-        for reply in changed:
+    for response in batch:
+        text = response.asked.question.text
+        replies = [
+            replace(reply, outcome="rejected", reason=reason, annotation=None)
+            if reply.annotation and (reason := _problem(reply.annotation, text, schema))
+            else reply
+            for reply in response.replies
+        ]
+        for reply in answers.record(connection, replace(response, replies=replies)):
             outcomes[reply.outcome] += 1
             if reply.outcome == "rejected":
-                space.progress.warn(
-                    f"The answer about {quoted(asked.question.text)} (task {task.task_id}) is "
-                    f"set aside: {reply.reason}. Edit it in Label Studio."
-                )
+                space.progress.warn(_rejection(response, reply))
     given = outcomes["label"] + outcomes["unsure"]
     return Pulled(given, outcomes["skip"], outcomes["rejected"], outcomes["deleted"])
+
+
+def _problem(annotation: Annotation, text: str, schema: Schema) -> str | None:
+    for facet, name in set(annotation.pairs()) - set(schema.pairs()):
+        return f"{name!r} is not a type of {facet!r}"
+    return annotation.problem(text)
+
+
+def _rejection(response: Response, reply: Reply) -> str:
+    message = f"The answer about {quoted(response.asked.question.text)} was set aside"
+    task = f" Correct task {response.task_id} in Label Studio." if response.task_id else ""
+    return f"{message}: {reply.reason}.{task}"

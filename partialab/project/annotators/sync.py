@@ -1,60 +1,60 @@
-"""Questions out to Label Studio, and answers back, so that any step can be run again.
+"""Keeping the queues in step with their Label Studio projects, so that any step can be repeated.
 
-Whatever is about to be made on the server is first recorded with a key of its own. After a crash
+Whatever is about to be created on the server is first stored with a key of its own. After a crash
 or a lost reply, that key tells whether it arrived.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import astuple, replace
 from pathlib import Path
 from typing import Any
 
-from partialab.labels.questions import QUEUE_KINDS, QueueKind
-from partialab.project.annotators.label_studio import Server
-from partialab.project.annotators.protocol import Pulled, store_answers
+from partialab.labels.questions import in_order
+from partialab.project.annotators.connection import Server
 from partialab.project.annotators.tasks import Screens
 from partialab.project.workspace import Workspace
 from partialab.screens.screen import has_prediction
 from partialab.store import queues
+from partialab.store.answers import Response
 from partialab.store.queues import Asked, Queue
 from partialab.store.rows import digest
 from partialab.studio.client import RemoteProject
 from partialab.studio.errors import StudioError
 
 
-class Exchange:
-    """One command's dealings with one server. Hold the project's lock while using it."""
+class Sync:
+    """The queues as one server has them now. Hold the project's lock while using it."""
 
     def __init__(self, space: Workspace, server: Server) -> None:
         self._space, self._studio, self._place = space, server.studio, server.place
         self._transaction = space.database.transaction
         with self._transaction() as connection:
             self._screens = Screens(space, connection)
-            self._boards = {board.id: board for board in queues.all_queues(connection)}
-        ids = [board.remote_id for board in self._boards.values()]
-        # This request is made even with no board, so that a wrong address or key fails at once.
+            self._queues = {queue.id: queue for queue in queues.all_queues(connection)}
+        ids = [queue.remote_id for queue in self._queues.values()]
+        # This request is made even with no queue, so that a wrong address or key fails at once.
         remote = self._studio.projects(None if None in ids else [0, *filter(None, ids)])
         self._remote: dict[int, RemoteProject] = {}
         self.elsewhere: list[Queue] = []
-        """The boards that are on other servers."""
+        """The queues that are on other servers."""
 
-        for board in list(self._boards.values()):
-            self._find(board, next((each for each in remote if each.marked(board.marker)), None))
+        for queue in list(self._queues.values()):
+            self._find(queue, next((each for each in remote if each.marked(queue.marker)), None))
 
     @property
-    def projects(self) -> dict[QueueKind, int]:
+    def projects(self) -> dict[str, int]:
         """The Label Studio project that takes each kind of question, if it has one."""
-        newest = {self._boards[key].kind: project.id for key, project in self._remote.items()}
-        return {kind: newest[kind] for kind in QUEUE_KINDS if kind in newest}
+        newest = {self._queues[key].kind: project.id for key, project in self._remote.items()}
+        return {kind: newest[kind] for kind in in_order(newest)}
 
     @property
     def all_projects(self) -> list[int]:
         """Every project on this server that may hold a task of ours."""
-        # A project that has lost its mark counts as deleted, but still holds its tasks.
-        ids = [b.remote_id for b in self._boards.values() if b.url == self._place and b.remote_id]
+        # A project that has lost its marker counts as deleted, but still holds its tasks.
+        ids = [b.remote_id for b in self._queues.values() if b.url == self._place and b.remote_id]
         return [project.id for project in self._studio.projects([0, *ids])]
 
     def finish_imports(self) -> None:
@@ -62,54 +62,47 @@ class Exchange:
         for key in self._remote:
             self._finish_import(key)
 
-    def pull(self) -> Pulled:
-        """Store what has changed since the last pull."""
-        pulled = Pulled()
+    def pull(self) -> Iterator[list[Response]]:
+        """Yield each queue's changed tasks. Its cursor moves on once the caller has stored them."""
         with self._transaction() as connection:
             left = queues.queues_with_open_questions(connection)
-        for place in dict.fromkeys(board.url for board in self.elsewhere if board.id in left):
+        for place in dict.fromkeys(queue.url for queue in self.elsewhere if queue.id in left):
             self._space.progress.warn(
                 f"Some open questions are on another server ({place}). `annotate` asks them "
                 "here too; answers given there come in when you pull from it."
             )
         for key, project in self._remote.items():
-            board = self._boards[key]
-            tasks, cursor = self._studio.changed(project.id, board.cursor)
-            if tasks or cursor != board.cursor:
-                with self._transaction(write=True) as connection:
-                    pulled += store_answers(self._space, connection, tasks)
-                    queues.update_queue(connection, key, cursor=cursor)
-                self._boards[key] = replace(board, cursor=cursor)
+            queue = self._queues[key]
+            tasks, cursor = self._studio.changed(project.id, queue.cursor)
             with self._transaction() as connection:
-                expected = queues.count_on_queue(connection, key) + board.surplus
+                responses = self._screens.responses(connection, tasks)
+                expected = queues.count_on_queue(connection, key) + queue.surplus
+            yield responses
+            self._keep(key, cursor=cursor)
             # A deleted task leaves no trace but the count.
             if project.tasks != expected:
                 self._reconcile(key, project)
-        return pulled
 
-    def push(self) -> int:
-        """Send every waiting question that this server lacks, and count them."""
+    def push(self, waiting: Sequence[Asked]) -> int:
+        """Send every ``waiting`` question that this server lacks, and count them."""
         with self._transaction() as connection:
-            waiting = queues.questions_in(connection, queues.WAITING)
             begun = [q for q in queues.unconfirmed(connection) if q.queue_id in self._remote]
         moved = [asked for asked in waiting if asked.queue_id not in self._remote]
         unsent = [*begun, *moved]
-        here = [board for board in self._boards.values() if board.url == self._place]
-        last = max((board.last_task_id for board in here), default=0) if unsent else 0
+        here = [queue for queue in self._queues.values() if queue.url == self._place]
+        last = max((queue.last_task_id for queue in here), default=0) if unsent else 0
         marker = f"{here[0].marker}-spacer" if here else None
         with self._studio.ids_above(last, marker=marker) if marker else nullcontext():
-            for kind in QUEUE_KINDS:
-                batch = [asked for asked in unsent if asked.queue_kind == kind]
-                if batch or kind in self.projects:
-                    key = self._ready_queue(kind)
-                    if batch:
-                        self._send(key, batch)
+            for kind in in_order([*self.projects, *(asked.queue_kind for asked in unsent)]):
+                key = self._ready_queue(kind)
+                if batch := [asked for asked in unsent if asked.queue_kind == kind]:
+                    self._send(key, batch)
         return sum(asked.state in queues.WAITING for asked in unsent)
 
     def _send(self, key: int, batch: Sequence[Asked]) -> None:
         project, record = self._remote[key], self._import_record(key)
         self._finish_import(key)
-        # A question that already names a board may have arrived before a crash.
+        # A question that already names a queue may have arrived before a crash.
         ids = self._studio.task_keys(project.id) if any(q.queue_id for q in batch) else {}
         missing = [q for q in batch if q.key not in ids and q.state in queues.WAITING]
         with self._transaction(write=True) as connection:
@@ -124,7 +117,7 @@ class Exchange:
         if not project.suggesting and any(has_prediction(asked.question) for asked in sent):
             self._studio.show_suggestions(project.id)
         self._note_ids(key, ids)
-        # Tasks that came before a crash were counted as strangers, and are ours from now on.
+        # Tasks that came before a crash were counted as surplus, and are ours from now on.
         if len(sent) > len(missing):
             self._keep(key, surplus=0)
         with self._transaction(write=True) as connection:
@@ -138,11 +131,11 @@ class Exchange:
             queues.update_questions(connection, changes)
 
     def _import_record(self, key: int) -> Path:
-        """The file that holds the id of a board's background import. The server lists none."""
-        return self._space.cache / f"import-{self._boards[key].marker}"
+        """The file that holds the id of a queue's background import. The server lists none."""
+        return self._space.cache / f"import-{self._queues[key].marker}"
 
     def _finish_import(self, key: int) -> None:
-        """Wait for an import that an earlier command left running, for its tasks may yet come."""
+        """Wait for an import that an earlier command left running, as its tasks may still come."""
         record = self._import_record(key)
         if record.exists() and (import_id := record.read_text()):
             try:
@@ -153,44 +146,44 @@ class Exchange:
                     raise StudioError(message, error.status, transient=error.transient) from None
         record.unlink(missing_ok=True)
 
-    def _ready_queue(self, kind: QueueKind) -> int:
-        """The id of a kind's board, whose project exists and shows today's screen."""
+    def _ready_queue(self, kind: str) -> int:
+        """The id of a kind's queue, whose project exists and shows the current screen."""
         screen = self._screens.screen(kind)
         config = digest(astuple(screen))
         usable = [
-            board
-            for board in self._boards.values()
-            if board.kind == kind and board.url == self._place and not board.retired
+            queue
+            for queue in self._queues.values()
+            if queue.kind == kind and queue.url == self._place and not queue.retired
         ]
         if not usable:
             with self._transaction(write=True) as connection:
                 usable = [queues.add_queue(connection, kind, self._place)]
-        board = self._boards[usable[-1].id] = usable[-1]
-        if board.id not in self._remote:
-            made = self._studio.create_project(screen, marker=board.marker)
-            self._remote[board.id] = RemoteProject(made, "", 0, suggesting=False)
-        elif board.config != config:
-            self._studio.update_project(self._remote[board.id].id, screen)
-        self._keep(board.id, remote_id=self._remote[board.id].id, config=config)
-        return board.id
+        queue = self._queues[usable[-1].id] = usable[-1]
+        if queue.id not in self._remote:
+            made = self._studio.create_project(screen, marker=queue.marker)
+            self._remote[queue.id] = RemoteProject(made, "", 0, suggesting=False)
+        elif queue.config != config:
+            self._studio.update_project(self._remote[queue.id].id, screen)
+        self._keep(queue.id, remote_id=self._remote[queue.id].id, config=config)
+        return queue.id
 
-    def _find(self, board: Queue, project: RemoteProject | None) -> None:
-        """Take up a board if it is on this server, and retire it if it has gone from it."""
+    def _find(self, queue: Queue, project: RemoteProject | None) -> None:
+        """Use a queue if it is on this server, and retire it if it has gone from there."""
         if project is not None:
-            self._remote[board.id] = project
-            self._keep(board.id, remote_id=project.id, url=self._place, retired=False)
-        elif board.retired or board.remote_id is None:
+            self._remote[queue.id] = project
+            self._keep(queue.id, remote_id=project.id, url=self._place, retired=False)
+        elif queue.retired or queue.remote_id is None:
             return
-        elif board.url == self._place:
+        elif queue.url == self._place:
             self._space.progress.warn(
-                f"The Label Studio project for {board.kind} questions is gone. "
+                f"The Label Studio project for {queue.kind} questions is gone. "
                 "The answers that were pulled from it are kept."
             )
             with self._transaction(write=True) as connection:
-                queues.match_tasks(connection, board.id, {})
-            self._keep(board.id, retired=True, surplus=0)
+                queues.match_tasks(connection, queue.id, {})
+            self._keep(queue.id, retired=True, surplus=0)
         else:
-            self.elsewhere.append(board)
+            self.elsewhere.append(queue)
 
     def _reconcile(self, key: int, project: RemoteProject) -> None:
         """Learn which tasks were deleted, and delete any spare copy that nobody has answered.
@@ -213,14 +206,14 @@ class Exchange:
         self._keep(key, surplus=surplus)
 
     def _note_ids(self, key: int, ids: dict[str, int]) -> None:
-        self._keep(key, last_task_id=max([self._boards[key].last_task_id, *ids.values()]))
+        self._keep(key, last_task_id=max([self._queues[key].last_task_id, *ids.values()]))
 
     def _keep(self, key: int, **values: Any) -> None:
-        changed = replace(self._boards[key], **values)
-        if changed != self._boards[key]:
+        changed = replace(self._queues[key], **values)
+        if changed != self._queues[key]:
             with self._transaction(write=True) as connection:
                 queues.update_queue(connection, key, **values)
-            self._boards[key] = changed
+            self._queues[key] = changed
 
 
 def _placed(queue_id: int | None, task_id: int | None) -> dict[str, int | None]:

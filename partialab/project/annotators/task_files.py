@@ -1,4 +1,4 @@
-"""Label Studio without its API: questions go out as files, and answers come back as an export."""
+"""People who answer in a Label Studio that partialab cannot reach: files out, and an export in."""
 
 from __future__ import annotations
 
@@ -6,18 +6,22 @@ import gzip
 import json
 import re
 import zlib
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from partialab import outputs
 from partialab.atomic import new_file
 from partialab.errors import DataError, UsageError
-from partialab.labels.questions import QUEUE_KINDS
-from partialab.project.annotators.protocol import Pulled, store_answers
+from partialab.labels.questions import REVIEW, in_order
+from partialab.project.annotators.protocol import Pulled, Sent, store_responses
 from partialab.project.annotators.tasks import Screens
 from partialab.project.workspace import Workspace
+from partialab.sampling.question_types import question_kinds
 from partialab.screens.names import KEY
 from partialab.store import queues
+from partialab.store.answers import Response
+from partialab.store.queues import Asked
 from partialab.studio.tasks import key_of, remote_task
 from partialab.units import counted
 
@@ -26,55 +30,74 @@ _KEYS = re.compile(r"\b[0-9a-f]{32}\b")
 _AS_JSON = "In Label Studio, export the project as JSON (not JSON-MIN or CSV), and import that."
 
 
-def check_folder(folder: Path, project: Path | None = None) -> None:
-    """Refuse a place that cannot hold task files."""
-    if folder.is_file():
-        raise UsageError(f"{folder} is a file. Give --to a folder.")
-    outputs.check_folder(folder, project=project)
-    for rewritten in (*folder.glob("*.config.xml"), *folder.glob("*.instructions.html")):
-        outputs.check_file(rewritten, project=project)
+class TaskFiles:
+    """A folder of task files and label configs, and of any exports that are saved into it."""
+
+    def __init__(self, space: Workspace, folder: str | Path) -> None:
+        self._space, self._folder = space, Path(folder)
+        if not folder:
+            raise UsageError("The task-files annotator needs a folder, as in task-files:tasks.")
+        if self._folder.is_file():
+            raise UsageError(f"{folder} is a file. Give --to a folder.")
+        outputs.check_folder(self._folder, project=space.folder)
+        for pattern in ("*.config.xml", "*.instructions.html"):
+            for rewritten in self._folder.glob(pattern):
+                outputs.check_file(rewritten, project=space.folder)
+
+    def collect(self, questions: Sequence[Asked]) -> Iterator[Sequence[Response]]:
+        """Read the exports in the folder that still have the name that Label Studio gave them."""
+        for path in sorted(self._folder.glob("project-*-at-*.json")):
+            yield _read_export(self._space, path) or ()
+
+    def ask(self, questions: Sequence[Asked]) -> Sent:
+        """Write the questions that the folder lacks.
+
+        Task files are numbered and never rewritten, because Label Studio would import a task twice.
+        """
+        space, folder = self._space, self._folder
+        earlier = list(folder.glob("*-*.tasks.json"))
+        written = {key for path in earlier for key in _KEYS.findall(_text(path) or "")}
+        with space.database.transaction() as connection:
+            screens = Screens(space, connection)
+        files = {}
+        for kind in in_order(
+            [*(asked.queue_kind for asked in questions), *question_kinds(), REVIEW]
+        ):
+            own = [asked for asked in questions if asked.queue_kind == kind]
+            pattern = re.compile(rf"{re.escape(kind)}-(\d+)\.tasks\.json")
+            numbers = [int(found[1]) for path in earlier if (found := pattern.fullmatch(path.name))]
+            if own or numbers:
+                screen = screens.screen(kind)
+                _write(folder / f"{kind}.config.xml", screen.config)
+                _write(folder / f"{kind}.instructions.html", screen.instructions)
+            if batch := [asked for asked in own if asked.key not in written]:
+                with space.database.transaction(write=True) as connection:
+                    tasks = screens.tasks(connection, batch)
+                path = folder / f"{kind}-{max(numbers, default=0) + 1:03}.tasks.json"
+                _write(path, json.dumps(tasks, indent=1))
+                files[str(path)] = len(tasks)
+        return Sent(sum(files.values()), files=files)
 
 
-def write_tasks(space: Workspace, folder: Path) -> dict[str, int]:
-    """Write the waiting questions that ``folder`` lacks. Gives each new file's number of tasks.
-
-    Task files are numbered and never rewritten, for Label Studio would take a task twice.
-    """
-    written = {
-        key for path in folder.glob("*.tasks.json") for key in _KEYS.findall(_text(path) or "")
-    }
-    with space.database.transaction() as connection:
-        screens = Screens(space, connection)
-        waiting = queues.questions_in(connection, queues.WAITING)
-    files = {}
-    for kind in QUEUE_KINDS:
-        own = [asked for asked in waiting if asked.queue_kind == kind]
-        earlier = [path.name for path in folder.glob(f"{kind}-*.tasks.json")]
-        if own or earlier:
-            screen = screens.screen(kind)
-            _write(folder / f"{kind}.config.xml", screen.config)
-            _write(folder / f"{kind}.instructions.html", screen.instructions)
-        if batch := [asked for asked in own if asked.key not in written]:
-            with space.database.transaction(write=True) as connection:
-                tasks = screens.tasks(connection, batch)
-            numbers = (int(digits) for name in earlier for digits in re.findall(r"\d+", name))
-            path = folder / f"{kind}-{max(numbers, default=0) + 1:03}.tasks.json"
-            _write(path, json.dumps(tasks, indent=1))
-            files[str(path)] = len(tasks)
-    with space.database.transaction(write=True) as connection:
-        queues.update_questions(connection, {asked.id: {"state": "open"} for asked in waiting})
-    return files
-
-
-def take_answers(space: Workspace, path: str | Path, *, dry_run: bool = False) -> Pulled | None:
+def import_answers(space: Workspace, path: str | Path, *, dry_run: bool = False) -> Pulled | None:
     """Store the answers in an export of this project's questions. None if ``path`` is not one.
 
     Call it outside any transaction. Importing an export again, or an older one, changes nothing.
     """
-    text = _text(Path(path)) if str(path) != "-" else None
-    if text is None:
+    with space.exclusive():
+        if (responses := _read_export(space, Path(path))) is None:
+            return None
+        with space.database.transaction(write=True) as connection:
+            pulled = store_responses(space, connection, responses)
+            if dry_run:
+                connection.rollback()
+    return pulled
+
+
+def _read_export(space: Workspace, path: Path) -> list[Response] | None:
+    if (text := _text(path)) is None:
         return None
-    with space.exclusive(), space.database.transaction(write=True) as connection:
+    with space.database.transaction() as connection:
         known = queues.questions_by_key(connection, set(_KEYS.findall(text)))
         if not known:
             return None
@@ -87,19 +110,16 @@ def take_answers(space: Workspace, path: str | Path, *, dry_run: bool = False) -
             except ValueError as error:
                 raise DataError(str(path), None, f"task {number}: {error}. {_AS_JSON}") from None
         if not tasks:
-            raise DataError(str(path), None, f"this export leaves out too much. {_AS_JSON}")
+            raise DataError(str(path), None, f"this export lacks the tasks' data. {_AS_JSON}")
         if others := len(items) - len(tasks):
             space.progress.warn(
-                f"Left out of {path}: {counted(others, 'task')} that this project did not ask."
+                f"Skipped {counted(others, 'task')} in {path} that this project did not ask."
             )
-        pulled = store_answers(space, connection, tasks, exported=True)
-        if dry_run:
-            connection.rollback()
-    return pulled
+        return Screens(space, connection).responses(connection, tasks, exported=True)
 
 
 def _text(path: Path) -> str | None:
-    """A file's text, if it names our key early on. Any other file is left to the usual readers."""
+    """A file's text, if it may hold our tasks. Any other file is left to the usual readers."""
     if not path.is_file():
         return None
     try:
@@ -121,10 +141,10 @@ def _items(text: str, name: str) -> list[Any]:
     try:
         items = json.loads(text)
     except json.JSONDecodeError as error:
-        cause = f"this holds questions of this project, but is not whole JSON ({error.msg})"
+        cause = f"this file has questions of this project, but is not valid JSON ({error.msg})"
         raise DataError(name, error.lineno, f"{cause}. {_AS_JSON}") from None
     except RecursionError:
-        raise DataError(name, None, f"this is nested too deeply. {_AS_JSON}") from None
+        raise DataError(name, None, f"the JSON is nested too deeply. {_AS_JSON}") from None
     return items if isinstance(items, list) else [items]
 
 

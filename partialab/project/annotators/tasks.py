@@ -1,4 +1,4 @@
-"""A project's questions in Label Studio's terms, and answers in the project's."""
+"""A project's questions as Label Studio tasks, and those tasks' answers as responses."""
 
 from __future__ import annotations
 
@@ -9,40 +9,38 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from partialab.labels.questions import QueueKind
 from partialab.labels.schema import Label, Schema
 from partialab.project.workspace import Workspace
 from partialab.screens.instructions import Wording
 from partialab.screens.results import Json, RawAnswer
 from partialab.screens.screen import Screen, read_answer, screen_of, task_of
-from partialab.store import label_types, queues
-from partialab.store.answers import Reply
+from partialab.store import answers, label_types, queues
+from partialab.store.answers import Reply, Response
 from partialab.store.context import contexts_of
 from partialab.store.queues import Asked
+from partialab.studio.tasks import RemoteTask
 
 _LONGEST_ASIDE = 400
 
 
 class Screens:
-    """The project's types and wording as they are now."""
+    """Applies the project's current types and wording. Label Studio keeps a type's first name."""
 
     def __init__(self, space: Workspace, connection: Connection) -> None:
         config = self._config = space.config
-        self._types = space.schema(connection)
-        self._first = label_types.first_names(connection, self._types)
+        types = space.schema(connection)
+        self._first = label_types.first_names(connection, types)
         self._now = {(facet, first): name for (facet, name), first in self._first.items()}
-        self._schema = Schema().extended((p[0], self._first[p]) for p in self._types.pairs())
+        self._schema = Schema().extended((p[0], self._first[p]) for p in types.pairs())
         title = config.title or space.folder.resolve().name
         self._wording = Wording(title, config.guidelines, config.descriptions, self._now)
 
-    def screen(self, kind: QueueKind) -> Screen:
-        """What a board shows."""
+    def screen(self, kind: str) -> Screen:
+        """What the Label Studio project of a queue shows."""
         return screen_of(kind, self._schema, self._wording)
 
     def tasks(self, connection: Connection, batch: Sequence[Asked]) -> list[Json]:
         """The tasks of ``batch``, the most valuable first. What they show is recorded."""
-        # An answer must stay readable even if its type is later taken out of partialab.toml.
-        label_types.add_types(connection, self._types)
         around = contexts_of(connection, {asked.sentence_id for asked in batch})
         tasks, shown = [], {}
         for asked in sorted(batch, key=lambda asked: -asked.question.value):
@@ -64,8 +62,27 @@ class Screens:
         queues.update_questions(connection, shown)
         return tasks
 
-    def reply(self, raw: RawAnswer, asked: Asked) -> Reply:
-        """What an answer comes to."""
+    def responses(
+        self, connection: Connection, tasks: Sequence[RemoteTask], *, exported: bool = False
+    ) -> list[Response]:
+        """The answers in ``tasks``. A task that asks no question of this project is ignored."""
+        answered = answers.answered_keys(connection) if tasks else set()
+        relevant = [task for task in tasks if task.answers or task.key in answered]
+        known = queues.questions_by_key(connection, (task.key for task in relevant))
+        return [
+            Response(
+                asked,
+                [self._reply(raw, asked) for raw in task.answers],
+                task.task_id,
+                task.created,
+                task.updated,
+                exported,
+            )
+            for task in relevant
+            if (asked := known.get(task.key))
+        ]
+
+    def _reply(self, raw: RawAnswer, asked: Asked) -> Reply:
         answer = read_answer(raw, asked.question, self._schema)
         label = answer.annotation and answer.annotation.relabelled(lambda x: _named(x, self._now))
         source = (raw.annotator, raw.seconds, raw.result)

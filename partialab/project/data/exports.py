@@ -1,30 +1,39 @@
-"""The store into a file, with the gaps in its labels left open or filled by the model."""
+"""Exporting a project's text and labels, with the gaps left unknown or filled by the model."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 from partialab import formats
+from partialab.atomic import new_file
 from partialab.formats.notes import Omitted
 from partialab.formats.writers.whole_labels import gap_in
-from partialab.labels.annotation import Annotation
-from partialab.labels.schema import Schema
+from partialab.labels.annotation import Annotation, Span
+from partialab.labels.predictions import spans_frame
+from partialab.labels.schema import UNNAMED, Schema, make_label
 from partialab.labels.sentence import Record, Sentence
 from partialab.labels.settle import in_conflict, settle
+from partialab.labels.tokenizers import in_force, tokenizing
 from partialab.project.workspace import Workspace
 from partialab.store import corpus
 from partialab.store.rows import chunks
 
 if TYPE_CHECKING:
+    from pandas import DataFrame
+
     from partialab.model.tagger import Tagger
 
-_DISAGREED = "sentences not completed, as their labels conflict or the model cannot agree with them"
+_DISAGREED = "sentences not completed, because their labels conflict or the model cannot match them"
 
 
-def export(space: Workspace, stream: TextIO, format: str, tagger: Tagger | None) -> dict[str, Any]:
+def export(
+    space: Workspace, output: str | Path | TextIO, output_format: str, tagger: Tagger | None
+) -> dict[str, Any]:
     """Write every occurrence. Counts ``records`` written, those ``completed``, and ``left_out``."""
     counts = {"records": 0, "completed": 0}
     left_out: Counter[str] = Counter()
@@ -35,14 +44,40 @@ def export(space: Workspace, stream: TextIO, format: str, tagger: Tagger | None)
             counts["completed"] += record.predicted is not None
             yield record
 
-    with space.database.transaction() as connection:
+    with (
+        tokenizing(tagger.tokenizer if tagger else in_force()),
+        new_file(Path(output)) if isinstance(output, str | Path) else nullcontext(output) as stream,
+        space.database.transaction() as connection,
+    ):
         schema = space.schema(connection)
         records = corpus.records(connection, schema)
         if tagger is not None:
             records = _completed(space, records, tagger, schema, left_out)
-        written = formats.write(counted(records), stream, schema=schema, format=format)
+        written = formats.write(counted(records), stream, schema=schema, format=output_format)
     counts["records"] -= sum(n for what, n in written.items() if isinstance(what, Omitted))
     return {**counts, "left_out": dict(left_out + written)}
+
+
+def records_frame(records: list[dict[str, Any]]) -> DataFrame:
+    """A row for each exported record."""
+    import pandas
+
+    # As objects first, so that an id stays a whole number in a column with gaps.
+    frame = pandas.DataFrame(records or {"text": [], "kind": []}, dtype=object)
+    return frame.infer_objects() if frame.notna().all(axis=None) else frame
+
+
+def stored_spans_frame(records: list[dict[str, Any]], schema: Schema) -> DataFrame:
+    """A row for each span of the exported records."""
+    facets = schema.names or (UNNAMED,)
+
+    def span(data: dict[str, Any]) -> Span:
+        label = data.get("label")
+        label = make_label({facets[0]: label} if isinstance(label, str) else label)
+        return Span(data["start"], data["end"], label, score=data.get("score"))
+
+    rows = ((n, each["text"], map(span, each.get("spans", ()))) for n, each in enumerate(records))
+    return spans_frame(rows, facets)
 
 
 def _completed(

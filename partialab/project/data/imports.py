@@ -23,7 +23,7 @@ from partialab.labels.schema import Schema
 from partialab.labels.sentence import SPLITS, Record, Split
 from partialab.labels.tags import TagSet
 from partialab.project.annotators.protocol import Pulled
-from partialab.project.annotators.task_files import take_answers
+from partialab.project.annotators.task_files import import_answers
 from partialab.project.data.label_checks import ImportLabels
 from partialab.project.data.suggestions import import_suggestions
 from partialab.project.workspace import Workspace
@@ -111,7 +111,7 @@ def import_files(space: Workspace, paths: Sequence[Input], options: ImportOption
     files, answers = [], Pulled()
     for file in files_of(paths, notes):
         is_frame = isinstance(file, Frame)
-        if is_frame or (taken := take_answers(space, str(file), dry_run=options.dry_run)) is None:
+        if is_frame or (taken := import_answers(space, str(file), dry_run=options.dry_run)) is None:
             files.append(file)
         else:
             answers += taken

@@ -7,12 +7,13 @@ from dataclasses import replace
 
 from sqlalchemy import Connection
 
-from partialab.labels.annotation import Span, first_labels
+from partialab.labels.annotation import Span, first_labels, without_overlap
 from partialab.labels.questions import Question
 from partialab.labels.schema import Schema
 from partialab.labels.sentence import Record
 from partialab.labels.tokens import snap
 from partialab.project.workspace import Workspace
+from partialab.sampling.question_types import question_type
 from partialab.store import corpus, label_types
 from partialab.store.rows import chunks
 from partialab.store.suggestions import store_suggestions, suggestions_of
@@ -42,37 +43,25 @@ def import_suggestions(
     return count
 
 
-def with_suggestions(
-    space: Workspace, chosen: Sequence[tuple[int, Question]]
-) -> list[tuple[int, Question]]:
-    """The questions, each with its sentence's id, showing what partialab.toml asks for."""
+def with_suggestions(space: Workspace, chosen: Sequence[Question]) -> list[Question]:
+    """The questions, showing the suggestions that partialab.toml asks for."""
     wanted = space.config.suggestions
     if wanted == "none":
-        return [(key, replace(question, suggestion=None)) for key, question in chosen]
+        return [replace(question, suggestion=None) for question in chosen]
     with space.database.transaction() as connection:
         if wanted == "auto" and len(corpus.trainable_ids(connection, labelled=True)) >= OWN_AFTER:
             wanted = "model"
-        imported = {} if wanted == "model" else suggestions_of(connection, dict(chosen))
+        # The project's model knows a sentence's labels so far, and the other model does not.
+        ids = (q.sentence.id for q in chosen if q.sentence.id and not q.sentence.annotations)
+        imported = {} if wanted == "model" else suggestions_of(connection, ids)
     return [
-        # The project's model knows what has been said of a sentence, and the other does not.
-        (key, question)
-        if key not in imported or question.sentence.annotations
-        else (key, replace(question, suggestion=_fitted(imported[key], question)))
-        for key, question in chosen
+        _showing(q, imported[q.sentence.id]) if q.sentence.id in imported else q for q in chosen
     ]
 
 
-def _fitted(spans: Sequence[Span], question: Question) -> tuple[Span, ...]:
-    """The spans that the question is about, on whole tokens and without overlap."""
-    low, high = question.highlight or (0, len(question.text))
-    kept: list[Span] = []
-    for span in sorted(spans, key=lambda span: span.start - span.end):
-        if place := snap(question.sentence.tokens, span.start, span.end):
-            start, end = place
-            if (
-                start < high
-                and low < end
-                and not any(s.start < end and start < s.end for s in kept)
-            ):
-                kept.append(Span(start, end, () if question.kind == "segmentation" else span.label))
-    return tuple(sorted(kept, key=lambda span: span.start))
+def _showing(question: Question, spans: Sequence[Span]) -> Question:
+    """The question with the ``spans`` that it is about, on whole tokens and without overlap."""
+    tokens = question.sentence.tokens
+    whole = [Span(*place, s.label) for s in spans if (place := snap(tokens, s.start, s.end))]
+    shown = question_type(question.kind).suggestion(whole, question.highlight)
+    return replace(question, suggestion=without_overlap(shown))

@@ -1,4 +1,4 @@
-"""An honest score without a gold set: a random sample, asked in full and never trained on.
+"""A fair score without a test set: a random sample, asked in full and never trained on.
 
 The sampler picks hard sentences, so whatever it leaves behind is too easy. The sample is therefore
 reserved before the sampler sees the pool, and then asked little by little.
@@ -17,9 +17,9 @@ from partialab.store.queues import Asked
 _LARGEST = 200
 _SHARE_OF_POOL = 0.1
 _SMALLEST_POOL = 50
-# A longer document is drawn in runs of consecutive sentences, lest it be the whole sample.
+# A longer document is drawn in runs of consecutive sentences, so that it cannot fill the sample.
 _RUN = 10
-# Of a larger pool, only the runs that begin with one of so many random sentences can be drawn.
+# In a large pool, only runs that start with one of this many random sentences can be drawn.
 _LOOKED_AT = 2700
 
 
@@ -54,7 +54,7 @@ def due(costs: Sequence[float], asked: Sequence[Asked], room: float, share: floa
 
     They take at most ``share`` of all that has been asked, this round's ``room`` included.
     """
-    put = [question for question in asked if question.state not in ("reserved", "withdrawn")]
-    allowance = share * (room + sum(each.question.cost for each in put))
-    allowance -= sum(each.question.cost for each in put if each.purpose == "holdout")
+    sent = [question for question in asked if question.state not in ("reserved", "withdrawn")]
+    allowance = share * (room + sum(each.question.cost for each in sent))
+    allowance -= sum(each.question.cost for each in sent if each.purpose == "holdout")
     return int(np.searchsorted(np.cumsum(costs), min(allowance, room / 2), side="right"))

@@ -1,6 +1,7 @@
-"""How far a model that never saw a label disbelieves it.
+"""Finding likely label errors by cross-validation.
 
-A label is as doubtful as its least believed token. Boundaries and types are judged apart.
+A label is scored by the probability of its least likely token, under a model that was not trained
+on it. Boundaries and types are scored separately.
 """
 
 from __future__ import annotations
@@ -29,13 +30,13 @@ class Opinion:
     """A model's view of a labelled sentence that it was not trained on."""
 
     trust: float
-    """From 0 to 1: about the probability of what the labels say of the least believed token."""
+    """From 0 to 1: about the probability of what the labels say of the least likely token."""
 
     word: Stretch | None
-    """That token. None if the doubt is about a type that should occur somewhere."""
+    """That token. None if the suspected error is a type that should occur somewhere."""
 
     spans: tuple[Span, ...]
-    """What it would have marked."""
+    """The spans that the model predicts."""
 
 
 def opinions(
@@ -45,7 +46,7 @@ def opinions(
     from partialab.model.encoding.features import features_of
     from partialab.model.network.inference import infer
 
-    material = replace(training.load_material(space), unlabelled=[])
+    data = replace(training.load_data(space), unlabelled=[])
     encoder = training.last_options(space).encoder
     options = TrainOptions(encoder=encoder, seed=seed, self_training=False)
     fold_of = np.random.default_rng(seed).permutation(len(sentences)) % folds
@@ -54,7 +55,7 @@ def opinions(
         space.progress.note(f"Checking the labels: fold {fold + 1} of {folds}.")
         rest = [sentences[index] for index in np.flatnonzero(fold_of != fold)]
         try:
-            tagger = training.learn(space, replace(material, labelled=rest), options, device)
+            tagger = training.learn(space, replace(data, labelled=rest), options, device)
         except training.NothingToLearnError:
             continue
         held = {int(index): sentences[index] for index in np.flatnonzero(fold_of == fold)}
@@ -73,13 +74,13 @@ def opinions(
 def _opinion(sentence: Sentence, lattice: Lattice, belief: Belief, tags: TagSet) -> Opinion:
     # [tags, positions]
     table = tags.membership(0)
-    # each [tokens]: the chance of the labelled position in a span, then of the type given that
+    # each [tokens]: the probability of the labelled position in a span, then of the type given that
     placed = ((belief.marginals @ table) * (lattice.allowed @ table)).sum(axis=1)
     typed = (belief.marginals * lattice.allowed).sum(axis=1) / np.maximum(placed, 1e-30)
     trust = np.minimum(_WAYS_TO_MISPLACE * placed, typed)
-    doubts: list[tuple[float, Stretch | None]] = [
+    scores: list[tuple[float, Stretch | None]] = [
         (float(trust.min()), sentence.tokens[int(trust.argmin())]),
         *((float(belief.marginals[:, mask].sum()), None) for mask in lattice.required),
     ]
-    least, word = min(doubts, key=lambda doubt: doubt[0])
+    least, word = min(scores, key=lambda score: score[0])
     return Opinion(least, word, belief.spans(sentence.tokens, tags))

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from partialab.labels.questions import QUESTION_KINDS, QuestionKind
 from partialab.project.workspace import Workspace
-from partialab.sampling.costs import Costs, Work, costs_named
+from partialab.sampling.costs import Costs
+from partialab.sampling.question_types import work_done
 from partialab.sampling.timing import Timing, learn_costs
-from partialab.store import answers
+from partialab.store.answers import StoredAnswer, current_answers
 
 
 @dataclass(frozen=True)
@@ -19,24 +19,24 @@ class Pricing:
     assumed: Costs
     learned: Costs
     timings: Sequence[Timing]
-    spent: Sequence[answers.Spent] = ()
+    answers: Sequence[StoredAnswer] = ()
 
-    def of_kind(self, kind: QuestionKind) -> list[Timing]:
+    def of_kind(self, kind: str) -> list[Timing]:
         """The answers to one kind of question."""
         return [timing for timing in self.timings if timing.kind == kind]
 
     @property
-    def untimed(self) -> list[QuestionKind]:
+    def untimed(self) -> list[str]:
         """The kinds whose price is still mostly an assumption, once any kind has been timed."""
         counts = {
             kind: sum(timing.usable(self.learned) for timing in self.of_kind(kind))
-            for kind in QUESTION_KINDS
+            for kind in self.learned.prices
         }
         return [kind for kind, count in counts.items() if count < 5] if any(counts.values()) else []
 
     @property
     def seconds(self) -> float:
-        """Clock time spent. An idle or untimed answer counts as the time that it should take."""
+        """The clock time spent. An idle or untimed answer counts as its expected time."""
         return sum(timing.working_seconds(self.learned) for timing in self.timings)
 
     @property
@@ -54,19 +54,18 @@ class Pricing:
 
 def pricing(space: Workspace, name: str | None = None) -> Pricing:
     """The costs named ``name`` or in partialab.toml, corrected by the answers so far."""
-    config = space.config
-    assumed = costs_named(name or config.cost_preset, config.costs, hourly_rate=config.hourly_rate)
+    assumed = space.costs(name)
     with space.database.transaction() as connection:
         facets = len(space.schema(connection).facets)
-        spent = answers.spending(connection)
-    timings = [timing for each in spent if (timing := timing_of(each, facets))]
-    return Pricing(assumed, learn_costs(assumed, timings), timings, spent)
+        answers = current_answers(connection)
+    timings = [timing for each in answers if (timing := timing_of(each, facets))]
+    return Pricing(assumed, learn_costs(assumed, timings), timings, answers)
 
 
-def timing_of(spent: answers.Spent, facets: int) -> Timing | None:
+def timing_of(answer: StoredAnswer, facets: int) -> Timing | None:
     """An answer's work and time. None for a skip, or an answer that was set aside."""
-    if spent.outcome not in ("label", "unsure"):
+    if answer.outcome not in ("label", "unsure"):
         return None
-    question = spent.asked.question
-    work = Work.done(question.kind, len(question.sentence.tokens), facets, spent.annotation)
-    return Timing(question.kind, work, spent.seconds)
+    question = answer.asked.question
+    work = work_done(question.kind, len(question.sentence.tokens), facets, answer.annotation)
+    return Timing(question.kind, work, answer.seconds)

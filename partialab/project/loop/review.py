@@ -1,4 +1,4 @@
-"""Labels that deserve a second look, and sending them back to get one."""
+"""Conflicts and suspected label errors, and sending them to a reviewer."""
 
 from __future__ import annotations
 
@@ -10,14 +10,16 @@ from sqlalchemy import Connection
 
 from partialab.errors import UsageError
 from partialab.labels.annotation import Annotation, Span, first_labels
-from partialab.labels.questions import Question
+from partialab.labels.questions import REVIEW, Question
 from partialab.labels.schema import Schema, label_name
 from partialab.labels.sentence import Sentence
 from partialab.labels.settle import in_conflict, settle
+from partialab.project.annotators.protocol import Annotator, ask
 from partialab.project.loop.label_errors import Opinion, opinions
 from partialab.project.loop.pricing import pricing
 from partialab.project.workspace import Workspace
-from partialab.sampling.costs import Work
+from partialab.sampling.costs import Price
+from partialab.sampling.question_types import question_type
 from partialab.store import answers, corpus, queues
 
 if TYPE_CHECKING:
@@ -28,7 +30,7 @@ _FEWEST = 20
 
 @dataclass(frozen=True)
 class Finding:
-    """A sentence whose labels conflict or, if there is an ``opinion``, that a model doubts."""
+    """A sentence whose labels conflict or, if there is an ``opinion``, that a model suspects."""
 
     sentence_id: int
     sentence: Sentence
@@ -67,7 +69,7 @@ class Finding:
 
 @dataclass(frozen=True)
 class Review:
-    """What ``review`` found. ``doubts`` begin with the label that is likeliest to be wrong."""
+    """What ``review`` found. ``doubts`` are the suspected errors, the likeliest first."""
 
     conflicts: list[Finding]
     doubts: list[Finding]
@@ -84,7 +86,7 @@ class Review:
         return {**vars(self), **{k: [f.as_dict() for f in v] for k, v in findings.items()}}
 
     def to_frame(self) -> DataFrame:
-        """A row for each conflict and doubt, with who says what."""
+        """A row for each conflict and suspected error, with who says what."""
         import pandas
 
         rows = [
@@ -105,20 +107,24 @@ def conflicts(connection: Connection, schema: Schema) -> dict[int, Sentence]:
     }
 
 
-def find(space: Workspace, *, top: int, folds: int, device: str, seed: int) -> Review:
-    """Every conflict, and the ``top`` most doubted labels that no reviewer has been sent.
+def find_problems(space: Workspace, *, top: int, folds: int, device: str, seed: int) -> Review:
+    """Every conflict, and the ``top`` suspected errors that no reviewer has been sent.
 
-    Text that scores the model is never doubted: correcting only what the model disagrees with
+    Text that scores the model is never checked: correcting only what the model disagrees with
     would flatter it.
     """
     if top < 0 or folds < 2:
-        raise UsageError("Give --top a number from 0 up, and --folds one from 2 up.")
+        raise UsageError("--top must be 0 or more, and --folds must be 2 or more.")
     with space.database.transaction() as connection:
-        torn = conflicts(connection, space.schema(connection))
-        ids = [key for key in corpus.trainable_ids(connection, labelled=True) if key not in torn]
+        conflicting = conflicts(connection, space.schema(connection))
+        ids = [
+            key for key in corpus.trainable_ids(connection, labelled=True) if key not in conflicting
+        ]
         labelled = corpus.load_sentences(connection, ids if top else ())
         asked = queues.reviews(connection)
-        rejected = [each for each in answers.spending(connection) if each.outcome == "rejected"]
+        rejected = [
+            each for each in answers.current_answers(connection) if each.outcome == "rejected"
+        ]
     waiting = {each.sentence_id for each in asked if each.state in queues.WAITING}
     seen = {each.sentence_id for each in asked if each.state != "withdrawn"}
     doubts = []
@@ -127,9 +133,11 @@ def find(space: Workspace, *, top: int, folds: int, device: str, seed: int) -> R
         ranked = sorted(views, key=lambda index: views[index].trust)
         doubts = [Finding(ids[i], labelled[ids[i]], views[i]) for i in ranked if ids[i] not in seen]
     elif top:
-        space.progress.note(f"A model needs {_FEWEST} labelled sentences to doubt any of them.")
+        space.progress.note(
+            f"A model needs {_FEWEST} labelled sentences to look for errors in them."
+        )
     return Review(
-        [Finding(key, sentence, sent=key in waiting) for key, sentence in torn.items()],
+        [Finding(key, sentence, sent=key in waiting) for key, sentence in conflicting.items()],
         doubts[:top],
         [
             {
@@ -143,28 +151,30 @@ def find(space: Workspace, *, top: int, folds: int, device: str, seed: int) -> R
     )
 
 
-def plan_review(space: Workspace, review: Review) -> Review:
-    """Record a full question for each finding that is not waiting already."""
+def send_for_review(space: Workspace, review: Review, annotator: Annotator) -> Review:
+    """Ask a full question about each finding that is not already waiting for a reviewer."""
     price = pricing(space).learned.prices["full"]
-    with space.database.transaction(write=True) as connection:
-        schema = space.schema(connection)
-        waiting = {q.sentence_id for q in queues.reviews(connection) if q.state in queues.WAITING}
-        new = [f for f in (*review.conflicts, *review.doubts) if f.sentence_id not in waiting]
-        chosen = []
-        for rank, finding in enumerate(new):
-            sentence, spans = finding.sentence, _starting_point(finding, schema)
-            work = Work.expected("full", len(sentence.tokens), len(schema.facets), spans=len(spans))
-            seconds, note = price.seconds(work), "\n".join(finding.lines())
-            question = Question(
-                "full", sentence, None, spans, seconds, seconds * price.rate, -rank, note
-            )
-            chosen.append((finding.sentence_id, question))
-        queues.add_questions(connection, chosen, "review", "planned")
-    conflicting, doubted = (
+    with space.exclusive():
+        with space.database.transaction(write=True) as connection:
+            schema, asked = space.schema(connection), queues.reviews(connection)
+            waiting = {each.sentence_id for each in asked if each.state in queues.WAITING}
+            new = [f for f in (*review.conflicts, *review.doubts) if f.sentence_id not in waiting]
+            chosen = [_question(each, schema, price, -rank) for rank, each in enumerate(new)]
+            queues.add_questions(connection, chosen, "review", "planned")
+        sent = ask(space, annotator)
+    conflicting, suspected = (
         [replace(finding, sent=True) for finding in findings]
         for findings in (review.conflicts, review.doubts)
     )
-    return replace(review, conflicts=conflicting, doubts=doubted, sent=len(new))
+    link = sent.links.get(REVIEW)
+    return Review(conflicting, suspected, review.set_aside, len(new), link, sent.files)
+
+
+def _question(finding: Finding, schema: Schema, price: Price, value: float) -> Question:
+    sentence, spans = finding.sentence, _starting_point(finding, schema)
+    work = question_type("full").work(len(sentence.tokens), len(schema.facets), spans=len(spans))
+    seconds, note = price.seconds(work), "\n".join(finding.lines())
+    return Question("full", sentence, None, spans, seconds, seconds * price.rate, value, note)
 
 
 def _starting_point(finding: Finding, schema: Schema) -> tuple[Span, ...]:

@@ -1,21 +1,22 @@
-"""One turn of the live loop: pull, retrain, choose and ask."""
+"""One round of the loop: collect answers, retrain, choose questions and ask them.
+
+``annotate``, ``--watch``, ``demo`` and ``simulate`` all run :func:`run_round`.
+"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any, Literal
 
 from partialab.errors import PartialabError, UsageError
-from partialab.labels.questions import QUEUE_KINDS
-from partialab.project.annotators import task_files
-from partialab.project.annotators.label_studio import Server
-from partialab.project.annotators.sync import Exchange
-from partialab.project.loop import selection as selecting
+from partialab.labels.questions import REVIEW, in_order
+from partialab.project.annotators.protocol import Annotator, ask, collect
+from partialab.project.loop import selection
 from partialab.project.loop.pricing import pricing
 from partialab.project.loop.team import awaiting_second
-from partialab.project.models import training
 from partialab.project.models.evaluation import score_on_best
+from partialab.project.models.learner import Learner
+from partialab.project.models.training import Trained
 from partialab.project.workspace import Workspace
 from partialab.sampling.planning import Request
 from partialab.store import corpus, queues
@@ -24,22 +25,23 @@ from partialab.studio.server import ServerInfo
 Stop = Literal["total-budget", "target-f1", "nothing-left", "interrupted"]
 
 FEWEST_GOLD_SPANS = 30
-"""On fewer, a score could reach any target by luck."""
+"""With fewer, a score could reach any target by luck."""
 
 
 @dataclass(frozen=True)
-class Terms:
+class RoundOptions:
     """What to ask, and when to stop. ``total`` is in seconds of cost, for the whole project."""
 
     request: Request
     costs: str | None = None
-    device: str = "auto"
     total: float | None = None
     target_f1: float | None = None
+    overlap: float = 0.0
+    """The share of the questions that two people answer."""
 
     def __post_init__(self) -> None:
         if self.target_f1 is not None and not 0 < self.target_f1 <= 1:
-            raise UsageError(f"A target F1 is a fraction such as 0.75, not {self.target_f1:g}.")
+            raise UsageError(f"Invalid target F1 {self.target_f1:g}. Give a fraction such as 0.75.")
 
 
 @dataclass(frozen=True)
@@ -49,11 +51,11 @@ class Round:
     pulled: int = 0
     asked: int = 0
     open_questions: dict[str, int] = field(default_factory=dict)
-    """By kind, beginning with the one that is most worth answering."""
+    """By kind, starting with the one that is most useful to answer."""
 
     projects: dict[str, int] = field(default_factory=dict)
     links: dict[str, str] = field(default_factory=dict)
-    trained: training.Trained | None = None
+    trained: Trained | None = None
     stopped: Stop | None = None
     """Why no more will be asked, if that is so."""
 
@@ -65,7 +67,7 @@ class Round:
 
     @property
     def first(self) -> str | None:
-        """The kind whose project to open first."""
+        """The kind whose Label Studio project to open first."""
         return next(iter(self.open_questions), None)
 
     def as_dict(self) -> dict[str, Any]:
@@ -75,78 +77,64 @@ class Round:
         return {**values, "trained": trained, "first": self.first}
 
 
-def check_ready(space: Workspace, terms: Terms) -> None:
-    """Raise now whatever would otherwise wait for a server to be installed."""
-    pricing(space, terms.costs)
+def run_round(
+    space: Workspace, annotator: Annotator, learner: Learner, options: RoundOptions
+) -> Round:
+    """Store the annotator's answers, retrain if the labels have changed, and ask more."""
+    with space.exclusive():
+        pulled = collect(space, annotator).pulled
+        trained = learner.update()
+        reached = _reached_target(space, learner, trained, options.target_f1)
+        stopped = "target-f1" if reached else _plan(space, learner, options)
+        sent = ask(space, annotator)
+        waiting = open_by_queue(space)
+    return Round(pulled, open_questions=waiting, trained=trained, stopped=stopped, **vars(sent))
+
+
+def check_ready(space: Workspace, options: RoundOptions) -> None:
+    """Raise the errors that would otherwise appear only after a server had been installed."""
+    space.costs(options.costs)
     with space.database.transaction() as connection:
         if not corpus.has_pool(connection):
             raise PartialabError("There is no text to ask about. Run `partialab import FILE`.")
-        typed = bool(space.schema(connection).facets)
-    if not typed:
+    if not space.schema().facets:
         space.progress.warn(
             "The project has no types, so annotators only mark spans. "
-            "To have them typed, run `partialab init --types a,b`."
-        )
-
-
-def on_server(space: Workspace, terms: Terms, server: Server) -> Round:
-    """A round whose questions go to ``server``."""
-    with space.exclusive():
-        exchange = Exchange(space, server)
-        pulled = exchange.pull().pulled
-        done = _plan(space, terms)
-        asked = exchange.push()
-        projects = {str(kind): project for kind, project in exchange.projects.items()}
-        return replace(
-            done,
-            pulled=pulled,
-            asked=asked,
-            open_questions=open_by_queue(space),
-            projects=projects,
-            links={kind: server.studio.link(project) for kind, project in projects.items()},
-            login=server.private,
-        )
-
-
-def to_folder(space: Workspace, terms: Terms, folder: Path) -> Round:
-    """A round whose questions are written to files."""
-    with space.exclusive():
-        done = _plan(space, terms, overlap=0)
-        files = task_files.write_tasks(space, folder)
-        return replace(
-            done, asked=sum(files.values()), open_questions=open_by_queue(space), files=files
+            "To add types, run `partialab init --types a,b`."
         )
 
 
 def open_by_queue(space: Workspace) -> dict[str, int]:
-    """How many questions wait in each queue: reviews, then by the worth of their best question."""
+    """How many questions wait in each queue: reviews first, then by the best question's value."""
     with space.database.transaction() as connection:
         waiting = queues.questions_in(connection, queues.WAITING)
     values = {
-        kind: held
-        for kind in QUEUE_KINDS
-        if (held := [each.question.value for each in waiting if each.queue_kind == kind])
+        kind: [each.question.value for each in waiting if each.queue_kind == kind]
+        for kind in in_order([each.queue_kind for each in waiting])
     }
-    order = sorted(values, key=lambda kind: (kind != "review", -max(values[kind])))
+    order = sorted(values, key=lambda kind: (kind != REVIEW, -max(values[kind])))
     return {kind: len(values[kind]) for kind in order}
 
 
-def _plan(space: Workspace, terms: Terms, overlap: float | None = None) -> Round:
-    """Retrain if need be, and record the next questions unless a goal has been reached."""
-    tagger, trained = training.current_tagger(space, terms.device, save=True)
-    if tagger and terms.target_f1 is not None:
-        scores = trained.scores if trained else score_on_best(space, tagger)[1]
-        if scores and scores.spans.gold >= FEWEST_GOLD_SPANS and scores.f1 >= terms.target_f1:
-            return Round(trained=trained, stopped="target-f1")
-    prices, request = pricing(space, terms.costs), terms.request
-    if terms.total is not None:
-        if prices.cost >= terms.total:
-            return Round(trained=trained, stopped="total-budget")
-        owed = sum(each.question.cost for each in awaiting_second(prices.spent))
-        request = replace(request, budget=min(request.budget, terms.total - prices.cost - owed))
-    selection = selecting.select(space, tagger, request, prices, terms.device, overlap=overlap)
-    selecting.store_selection(space, selection)
-    if selection.questions or selecting.open_costs(space):
-        return Round(trained=trained)
-    capped = request.budget < terms.request.budget
-    return Round(trained=trained, stopped="total-budget" if capped else "nothing-left")
+def _reached_target(
+    space: Workspace, learner: Learner, trained: Trained | None, target: float | None
+) -> bool:
+    if target is None or learner.tagger is None:
+        return False
+    scores = trained.scores if trained else score_on_best(space, learner.tagger)[1]
+    return scores is not None and scores.spans.gold >= FEWEST_GOLD_SPANS and scores.f1 >= target
+
+
+def _plan(space: Workspace, learner: Learner, options: RoundOptions) -> Stop | None:
+    """Store the next questions. Returns the reason if there are none left to ask or answer."""
+    prices, request = pricing(space, options.costs), options.request
+    if options.total is not None:
+        if prices.cost >= options.total:
+            return "total-budget"
+        owed = sum(each.question.cost for each in awaiting_second(prices.answers))
+        request = replace(request, budget=min(request.budget, options.total - prices.cost - owed))
+    chosen = selection.select(space, learner, request, prices, options.overlap)
+    selection.store_selection(space, chosen)
+    if chosen.questions or selection.open_costs(space):
+        return None
+    return "total-budget" if request.budget < options.request.budget else "nothing-left"

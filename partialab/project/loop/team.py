@@ -12,14 +12,13 @@ from partialab.labels.questions import Question
 from partialab.labels.schema import Schema
 from partialab.project.loop.pricing import timing_of
 from partialab.sampling.costs import Costs
-from partialab.screens.results import RawAnswer
-from partialab.screens.screen import read_answer, result_of
-from partialab.store.answers import Spent
+from partialab.sampling.question_types import question_type
+from partialab.store.answers import StoredAnswer
 from partialab.store.queues import Asked
 
 
 @dataclass(frozen=True)
-class Annotator:
+class AnnotatorStats:
     """One person's work. A share is None where there is nothing to count it on."""
 
     name: str
@@ -41,18 +40,18 @@ class Annotator:
 class Team:
     """Everyone's work, and the agreement over all ``compared`` pairs of answers."""
 
-    annotators: list[Annotator]
+    annotators: list[AnnotatorStats]
     compared: int
     agreement: float | None
     awaiting_second: int
 
 
-def team_of(spent: Sequence[Spent], schema: Schema, costs: Costs) -> Team:
-    """Sum up the present answers."""
+def team_of(answers: Sequence[StoredAnswer], schema: Schema, costs: Costs) -> Team:
+    """Summarise the current answers."""
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     seconds: dict[str, float] = defaultdict(float)
-    given: dict[int, dict[str, Spent]] = defaultdict(dict)
-    for each in spent:
+    given: dict[int, dict[str, StoredAnswer]] = defaultdict(dict)
+    for each in answers:
         name, question = each.annotator or "unknown", each.asked.question
         counts[name][each.outcome] += 1
         if timing := timing_of(each, len(schema.facets)):
@@ -60,16 +59,16 @@ def team_of(spent: Sequence[Spent], schema: Schema, costs: Costs) -> Team:
             given[each.asked.id][name] = each
             # A reviewer is shown a label, and no model's suggestion.
             if question.suggestion is not None and each.asked.purpose != "review":
-                same = _gist(each.annotation) == _gist(_untouched(question, schema))
+                same = _content(each.annotation) == _content(_untouched(question))
                 counts[name].update(suggested=1, accepted=same)
     pairs = [pair for people in given.values() for pair in combinations(people.items(), 2)]
     agreed = 0
     for (one, first), (other, second) in pairs:
-        agreed += (same := _gist(first.annotation) == _gist(second.annotation))
+        agreed += (same := _content(first.annotation) == _content(second.annotation))
         for name in (one, other):
             counts[name].update(compared=1, agreed=same)
     annotators = [
-        Annotator(
+        AnnotatorStats(
             name,
             count["label"] + count["unsure"],
             count["skip"],
@@ -81,23 +80,22 @@ def team_of(spent: Sequence[Spent], schema: Schema, costs: Costs) -> Team:
         )
         for name, count in sorted(counts.items())
     ]
-    return Team(annotators, len(pairs), _share(agreed, len(pairs)), len(awaiting_second(spent)))
+    return Team(annotators, len(pairs), _share(agreed, len(pairs)), len(awaiting_second(answers)))
 
 
-def awaiting_second(spent: Sequence[Spent]) -> list[Asked]:
+def awaiting_second(answers: Sequence[StoredAnswer]) -> list[Asked]:
     """The questions for two people that only one has answered."""
-    given = [each.asked for each in spent if each.outcome != "skip"]
+    given = [each.asked for each in answers if each.outcome != "skip"]
     counts = Counter(asked.id for asked in given)
     return [asked for asked in given if counts[asked.id] < asked.question.annotators]
 
 
-def _untouched(question: Question, schema: Schema) -> Annotation | None:
-    """The answer of someone who only submits. The server's own record misses some changes."""
-    result = result_of(Annotation("full", question.suggestion or ()), question, schema)
-    return read_answer(RawAnswer(0, None, None, False, result), question, schema).annotation
+def _untouched(question: Question) -> Annotation | None:
+    """The answer of someone who accepts the suggestion. Label Studio's record misses some edits."""
+    return question_type(question.kind).gold_answer(question, question.suggestion or ())
 
 
-def _gist(answer: Annotation | None) -> object:
+def _content(answer: Annotation | None) -> object:
     return answer and (set(answer.spans), set(answer.outside), set(answer.labels))
 
 

@@ -1,129 +1,105 @@
-"""Keeping the queue filled for as long as people label."""
+"""``annotate --watch``: keeping the queues filled for as long as people label."""
 
 from __future__ import annotations
 
 import time
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
-from partialab.errors import UsageError
-from partialab.project.annotators.label_studio import connect
-from partialab.project.annotators.sync import Exchange
-from partialab.project.loop import rounds, selection
+from partialab.project.annotators.protocol import Annotator, collect
 from partialab.project.loop.pricing import pricing
-from partialab.project.loop.rounds import Round, Terms
+from partialab.project.loop.rounds import Round, RoundOptions, open_by_queue, run_round
+from partialab.project.loop.selection import open_costs
+from partialab.project.models.learner import Learner
 from partialab.project.workspace import Workspace
 from partialab.studio.errors import StudioError
 from partialab.units import counted, duration
 
 # Training after every answer would keep a core busy for little gain. A round is due when this
-# share of the queue has gone, or when an answer has waited for this many polls.
+# share of the queue has been answered, or when an answer has waited for this many polls.
 _USED_UP = 0.25
 _PATIENCE = 12
 
 
-def watch(
-    space: Workspace,
-    terms: Terms,
-    url: str | None,
-    api_key: str | None,
-    *,
-    interval: float,
-    on_round: Callable[[Round], None] | None = None,
-) -> Round:
-    """Run rounds until a goal is reached, nothing is left or Ctrl-C. Gives their sum.
+@dataclass
+class Watcher:
+    """Runs rounds as answers come in.
 
     The project is locked only while a poll or a round runs, so other commands can be used.
     """
-    if not 0 < interval < 86400:
-        raise UsageError(f"The interval is a number of seconds, such as 10, not {interval:g}.")
-    watcher = _Watcher(space, terms, url, api_key, on_round)
-    try:
-        watcher.round(start=True)  # a fault at this point is no restart, and is raised
-        while not watcher.total.stopped:
-            time.sleep(interval)
-            watcher.poll()
-    except KeyboardInterrupt:
-        return replace(watcher.total, stopped="interrupted")
-    return watcher.total
 
+    space: Workspace
+    annotator: Annotator
+    learner: Learner
+    options: RoundOptions
+    on_round: Callable[[Round], None] | None = None
+    _total: Round = field(default_factory=Round)
+    _queued: float = 0.0
+    """The cost of the open questions after the last round."""
 
-class _Watcher:
-    def __init__(
-        self,
-        space: Workspace,
-        terms: Terms,
-        url: str | None,
-        api_key: str | None,
-        on_round: Callable[[Round], None] | None,
-    ) -> None:
-        self.total = Round()
-        self._space, self._terms, self._address = space, terms, (url, api_key)
-        self._on_round = on_round
-        self._queued = 0.0
-        """The cost of the open questions after the last round."""
+    _waited: int | None = None
+    """The number of polls since the first change that the model has not seen."""
 
-        self._waited: int | None = None
-        """The polls since the first change that the model has not seen."""
+    _offline: bool = False
 
-        self._away = False
+    def run(self, interval: float) -> Round:
+        """Go on until a goal is reached, nothing is left, or Ctrl-C. Returns the rounds' sum."""
+        try:
+            self._round()  # an error in the first round is not a restart, and is raised
+            while not self._total.stopped:
+                time.sleep(interval)
+                try:
+                    self._poll()
+                except StudioError as error:
+                    if not error.transient:
+                        raise
+                    if not self._offline:
+                        self.space.progress.warn(f"{error} Waiting for it to come back.")
+                    self._offline = True
+        except KeyboardInterrupt:
+            return replace(self._total, stopped="interrupted")
+        return self._total
 
-    def round(self, *, start: bool = False) -> None:
-        """Pull, retrain and top up."""
-        server = connect(self._space, *self._address, start=start)
-        done, before = rounds.on_server(self._space, self._terms, server), self.total
-        self.total = replace(
+    def _round(self) -> None:
+        done = run_round(self.space, self.annotator, self.learner, self.options)
+        self._total = replace(
             done,
-            pulled=before.pulled + done.pulled,
-            asked=before.asked + done.asked,
-            trained=done.trained or before.trained,
+            pulled=self._total.pulled + done.pulled,
+            asked=self._total.asked + done.asked,
+            trained=done.trained or self._total.trained,
         )
-        self._queued, self._waited = sum(selection.open_costs(self._space)), None
-        if self._on_round:
-            self._on_round(done)
+        self._queued, self._waited = sum(open_costs(self.space)), None
+        if self.on_round:
+            self.on_round(done)
         self._show()
 
-    def poll(self) -> None:
-        """Pull, and run a round if one is due. A server that is away is waited for."""
-        try:
-            self._poll()
-        except StudioError as error:
-            if not error.transient:
-                raise
-            if not self._away:
-                self._space.progress.warn(f"{error} Waiting for it to come back.")
-            self._away = True
-
     def _poll(self) -> None:
-        space = self._space
-        # Someone who stopped the private server meant to, so it is not started again.
-        server = connect(space, *self._address, start=False)
+        """Collect answers, and run a round if one is due."""
+        space, total = self.space, self.options.total
         with space.exclusive():
-            pulled = Exchange(space, server).pull()
-        returned, self._away = self._away, False
+            pulled = collect(space, self.annotator)
+        returned, self._offline = self._offline, False
         if returned:
             space.progress.note("Label Studio is back.")
         if changed := any(pulled.as_dict().values()):
-            self.total = replace(self.total, pulled=self.total.pulled + pulled.pulled)
+            self._total = replace(self._total, pulled=self._total.pulled + pulled.pulled)
             self._waited = self._waited or 0
             self._show()
         if self._waited is not None:
             self._waited += 1
-        used_up = sum(selection.open_costs(space)) <= (1 - _USED_UP) * self._queued
-        total = self._terms.total
-        spent = changed and total and pricing(space, self._terms.costs).cost >= total
-        # A push may have been cut short when the server went away.
+        used_up = sum(open_costs(space)) <= (1 - _USED_UP) * self._queued
+        spent = changed and total and pricing(space, self.options.costs).cost >= total
+        # Sending questions may have been cut short when the server went offline.
         if used_up or spent or returned or (self._waited or 0) > _PATIENCE:
-            self.round()
+            self._round()
 
     def _show(self) -> None:
-        prices, total = pricing(self._space, self._terms.costs), self._terms.total
-        waiting = sum(rounds.open_by_queue(self._space).values())
+        prices, total = pricing(self.space, self.options.costs), self.options.total
         parts = [
             counted(len(prices.timings), "answer"),
             f"{duration(prices.cost)} spent" + (f" of {duration(total)}" if total else ""),
-            f"{waiting:,} open",
+            f"{sum(open_by_queue(self.space).values()):,} open",
         ]
-        if (trained := self.total.trained) and trained.scores:
+        if (trained := self._total.trained) and trained.scores:
             parts.append(f"F1 {trained.scores.f1:.3f} on the {trained.scored_on} set")
-        self._space.progress.note(f"{time.strftime('%H:%M:%S')}  {', '.join(parts)}")
+        self.space.progress.note(f"{time.strftime('%H:%M:%S')}  {', '.join(parts)}")

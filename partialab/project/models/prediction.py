@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import shutil
-import sys
-import tempfile
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, tee
+from operator import itemgetter
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import Any, TextIO
 
 from partialab import executors, formats, outputs
 from partialab.atomic import new_file
-from partialab.errors import DataError, PartialabError
 from partialab.formats import documents
 from partialab.formats.folders import with_partner
 from partialab.formats.notes import TextNote
@@ -28,13 +25,17 @@ from partialab.labels.tokenizers import tokenizing
 from partialab.model.batches import batched
 from partialab.model.jobs import tagging_job
 from partialab.model.tagger import Tagger
-from partialab.model.training.stages import Fitted
 from partialab.progress import SILENT, Progress
 
-if TYPE_CHECKING:
-    from partialab.model.tagger import Tagger
+# Batches are limited in characters, so that memory depends neither on the number of records nor on
+# their length. Workers get smaller ones, of the same size for any number of workers, because what
+# a batch holds affects rounding.
+_BATCH = 100_000
+_WORKER_BATCH = 25_000
+_PER_RECORD = 20
 
-_PIECE = 256
+_Tagged = list[tuple[Record, Prediction]]
+"""The sentences of one input record, each with its prediction."""
 
 
 def predict(
@@ -49,29 +50,35 @@ def predict(
     progress: Progress = SILENT,
     **reading: Any,
 ) -> dict[str, int]:
-    """Write the predictions for ``file``, and give the numbers of ``sentences`` and ``spans``.
+    """Write the records of ``file`` with predictions for labels. Counts ``sentences``, ``spans``.
 
-    With neither ``executor`` nor ``jobs``, this process does the work on all of its cores.
+    A document is tagged a sentence at a time, and written whole. With neither ``executor`` nor
+    ``jobs``, this process does the work on all of its cores.
     """
     executors.check(executor, jobs)
     path = Path(output) if isinstance(output, str | Path) else None
     if path:
         outputs.check_file(path, inputs=with_partner(file))
-    name, spread = formats.output_format(path, output_format), bool(executor or jobs)
-    tagger = Tagger.load(model, device="cpu" if spread else device)
+    name, parallel = formats.output_format(path, output_format), bool(executor or jobs)
+    tagger = Tagger.load(model, device="cpu" if parallel else device)
+    notes: Counter[str] = Counter()
     with ExitStack() as stack:
         stack.enter_context(tokenizing(tagger.tokenizer))
-        if spread:
-            file = stack.enter_context(_rereadable(file))
-            job = tagging_job(
-                Path(model), tagger.encoder, executors.worker_device(device, executor)
-            )
+        records, ahead = tee(formats.read(file, keep_blank=True, notes=notes, **reading))
+        tagged = map(tagger.tag, _batches(ahead, _BATCH))
+        if parallel:
+            device = executors.worker_device(device, executor)
+            job = tagging_job(Path(model), tagger.encoder, device)
             workers = stack.enter_context(executors.start(job, executor, jobs))
-            tagged = executors.in_order(workers, _pieces(file, reading))
-            tagger = _Ahead(tagger, (guess for _, guesses in tagged for guess in guesses))
+            done = executors.in_order(workers, _batches(ahead, _WORKER_BATCH))
+            tagged = map(itemgetter(1), done)
         if isinstance(output, str | Path):
             output = stack.enter_context(new_file(Path(output)))
-        return predict_file(tagger, file, output, output_format=name, progress=progress, **reading)
+        counts = _write(records, chain.from_iterable(tagged), output, name, tagger.schema, progress)
+    for what, count in notes.items():
+        if isinstance(what, TextNote):  # the other notes are about labels
+            progress.note(f"{what}: {count:,}")
+    return counts
 
 
 def predictions(
@@ -79,115 +86,47 @@ def predictions(
 ) -> Iterator[Prediction]:
     """The prediction for each sentence of ``file``, soon after it is read."""
     tagger = Tagger.load(model, device=device)
-    pieces = _pieces(file, reading)
+    batches = _batches(formats.read(file, keep_blank=True, **reading), _WORKER_BATCH)
     while True:
-        with tokenizing(tagger.tokenizer):
-            piece = next(pieces, None)
-        if piece is None:
+        with tokenizing(tagger.tokenizer):  # not while the caller's code runs
+            batch = next(batches, None)
+        if batch is None:
             return
-        yield from tagger.tag(piece)
+        yield from tagger.tag(batch)
 
 
-class _Ahead(Tagger):
-    """Hands out what workers have found, reading the same file ahead so that none of them waits."""
-
-    def __init__(self, tagger: Tagger, found: Iterator[Prediction]) -> None:
-        fitted = Fitted(tagger.network, tagger.teacher)
-        super().__init__(tagger.encoder, fitted, tagger.facts, tagger.tokenizer)
-        self._found = found
-
-    def tag(
-        self,
-        sentences: Sequence[Sentence],
-        *,
-        cache: Path | None = None,
-        progress: Progress = SILENT,
-    ) -> list[Prediction]:
-        found = list(islice(self._found, len(sentences)))
-        if [each.text for each in found] != [each.text for each in sentences]:
-            raise PartialabError("The input changed while it was being tagged. Tag a copy of it.")
-        return found
+def _batches(records: Iterable[Record], characters: int) -> Iterator[list[Sentence]]:
+    sentences = (Sentence.of(record.text, (), record.tokens) for record in records)
+    return batched(sentences, lambda sentence: len(sentence.text) + _PER_RECORD, characters)
 
 
-def _pieces(file: str | Path, reading: dict[str, Any]) -> Iterator[list[Sentence]]:
-    """Of one size however many workers there are, as a batch's make-up affects rounding."""
-    records = formats.read(file, keep_blank=True, **reading)
-    while piece := [Sentence.of(r.text, (), r.tokens) for r in islice(records, _PIECE)]:
-        yield piece
-
-
-@contextmanager
-def _rereadable(file: str | Path) -> Iterator[str | Path]:
-    """``file``, or a copy if it is standard input or a pipe."""
-    piped = str(file) == "-"
-    if not piped and not (Path(file).is_fifo() or Path(file).is_char_device()):
-        yield file
-        return
-    with ExitStack() as stack:
-        copy = Path(stack.enter_context(tempfile.TemporaryDirectory()), Path(file).name)
-        raw = sys.stdin.buffer if piped else stack.enter_context(Path(file).open("rb"))
-        with copy.open("wb") as written:
-            shutil.copyfileobj(raw, written)
-        try:
-            yield copy
-        except DataError as error:
-            name = "standard input" if piped else str(file)
-            raise DataError(name, error.line, error.cause) from None
-
-
-# In characters, so that memory depends neither on the number of records nor on their length.
-_CHUNK = 100_000
-_PER_RECORD = 20
-
-_Tagged = list[tuple[Record, Prediction]]
-"""The sentences of one input record, each with what was found in it."""
-
-
-def predict_file(
-    tagger: Tagger,
-    file: str | Path,
+def _write(
+    records: Iterable[Record],
+    guesses: Iterator[Prediction],
     stream: TextIO,
-    *,
-    output_format: str = "jsonl",
-    progress: Progress = SILENT,
-    **reading: Any,
+    output_format: str,
+    schema: Schema,
+    progress: Progress,
 ) -> dict[str, int]:
-    """Write a record for each of ``file``'s, with predictions in place of any labels it had.
-
-    A document is tagged a sentence at a time, and written whole. Gives the numbers of
-    ``sentences`` and ``spans``.
-    """
     counts = {"sentences": 0, "spans": 0}
-    notes: Counter[str] = Counter()
 
-    def tagged(records: Iterable[Record]) -> Iterator[_Tagged]:
-        groups = documents.grouped(records)
+    def groups() -> Iterator[_Tagged]:
         with progress.task("Tagging") as advance:
-            for chunk in batched(groups, _size, _CHUNK):
-                sentences = [Sentence.of(r.text, (), r.tokens) for group in chunk for r in group]
-                found = tagger.tag(sentences)
-                counts["sentences"] += len(found)
-                counts["spans"] += sum(len(guess.spans) for guess in found)
-                guesses = iter(found)
-                yield from ([(record, next(guesses)) for record in group] for group in chunk)
-                advance(len(found))
+            for group in documents.grouped(records):
+                tagged = [(record, next(guesses)) for record in group]
+                counts["sentences"] += len(tagged)
+                counts["spans"] += sum(len(guess.spans) for _, guess in tagged)
+                advance(len(tagged))
+                yield tagged
 
-    groups = tagged(formats.read(file, keep_blank=True, notes=notes, **reading))
     if output_format == "jsonl":
-        stream.writelines(line(_as_json(group, tagger.schema)) + "\n" for group in groups)
+        stream.writelines(line(_as_json(group, schema)) + "\n" for group in groups())
     else:
-        records = (_as_record(*pair, output_format) for group in groups for pair in group)
-        left_out = formats.write(records, stream, schema=tagger.schema, format=output_format)
+        labelled = (_as_record(*pair, output_format) for group in groups() for pair in group)
+        left_out = formats.write(labelled, stream, schema=schema, format=output_format)
         for what, count in left_out.items():
             progress.warn(f"{what}: {count:,}")
-    for what, count in notes.items():
-        if isinstance(what, TextNote):  # the other notes are about labels
-            progress.note(f"{what}: {count:,}")
     return counts
-
-
-def _size(group: list[Record]) -> int:
-    return sum(len(record.text) + _PER_RECORD for record in group)
 
 
 def _as_record(record: Record, guess: Prediction, output_format: str) -> Record:

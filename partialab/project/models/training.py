@@ -1,10 +1,9 @@
-"""Training on what the store holds, and keeping the result."""
+"""Training on a project's labels, and saving the model."""
 
 from __future__ import annotations
 
 import json
 import time
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import partial
@@ -16,14 +15,13 @@ from sqlalchemy import Connection
 from partialab.errors import PartialabError
 from partialab.labels.metrics import Scores
 from partialab.labels.schema import Schema
-from partialab.labels.sentence import Sentence
 from partialab.model.fingerprints import is_intact, model_fingerprint
 from partialab.model.settings import PRESETS
 from partialab.model.training.data import TrainingData
 from partialab.outputs import check_model_folder
-from partialab.project.loop.pool_sample import unlabelled_sample
 from partialab.project.models.evaluation import dev_gold, score_on_best
 from partialab.project.models.options import TrainOptions, after_move, encoder_name
+from partialab.project.models.pool_sample import unlabelled_sample
 from partialab.project.workspace import Workspace
 from partialab.store import corpus, history
 
@@ -53,44 +51,49 @@ class Trained:
         return {**vars(self), "model": str(self.model), "scores": scores}
 
 
-@dataclass(frozen=True)
-class Material:
-    """What there is to train on. ``labelled`` is in the order in which labelling began."""
+@dataclass(frozen=True, kw_only=True)
+class StoredData(TrainingData):
+    """A project's training data. ``labelled`` is in the order in which labelling began."""
 
-    schema: Schema
-    labelled: Sequence[Sentence]
-    unlabelled: Sequence[Sentence]
     digest: str
-    transfer: Sequence[Sentence] = ()
-    left_out: int = 0
-    """How many pool sentences dev or test also has."""
+    """Changes whenever the labels do."""
+
+    left_out: int
+    """How many pool sentences are also in the dev or test split."""
+
+    @property
+    def learnable(self) -> bool:
+        """Whether any label says that there is a span."""
+        return any(a.spans or a.labels for sentence in self.labelled for a in sentence.annotations)
 
 
-def load_material(space: Workspace) -> Material:
-    """Every trainable label, and a sample of the text without one."""
+def load_data(space: Workspace) -> StoredData:
+    """Every trainable label, and a sample of the unlabelled text."""
     with space.database.transaction() as connection:
-        labelled = corpus.load_sentences(
-            connection, corpus.trainable_ids(connection, labelled=True)
+        labelled, unlabelled, transfer = (
+            [*corpus.load_sentences(connection, ids).values()]
+            for ids in (
+                corpus.trainable_ids(connection, labelled=True),
+                unlabelled_sample(connection),
+                corpus.transfer_ids(connection),
+            )
         )
-        unlabelled = corpus.load_sentences(connection, unlabelled_sample(connection))
-        transfer = corpus.load_sentences(connection, corpus.transfer_ids(connection))
-        return Material(
+        return StoredData(
             space.schema(connection),
-            [*labelled.values()],
-            [*unlabelled.values()],
-            history.labels_digest(connection),
-            [*transfer.values()],
-            corpus.shared_with_scoring(connection),
+            labelled,
+            unlabelled,
+            transfer,
+            digest=history.labels_digest(connection),
+            left_out=corpus.shared_with_scoring(connection),
         )
 
 
 def learn(
-    space: Workspace, material: Material, options: TrainOptions, device: str, *, warm: bool = False
+    space: Workspace, data: StoredData, options: TrainOptions, device: str, *, warm: bool = False
 ) -> Tagger:
-    """Train a tagger without saving it. If ``warm``, it may go on from the saved one."""
-    settings = options.settings(transfer=bool(material.transfer))
-    labels = [annotation for sentence in material.labelled for annotation in sentence.annotations]
-    if not any(annotation.spans or annotation.labels for annotation in labels):
+    """Train a tagger without saving it. If ``warm``, it may warm-start from the saved one."""
+    settings = options.settings(transfer=bool(data.transfer))
+    if not data.learnable:
         raise NothingToLearnError(
             "There is nothing to learn from yet: no sentence outside dev and test has a span or a "
             "sentence label. Import labels, or run `partialab annotate` to ask for some."
@@ -99,23 +102,19 @@ def learn(
     from partialab.model.training.trainer import train_tagger
 
     warm = warm and PRESETS[settings.preset].warm_starts
-    dev = dev_gold(space) if settings.patience else []
-    data = TrainingData(
-        material.schema, material.labelled, material.unlabelled, material.transfer, dev
-    )
     return train_tagger(
-        data,
+        replace(data, dev=dev_gold(space)) if settings.patience else data,
         settings,
         device=resolve_device(device),
         encoder=encoder_name(space, options),
         vectors=Path(options.vectors) if options.vectors else None,
-        earlier=_earlier(space, material, device) if warm else None,
+        earlier=_earlier(space, data, device) if warm else None,
         cache=space.cache,
         progress=space.progress,
     )
 
 
-def _earlier(space: Workspace, material: Material, device: str) -> Tagger | None:
+def _earlier(space: Workspace, data: StoredData, device: str) -> Tagger | None:
     """The saved tagger, unless it may know text that has since been removed or is now scored."""
     from partialab.model.encoding.registry import open_encoder
     from partialab.model.tagger import Tagger
@@ -124,16 +123,16 @@ def _earlier(space: Workspace, material: Material, device: str) -> Tagger | None
         last = _last(space, connection)
         usable = last is not None and _same_task(space, connection, last)
     # Removing anything blanks the digest.
-    if not (usable and last and last.digest and last.summary.get("left_out") == material.left_out):
+    if not (usable and last and last.digest and last.summary.get("left_out") == data.left_out):
         return None
     if model_fault(space, last):
         return None
     try:
         tagger = Tagger.load(space.latest_model, device=device)
-        today = open_encoder(last.summary["encoder"]).revision
-    except PartialabError:  # training afresh replaces it
+        current = open_encoder(last.summary["encoder"]).revision
+    except PartialabError:  # training from scratch replaces it
         return None
-    return tagger if tagger.encoder.revision == today else None
+    return tagger if tagger.encoder.revision == current else None
 
 
 def train(
@@ -145,8 +144,8 @@ def train(
     inputs = [options.vectors, tuned if tuned and tuned.is_absolute() else None]
     check_model_folder(space.latest_model, inputs=inputs)
     began = time.perf_counter()
-    material = load_material(space)
-    tagger = learn(space, material, options, device, warm=warm)
+    data = load_data(space)
+    tagger = learn(space, data, options, device, warm=warm)
     seconds = time.perf_counter() - began
     with space.database.transaction() as connection:
         tagger.facts |= {"files": history.imported_files(connection), "scores": None}
@@ -166,21 +165,21 @@ def train(
         scored_on,
         scores,
     )
-    summary = {**trained.as_dict(), "options": asdict(options), "facets": material.schema.as_dict()}
+    summary = {**trained.as_dict(), "options": asdict(options), "facets": data.schema.as_dict()}
     summary["encoder"] = encoder_name(space, options)
-    summary["left_out"] = material.left_out
+    summary["left_out"] = data.left_out
     summary["warm_starts"] = tagger.facts.get("warm_starts", 0)
     summary["fingerprint"] = model_fingerprint(space.latest_model)
     summary["project"] = str(space.folder.resolve())
     del summary["model"]
     folder = space.latest_model.relative_to(space.folder).as_posix()
     with space.database.transaction(write=True) as connection:
-        history.add_training(connection, history.Training(folder, material.digest, summary))
+        history.add_training(connection, history.Training(folder, data.digest, summary))
     return trained, tagger
 
 
 def last_training(space: Workspace) -> tuple[history.Training | None, bool]:
-    """The newest training, and whether its model is intact and has today's labels and task."""
+    """The newest training, and whether its model is intact and has the current labels and task."""
     with space.database.transaction() as connection:
         last = _last(space, connection)
         fresh = (
@@ -189,6 +188,20 @@ def last_training(space: Workspace) -> tuple[history.Training | None, bool]:
             and _same_task(space, connection, last)
         )
     return last, fresh and last is not None and not model_fault(space, last)
+
+
+def warn_if_stale(space: Workspace) -> None:
+    """Warn if a score of ``models/latest`` could mislead."""
+    last, fresh = last_training(space)
+    if last is None or fresh:
+        return
+    if fault := model_fault(space, last):
+        space.progress.warn(f"{fault} It may have seen the text that is scored.")
+    else:
+        space.progress.warn(
+            "The project has changed since this model was trained, so it may have seen "
+            "text that is now scored, or lack labels. Run `partialab train` first."
+        )
 
 
 def model_fault(space: Workspace, last: history.Training) -> str | None:
@@ -220,31 +233,14 @@ def _last(space: Workspace, connection: Connection) -> history.Training | None:
 
 
 def _same_task(space: Workspace, connection: Connection, last: history.Training) -> bool:
-    """Whether a training had today's types and encoder."""
+    """Whether a training had the current types and encoder."""
     encoder = encoder_name(space, TrainOptions(**last.summary["options"]))
     same_types = Schema.of(last.summary["facets"]) == space.schema(connection)
     return same_types and bool(last.summary["encoder"] == encoder)
 
 
-def last_options(space: Workspace) -> TrainOptions:
-    """The options of the newest training, or the defaults."""
+def last_options(space: Workspace, seed: int = 0) -> TrainOptions:
+    """The options of the newest training, or else the defaults with this ``seed``."""
     with space.database.transaction() as connection:
         last = _last(space, connection)
-    return TrainOptions(**last.summary["options"]) if last else TrainOptions()
-
-
-def current_tagger(
-    space: Workspace, device: str, *, save: bool
-) -> tuple[Tagger | None, Trained | None]:
-    """A tagger that knows every label, retrained if need be. None if there is nothing to learn."""
-    if last_training(space)[1]:
-        from partialab.model.tagger import Tagger
-
-        return Tagger.load(space.latest_model, device=device), None
-    try:
-        if save:
-            trained, tagger = train(space, last_options(space), device, warm=True)
-            return tagger, trained
-        return learn(space, load_material(space), last_options(space), device, warm=True), None
-    except NothingToLearnError:
-        return None, None
+    return TrainOptions(**last.summary["options"]) if last else TrainOptions(seed=seed)

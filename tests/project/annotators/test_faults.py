@@ -13,8 +13,8 @@ import pytest
 from partialab import Project
 from partialab.labels.questions import Question
 from partialab.progress import Progress
-from partialab.project.annotators.label_studio import connect
-from partialab.project.annotators.sync import Exchange
+from partialab.project.annotators.label_studio import LabelStudio
+from partialab.project.annotators.protocol import ask
 from partialab.screens.names import KEY
 from partialab.store import corpus, queues
 from partialab.store.database import Database
@@ -258,9 +258,9 @@ def test_a_pull_of_ten_thousand_tasks_takes_a_handful_of_requests(team, tmp_path
     space, requests = project._space, []
     with space.database.transaction(write=True) as connection:
         found = corpus.load_sentences(connection, corpus.trainable_ids(connection, labelled=False))
-        chosen = [(key, Question("full", sentence)) for key, sentence in found.items()]
+        chosen = [Question("full", sentence) for sentence in found.values()]
         queues.add_questions(connection, chosen, "train", "planned")
-    assert Exchange(space, connect(space, None, None)).push() == 10_000
+    assert ask(space, LabelStudio(space, None)).asked == 10_000
 
     def send(self, request):
         requests.append(request)

@@ -7,7 +7,7 @@ import pytest
 from partialab.errors import DataError
 from partialab.labels.annotation import Span
 from partialab.project.annotators.protocol import Pulled
-from partialab.project.annotators.task_files import take_answers
+from partialab.project.annotators.task_files import import_answers
 from partialab.project.data import suggestions
 from partialab.project.loop import selection as selecting
 from partialab.screens.results import RawAnswer
@@ -43,10 +43,10 @@ def test_an_old_export_undoes_nothing_and_a_dry_run_stores_nothing(cli, desk):
     space = desk.project._space
     desk.answer(asked, [])
     old = desk.export()
-    assert (take_answers(space, old, dry_run=True), labelled(cli)) == (Pulled(1), [])
-    assert [take_answers(space, old) for _ in range(2)] == [Pulled(1), Pulled()]
+    assert (import_answers(space, old, dry_run=True), labelled(cli)) == (Pulled(1), [])
+    assert [import_answers(space, old) for _ in range(2)] == [Pulled(1), Pulled()]
     desk.answer(asked, right_answer(asked.question))
-    assert (desk.hand_in(), take_answers(space, old)) == (Pulled(1), Pulled())
+    assert (desk.hand_in(), import_answers(space, old)) == (Pulled(1), Pulled())
     assert len(labelled(cli)[0]["spans"]) == len(GOLD[asked.question.text])
 
 
@@ -63,17 +63,17 @@ def test_other_files_are_left_to_the_readers_and_poor_exports_refused(desk, tmp_
     asked, *_ = desk.ask()
     desk.answer(asked, [])
     whole, space, path = desk.export().read_text(), desk.project._space, tmp_path / "file"
-    assert take_answers(space, tmp_path / "pool.jsonl") is None
+    assert import_answers(space, tmp_path / "pool.jsonl") is None
     path.write_text(whole.replace(asked.key, "0" * 32))
-    assert take_answers(space, path) is None
+    assert import_answers(space, path) is None
     minimal = json.dumps([desk.task(asked)["data"]])
     tasks = (desk.folder / "full-001.tasks.json").read_text()
     for text in (minimal, f"id,partialab_key\n1,{asked.key}\n", whole[:-9], tasks):
         path.write_text(text)
         with pytest.raises(DataError, match="export the project as JSON"):
-            take_answers(space, path)
+            import_answers(space, path)
     path.write_text(whole, "utf-16")
-    assert take_answers(space, path) == Pulled(1)
+    assert import_answers(space, path) == Pulled(1)
 
 
 def test_imported_suggestions_are_shown_and_never_become_labels(cli, desk, tmp_path, monkeypatch):

@@ -4,7 +4,7 @@ import pytest
 
 from partialab.labels.annotation import Annotation, Span
 from partialab.labels.schema import make_label
-from partialab.project.models.training import load_material
+from partialab.project.models.training import load_data
 from partialab.screens.screen import result_of
 from partialab.store import corpus
 from tests.reviews import reviews, write_jsonl
@@ -53,7 +53,7 @@ def test_an_answer_is_as_old_as_its_question_unless_it_uses_the_new_type(cli, de
     desk.hand_in()
 
     def open_in_training():
-        return [s.annotations[0].unasked for s in load_material(desk.project._space).labelled]
+        return [s.annotations[0].unasked for s in load_data(desk.project._space).labelled]
 
     assert open_in_training() == [()]  # with no example, the type cannot be told from O
     span = Span(*knowing.question.sentence.tokens[0], (NEUTRAL,))

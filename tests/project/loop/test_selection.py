@@ -6,8 +6,8 @@ from itertools import groupby
 import pytest
 
 from partialab import Project
-from partialab.project.loop import pool_sample
 from partialab.project.loop import selection as selecting
+from partialab.project.models import pool_sample
 from partialab.store import corpus, queues
 from tests.reviews import reviews, write_jsonl
 

@@ -22,7 +22,7 @@ def model(tmp_path_factory, tiny_encoder):
 def test_output_is_written_while_the_input_is_read(
     model, per_record, output_format, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(prediction, "_CHUNK", 1000)
+    monkeypatch.setattr(prediction, "_BATCH", 1000)
     texts = [" ".join(TEXTS[at : at + per_record]) for at in range(0, len(TEXTS), per_record)]
     file, stream, calls = (
         write_jsonl(tmp_path / "a.jsonl", ({"text": t} for t in texts)),
@@ -30,12 +30,12 @@ def test_output_is_written_while_the_input_is_read(
         [],
     )
 
-    class Watched(Tagger):
-        def tag(self, sentences):
-            calls.append((sum(len(each.text) for each in sentences), stream.tell()))
-            return super().tag(sentences)
+    def watched(self, sentences, tag=Tagger.tag):
+        calls.append((sum(len(each.text) for each in sentences), stream.tell()))
+        return tag(self, sentences)
 
-    prediction.predict_file(Watched.load(model), file, stream, output_format=output_format)
+    monkeypatch.setattr(Tagger, "tag", watched)
+    prediction.predict(model, file, stream, output_format=output_format)
     held, written = zip(*calls, strict=True)
     assert len(held) > 3
     assert max(held) < 1000 + max(map(len, texts))

@@ -6,7 +6,7 @@ import pytest
 
 from partialab import Project, Tagger
 from partialab.model import settings
-from partialab.project.models import training
+from partialab.project.models.learner import ProjectLearner
 from tests.reviews import reviews, write_jsonl
 
 RECORDS = reviews(160)
@@ -44,7 +44,9 @@ def add(project, records, **options):
 
 
 def retrained(project, *, save=True):
-    return training.current_tagger(project._space, "cpu", save=save)[0]
+    learner = ProjectLearner(project._space, "cpu", save=save)
+    learner.update()
+    return learner.tagger
 
 
 def weights(tagger):

@@ -1,0 +1,85 @@
+"""What a round needs of a model: a tagger that knows every label, and its view of the pool."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from partialab.labels.belief import Belief
+from partialab.labels.lattice import Lattice
+from partialab.labels.sentence import Sentence
+from partialab.project.models import training
+from partialab.project.models.options import encoder_name
+from partialab.project.workspace import Workspace
+
+if TYPE_CHECKING:
+    from partialab.model.encoding.encoder import Features, Source
+    from partialab.model.tagger import Tagger
+
+
+class Learner(ABC):
+    """Keeps ``tagger`` up to date with a project. It is None while there is nothing to learn."""
+
+    def __init__(self, space: Workspace, cache: Path | None) -> None:
+        self.tagger: Tagger | None = None
+        self._space, self._cache = space, cache
+
+    @abstractmethod
+    def update(self) -> training.Trained | None:
+        """Retrain if the labels have changed. Returns the model's summary if one was saved."""
+
+    @abstractmethod
+    def encoder(self) -> Source:
+        """The source of features to use before there is a tagger."""
+
+    def survey(
+        self, sentences: Sequence[Sentence], lattices: Sequence[Lattice]
+    ) -> tuple[list[Features], Sequence[Belief | None]]:
+        """The features of each sentence, and the tagger's belief given its labels so far."""
+        from partialab.model.encoding.features import features_of
+        from partialab.model.encoding.language_check import warn_of_language
+
+        cache, progress = self._cache, self._space.progress
+        if self.tagger:
+            return self.tagger.survey(sentences, lattices, cache=cache, progress=progress)
+        warn_of_language(sentences, encoder := self.encoder(), progress)
+        features = features_of(sentences, encoder, cache=cache, progress=progress)
+        return features, [None] * len(sentences)
+
+
+class ProjectLearner(Learner):
+    """Uses ``models/latest``, retrains with the last options, and if ``save`` replaces it.
+
+    ``seed`` is for a project that has never trained.
+    """
+
+    def __init__(self, space: Workspace, device: str, *, seed: int = 0, save: bool) -> None:
+        super().__init__(space, space.cache)
+        self._device, self._seed, self._save = device, seed, save
+
+    def update(self) -> training.Trained | None:
+        space, device, trained = self._space, self._device, None
+        if training.last_training(space)[1]:
+            from partialab.model.tagger import Tagger
+
+            self.tagger = Tagger.load(space.latest_model, device=device)
+            return None
+        options = training.last_options(space, self._seed)
+        try:
+            if self._save:
+                trained, self.tagger = training.train(space, options, device, warm=True)
+            else:
+                data = training.load_data(space)
+                self.tagger = training.learn(space, data, options, device, warm=True)
+        except training.NothingToLearnError:
+            self.tagger = None
+        return trained
+
+    def encoder(self) -> Source:
+        from partialab.model.device import resolve_device
+        from partialab.model.encoding.registry import open_encoder
+
+        name = encoder_name(self._space, training.last_options(self._space))
+        return open_encoder(name, device=resolve_device(self._device))

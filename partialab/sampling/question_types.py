@@ -1,0 +1,137 @@
+"""What defines a kind of question, and the kinds by name.
+
+A kind of question is one :class:`QuestionType`. To be asked in Label Studio, it also needs a screen
+of the same name: see ``partialab.studio``.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from partialab.errors import UsageError
+from partialab.labels.annotation import Annotation, Span, Stretch, first_labels
+from partialab.labels.belief import Floats
+from partialab.labels.questions import REVIEW, Question, in_order
+from partialab.labels.tags import BEGIN, SINGLE, TagSet
+from partialab.plugins import Registry
+
+TokenRange = tuple[int, int]
+"""The index of a first token, and that after the last."""
+
+# With no model, expect about as many spans as review and news corpora have.
+SPANS_PER_TOKEN = 0.08
+_LONGEST_NAME = 16  # the width of the database's column
+
+
+class Work(NamedTuple):
+    """The tokens read, spans marked and types chosen for one answer. Expectations are fractions."""
+
+    tokens: float
+    marks: float
+    choices: float
+
+
+@dataclass(frozen=True)
+class SentenceView:
+    """What the model knows about one sentence, and where it is uncertain."""
+
+    tags: TagSet
+    entropy: Floats
+    """``[parts, tokens]``, in nats: first of the span boundaries, then of each facet's type."""
+
+    inside: Floats
+    """``[tokens]``: the probability of being in a span."""
+
+    vectors: Floats
+    """``[tokens, components]``, of unit length."""
+
+    marginals: Floats | None
+    """``[tokens, tags]``. None while there is no model."""
+
+    spans: Sequence[TokenRange]
+    """The predicted spans."""
+
+
+class QuestionType(ABC):
+    """A kind of question: what it offers, settles and costs, and how gold labels answer it.
+
+    The defaults describe a question in which the annotator marks and types a whole sentence.
+    """
+
+    discount = 1.0
+    """What the entropy that it settles is worth, relative to that of a full question."""
+
+    needs_types = False
+    """Whether it makes sense only in a project that has types."""
+
+    priced_like = "full"
+    """The kind whose price it takes, unless a cost preset has a price for it."""
+
+    @abstractmethod
+    def gold_answer(self, question: Question, spans: Sequence[Span]) -> Annotation | None:
+        """The answer of someone who knows that ``spans`` are all the spans. None is "unsure"."""
+
+    def offers(self, view: SentenceView) -> Iterable[TokenRange | None]:
+        """The highlight of each question that is worth considering. None is the whole sentence."""
+        return [None]
+
+    def settles(
+        self, view: SentenceView, highlight: TokenRange | None
+    ) -> tuple[TokenRange, Sequence[float]]:
+        """The tokens that an answer is about, and the share of each part's entropy it removes."""
+        return highlight or (0, len(view.inside)), [1.0] * len(view.entropy)
+
+    def suggestion(self, spans: Sequence[Span], highlight: Stretch | None) -> tuple[Span, ...]:
+        """The part of a prediction that the annotator is shown."""
+        return touching(spans, highlight) if highlight else tuple(spans)
+
+    def work(self, tokens: int, facets: int, *, spans: float = 0, types: float = 0) -> Work:
+        """The work of an answer that has so many ``spans`` and distinct ``types``."""
+        return Work(tokens, spans, spans * facets)
+
+    def expected_work(
+        self, tokens: int, tags: TagSet, marginals: Floats | None, token: int
+    ) -> Work:
+        """The work that an answer is expected to take. A highlight starts at ``token``."""
+        spans = SPANS_PER_TOKEN * tokens if marginals is None else span_starts(marginals).sum()
+        return self.work(tokens, len(tags.schema.facets), spans=float(spans))
+
+
+QUESTION_TYPES: Registry[type[QuestionType]] = Registry("question")
+
+
+def question_type(kind: str) -> QuestionType:
+    """The definition of a kind of question."""
+    if kind == REVIEW or len(kind) > _LONGEST_NAME:
+        raise UsageError(
+            f"Invalid kind of question {kind!r}. A kind's name has at most {_LONGEST_NAME} "
+            f"characters, and is not {REVIEW!r}."
+        )
+    return QUESTION_TYPES.named(kind)()
+
+
+def question_kinds() -> list[str]:
+    """The names of the built-in kinds of question, then those of plugins."""
+    return in_order([*QUESTION_TYPES.built_in(), *QUESTION_TYPES.added()])
+
+
+def work_done(kind: str, tokens: int, facets: int, answer: Annotation | None) -> Work:
+    """The work that an answer took, whatever was suggested. None is "mixed or unsure"."""
+    spans = len(first_labels(answer.spans)) if answer else 0
+    types = len(set(answer.pairs())) if answer else 0
+    return question_type(kind).work(tokens, facets, spans=spans, types=types)
+
+
+def touching(spans: Iterable[Span], highlight: Stretch) -> tuple[Span, ...]:
+    """The spans that overlap a highlight."""
+    return tuple(span for span in spans if span.start < highlight[1] and highlight[0] < span.end)
+
+
+def span_starts(marginals: Floats) -> Floats:
+    """``[tokens, labels]``: the probability that a span of each label starts at each token."""
+    return np.add(marginals[:, 1 + BEGIN :: 4], marginals[:, 1 + SINGLE :: 4], dtype=np.float32)
