@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import hashlib
 import json
+import os
 import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from partialab.errors import DataError, UsageError
+from partialab.formats.notes import TextNote
 from partialab.labels.predictions import is_pandas
 
 
@@ -81,3 +85,51 @@ def _json_value(value: Any) -> Any:
     if pandas.isna(value) is True:
         return None
     return value if isinstance(value, str | int | float) else str(value)
+
+
+_NOT_DATA = re.compile(
+    r"(readme|licen[cs]e|copying|notice)([._-].*)?|~\$.*|thumbs\.db|dataset_infos?\.json"
+    r"|.*\.(md|conf|toml|ini|ya?ml|py|ipynb|html|db|bak|config\.xml)",
+    re.IGNORECASE,
+)
+
+
+def files_of(paths: Iterable[Input], notes: Counter[str]) -> list[Input]:
+    """Each file, and those in each folder in the order of their names. A brat pair counts once."""
+    files: list[Input] = []
+    for path in paths:
+        if isinstance(path, Frame) or str(path) == "-" or not Path(path).is_dir():
+            files.append(path)
+        elif found := list(_walk(Path(path), notes)):
+            files += found
+        else:
+            raise DataError(str(path), None, "the folder holds no file of text; check the path")
+    named = {Path(file) for file in files if not isinstance(file, Frame)}
+    return [f for f in files if isinstance(f, Frame) or partner(Path(f), ".txt") not in named]
+
+
+def partner(path: Path, suffix: str) -> Path | None:
+    """The other file of a brat pair, if it exists and has this ``suffix``."""
+    wanted = {".txt": ".ann", ".ann": ".txt"}.get(path.suffix.lower())
+    others = (path.with_suffix(each) for each in (suffix, suffix.upper()) if wanted == suffix)
+    return next((other for other in others if other.is_file()), None)
+
+
+def with_partner(path: str | Path) -> list[str | Path]:
+    """``path``, and the other file of its brat pair, which is read with it."""
+    return [path, *filter(None, (partner(Path(path), suffix) for suffix in (".txt", ".ann")))]
+
+
+def _walk(folder: Path, notes: Counter[str]) -> Iterator[Path]:
+    def refuse(error: OSError) -> None:
+        raise DataError(str(error.filename), None, f"cannot be read: {error.strerror}")
+
+    for place, folders, names in os.walk(folder, onerror=refuse):
+        own = ("__MACOSX", *(("models",) if "partialab.toml" in names else ()))
+        folders[:] = sorted(n for n in folders if not n.startswith(".") and n not in own)
+        for name in sorted(name for name in names if not name.startswith(".")):
+            path = Path(place, name)
+            if _NOT_DATA.fullmatch(name) or not path.is_file():
+                notes[TextNote(f"files named {name!r} skipped because they are not data")] += 1
+            else:
+                yield path

@@ -1,13 +1,13 @@
-"""Sizes well above real use. Past them an input is refused before it can exhaust the machine."""
+"""Size limits, well above real use, which reject an input before it can exhaust the machine."""
 
 MAX_RECORD = 10_000_000
 """Characters in a line, a JSON record or a document."""
 
 MAX_JSON_FILE = 1_000_000_000
-"""Bytes in a JSON file that is one value, and so is held in memory."""
+"""Bytes in a JSON file that is a single value, and is therefore held in memory."""
 
 MAX_DEPTH = 100
-"""Levels of JSON or XML."""
+"""Levels of nesting in JSON or XML."""
 
 MAX_SENTENCE = 20_000
 """Characters in a sentence, after a document has been split."""
@@ -15,7 +15,13 @@ MAX_SENTENCE = 20_000
 MAX_COLUMNS = 1_000
 MAX_SHEET_CELLS = 20_000_000
 
-MAX_PACKING = 200
-"""How many times its own size a gzip or xlsx file may unpack to, beyond ``FREE_UNPACKED``."""
+ENCODING_SAMPLE = 32_000_000
+"""Bytes that are held in memory to detect a file's encoding."""
 
-FREE_UNPACKED = 64_000_000
+MAX_PACKING, FREE_UNPACKED = 200, 64_000_000
+TOO_COMPRESSED = f"the file unpacks to more than the limit of {MAX_PACKING} times its size"
+
+
+def max_unpacked(size: int) -> int:
+    """How many bytes a compressed file of ``size`` bytes may unpack to."""
+    return max(FREE_UNPACKED, MAX_PACKING * size)

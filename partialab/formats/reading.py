@@ -9,8 +9,7 @@ from typing import Any
 
 from partialab.errors import DataError
 from partialab.formats import documents
-from partialab.formats.folders import files_of
-from partialab.formats.inputs import Input, error_in
+from partialab.formats.inputs import Input, error_in, files_of
 from partialab.formats.limits import MAX_SENTENCE
 from partialab.formats.options import Reading
 from partialab.formats.readers import brat, document

@@ -9,11 +9,10 @@ from typing import TextIO
 
 from partialab.compat import means_omitted
 from partialab.errors import DataError, UsageError
-from partialab.formats import foreign
 from partialab.formats.families import DETECTED, Family
 from partialab.formats.notes import Omitted
 from partialab.formats.protocols import Reader, Writer
-from partialab.formats.readers import brat
+from partialab.formats.readers import brat, text
 from partialab.formats.records.json_values import holds_json
 from partialab.formats.source import Source
 from partialab.formats.tables import delimited
@@ -62,8 +61,8 @@ def reader_of(source: Source) -> tuple[str, Reader] | None:
             return _narrowest(found), found
         name = "csv" if delimited.is_declared(source) else _SUFFIXES.get(source.suffix, "text")
         # Any file can pass for plain text, so that is the last resort.
-        if name == "text" and (refusal := foreign.file_refusal(source)):
-            raise source.error(None, refusal)
+        if name == "text" and (reason := text.why_not_text(source)):
+            raise source.error(None, reason)
     if name == "csv" and holds_json(source):
         raise source.error(None, "this is JSON, not a table; leave --format out")
     if isinstance(reader := READERS[name], Family):

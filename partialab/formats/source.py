@@ -1,7 +1,8 @@
-"""An input as numbered lines of text, whatever its packing, encoding and line ends."""
+"""An input as numbered lines of text, whatever its compression, encoding and line endings."""
 
 from __future__ import annotations
 
+import codecs
 import copy
 import gzip
 import io
@@ -15,45 +16,42 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple, TextIO, TypeVar
+from typing import Any, BinaryIO, TextIO, TypeVar
 
 from partialab.errors import DataError
-from partialab.formats.encodings import encoding_of
 from partialab.formats.inputs import Frame, Input, error_in, name_of
-from partialab.formats.limits import FREE_UNPACKED, MAX_PACKING, MAX_RECORD
+from partialab.formats.limits import ENCODING_SAMPLE, MAX_RECORD, TOO_COMPRESSED, max_unpacked
+from partialab.formats.notes import TextNote
 from partialab.formats.options import Reading
 from partialab.formats.tables import workbook
 
 _T = TypeVar("_T")
 
+_CHUNK = 1 << 20
 _HEAD_CHARACTERS = 1 << 18
 _HEAD_LINES = 300
 _LINE_END = re.compile(r"\r\n?|\n")
 _GZIP, _ZIP, _ZLIB = b"\x1f\x8b", b"PK\x03\x04", b"\x78\x9c"
 _SIGNATURES = {
-    b"%PDF-": "a PDF; save its text with one sentence a line",
+    b"%PDF-": "a PDF; save its text with one sentence per line",
     b"\xd0\xcf\x11\xe0": "an old or encrypted Office file; save it as xlsx or CSV",
     b"PAR1\x15": "a Parquet file; save it as JSON Lines or CSV",
     b"SQLite format 3\0": "a database; export its text as JSON Lines or CSV",
     b"\xfd7zXZ": "an xz archive; unpack it first",
 }
+_NAME_ENCODING = "save it as UTF-8 text, or name its encoding with --encoding"
+HAS_NUL = "the line contains a NUL character; remove it"
 
 
 class BadRecord(Exception):
-    """The cause of a record's refusal and the way out. The reader adds the file and the line."""
-
-
-class _Text(NamedTuple):
-    content: Path | bytes
-    encoding: str
-    is_sheet: bool
+    """Why a record is invalid, and how to fix it. The reader adds the file and the line."""
 
 
 class Source:
-    """An input that can be read from the top any number of times, as text or as bytes.
+    """An input that can be read from its start any number of times, as text or as bytes.
 
-    ``path`` is the file as the user has it, if there is one. ``notes`` counts what was repaired
-    or left out, by a plain phrase. All of the text is checked to decode before any is given.
+    ``path`` is the user's file, if there is one. ``notes`` counts what was repaired or left out,
+    by its description. The whole text is checked to be decodable before any of it is returned.
     """
 
     def __init__(
@@ -63,45 +61,27 @@ class Source:
         self.name, self.path, self.options, self.notes = name_of(origin), path, options, notes
         self.suffix = Path(path.name.lower().removesuffix(".gz")).suffix if path else ""
         self._origin, self._content = origin, content
-        self._known: dict[object, Any] = {}
+        self._results: dict[object, Any] = {}
+        self.start = _start(content)
+        """The first few bytes, after any gzip decompression."""
 
-    @cached_property
-    def start(self) -> bytes:
-        """The first few bytes, after any gzip is undone."""
-        return _start(self._content)
+        self.is_sheet = self.start.startswith(_ZIP)
+        """Whether the input is a workbook, whose text is one sheet as CSV."""
 
     def open_bytes(self) -> BinaryIO:
-        """The bytes from their start, after any gzip is undone."""
+        """Open the bytes, after any gzip decompression."""
         return _open(self._content)
 
-    @property
-    def is_sheet(self) -> bool:
-        """Whether the text is a workbook's sheet, as CSV."""
-        return self._text.is_sheet
+    def open(self) -> TextIO:
+        """Open the text, with its line endings unchanged."""
+        content, encoding = self._text
+        return io.TextIOWrapper(_open(content), encoding, newline="")
 
     @property
     def size(self) -> int:
-        """The bytes of the text."""
-        with _open(self._text.content) as raw:
+        """The size of the text in bytes."""
+        with _open(self._text[0]) as raw:
             return raw.seek(0, io.SEEK_END)
-
-    @cached_property
-    def _text(self) -> _Text:
-        for signature, what in _SIGNATURES.items():
-            if self.start.startswith(signature):
-                raise self.error(None, f"this is {what}")
-        if self.suffix == ".spacy" and self.start.startswith(_ZLIB):
-            raise self.error(None, "this is a spaCy DocBin, which partialab-spacy reads as docbin")
-        with _readable(self.name), self.open_bytes() as raw:
-            if self.start.startswith(_ZIP):
-                sheet = workbook.as_csv(raw, self.name, self.options, self.notes)
-                return _Text(sheet, "utf-8", True)
-            encoding = encoding_of(raw, self.name, self.options.encoding, self.notes)
-            return _Text(self._content, encoding, False)
-
-    def open(self) -> TextIO:
-        """The text from its start, with its line ends as they are."""
-        return io.TextIOWrapper(_open(self._text.content), self._text.encoding, newline="")
 
     def lines(self, *, keep_ends: bool = False) -> Iterator[tuple[int, str]]:
         """Each line, numbered from 1. Only CR, LF and CRLF end a line."""
@@ -110,20 +90,22 @@ class Source:
             for number, line in enumerate(iter(partial(stream.readline, MAX_RECORD + 1), ""), 1):
                 if len(line) > MAX_RECORD:
                     raise self.too_long(number, "line")
-                # Files that were joined end to end have a byte order mark at each seam.
-                yield number, line.rstrip(ends).removeprefix("\ufeff")
+                # Concatenated files each begin with a byte order mark. But a caller that keeps
+                # the line endings joins lines again, so there it may be part of a text.
+                mark = "" if keep_ends and number > 1 else "\ufeff"
+                yield number, line.rstrip(ends).removeprefix(mark)
 
     def text(self) -> str:
-        """All of the input as one document."""
+        """The whole input as one document."""
         with self.open() as stream:
             text = stream.read(MAX_RECORD + 1)
         if len(text) > MAX_RECORD:
             raise self.too_long(None, "document")
-        return text
+        return text.removeprefix("\ufeff")
 
     @cached_property
     def head(self) -> list[str]:
-        """The first lines, from the first that is not blank: enough to tell the format."""
+        """The first lines, without leading blank ones. They are enough to detect the format."""
         with self.open() as stream:
             chunks = iter(partial(stream.read, _HEAD_CHARACTERS), "")
             text = next((chunk for chunk in chunks if chunk.strip().strip("\ufeff")), "")
@@ -132,50 +114,92 @@ class Source:
         return lines[first : first + _HEAD_LINES]
 
     def once(self, find: Callable[[Source], _T]) -> _T:
-        """What ``find`` says of this input, worked out once however many readers ask."""
-        if find not in self._known:
-            self._known[find] = find(self)
-        found: _T = self._known[find]
-        return found
+        """The result of ``find(self)``, which is computed once however many readers ask for it."""
+        if find not in self._results:
+            self._results[find] = find(self)
+        result: _T = self._results[find]
+        return result
 
     def without_notes(self) -> Source:
-        """The same input for a first pass, whose notes the second would repeat."""
-        twin = copy.copy(self)
-        twin.notes = Counter()
-        return twin
+        """The same input for a first pass, whose notes the second pass would repeat."""
+        quiet = copy.copy(self)
+        quiet.notes = Counter()
+        return quiet
 
     def error(self, line: int | None, cause: str) -> DataError:
         """An error that names this input."""
         return error_in(self._origin, line, cause)
 
     def too_long(self, line: int | None, what: str) -> DataError:
-        """The error for anything past the limit on a record's size."""
+        """The error for a line, record or document that exceeds the size limit."""
         cause = f"the {what} is longer than the limit of {MAX_RECORD:,} characters; split it"
         return self.error(line, cause)
 
+    @cached_property
+    def _text(self) -> tuple[Path | bytes, str]:
+        """Where the text is, and its encoding."""
+        for signature, what in _SIGNATURES.items():
+            if self.start.startswith(signature):
+                raise self.error(None, f"this is {what}")
+        if self.suffix == ".spacy" and self.start.startswith(_ZLIB):
+            raise self.error(None, "this is a spaCy DocBin; install partialab-spacy to read it")
+        with _os_errors(self.name), self.open_bytes() as raw:
+            if self.is_sheet:
+                return workbook.as_csv(raw, self.name, self.options, self.notes), "utf-8"
+            encoding = self.options.encoding or self._detect_encoding(raw)
+            self._check_decodable(raw, encoding)
+        return self._content, encoding
+
+    def _detect_encoding(self, raw: BinaryIO) -> str:
+        import chardet
+
+        # UTF-7 and HZ are written in ASCII, so ordinary text can be mistaken for them.
+        encoding = chardet.detect(
+            raw.read(ENCODING_SAMPLE + 1),
+            max_bytes=ENCODING_SAMPLE,
+            compat_names=False,
+            exclude_encodings=("utf-7", "hz"),
+        )["encoding"]
+        if encoding is None:
+            raise self.error(None, f"this looks like a binary file; {_NAME_ENCODING}")
+        if not encoding.startswith(("ascii", "utf-")):
+            self.notes[TextNote(f"files not in UTF-8, read as {encoding} (see --encoding)")] += 1
+        return "utf-8" if encoding == "ascii" else encoding
+
+    def _check_decodable(self, raw: BinaryIO, encoding: str) -> None:
+        raw.seek(0)
+        line = 1
+        try:
+            for text in codecs.iterdecode(iter(partial(raw.read, _CHUNK), b""), encoding):
+                line += text.count("\n")
+        except UnicodeError as error:
+            if isinstance(error, UnicodeDecodeError):
+                line += error.object[: error.start].count(b"\n")
+            name = encoding.removesuffix("-sig").upper()
+            raise self.error(line, f"the file is not valid {name}; {_NAME_ENCODING}") from None
+
 
 @contextmanager
-def opened(path: Input, options: Reading, notes: Counter[str]) -> Iterator[Source]:
+def opened(origin: Input, options: Reading, notes: Counter[str]) -> Iterator[Source]:
     """Open a file, a frame, or standard input for ``-``."""
-    if isinstance(path, Frame):
-        yield Source(path, path.content, options, notes)
-        return
-    file = None if str(path) == "-" else Path(path)
-    name = name_of(path)
+    name = name_of(origin)
     with ExitStack() as stack:
 
         def scratch() -> Path:
             return Path(stack.enter_context(tempfile.TemporaryDirectory())) / "input"
 
-        with _readable(name):
-            content = file if file and file.is_file() else _copied(file, scratch())
-            if _start(content).startswith(_GZIP):
-                content = _unpacked(content, scratch(), name)
-        yield Source(path, content, options, notes)
+        with _os_errors(name):
+            content = origin.content if isinstance(origin, Frame) else Path(origin)
+            if isinstance(content, Path) and (str(origin) == "-" or not content.is_file()):
+                content = _copy_pipe(str(origin), scratch())
+            if isinstance(content, Path) and _start(content).startswith(_GZIP):
+                content = _decompress(content, scratch(), name)
+            source = Source(origin, content, options, notes)
+        yield source
 
 
 @contextmanager
-def _readable(name: str) -> Iterator[None]:
+def _os_errors(name: str) -> Iterator[None]:
     try:
         yield
     except FileNotFoundError:
@@ -193,23 +217,21 @@ def _start(content: Path | bytes) -> bytes:
         return raw.read(16)
 
 
-def _copied(pipe: Path | None, target: Path) -> Path:
-    """The encoding and a tag scheme belong to the whole input, so a pipe is read to its end."""
+def _copy_pipe(pipe: str, target: Path) -> Path:
+    """Save a pipe to a file, because the encoding and the tagging scheme depend on all of it."""
     with ExitStack() as stack:
-        raw = stack.enter_context(pipe.open("rb")) if pipe else sys.stdin.buffer
+        raw = sys.stdin.buffer if pipe == "-" else stack.enter_context(Path(pipe).open("rb"))
         shutil.copyfileobj(raw, stack.enter_context(target.open("wb")))
     return target
 
 
-def _unpacked(packed: Path, target: Path, name: str) -> Path:
-    room = max(FREE_UNPACKED, MAX_PACKING * packed.stat().st_size)
+def _decompress(compressed: Path, target: Path, name: str) -> Path:
+    limit = max_unpacked(compressed.stat().st_size)
     try:
-        with gzip.open(packed) as raw, target.open("wb") as written:
-            while chunk := raw.read(1 << 20):
-                room -= written.write(chunk)
-                if room < 0:
-                    cause = f"it unpacks to more than the limit of {MAX_PACKING} times its size"
-                    raise DataError(name, None, f"{cause}; if that is right, unpack it first")
+        with gzip.open(compressed) as raw, target.open("wb") as written:
+            while written.write(raw.read(_CHUNK)):
+                if written.tell() > limit:
+                    raise DataError(name, None, f"{TOO_COMPRESSED}; if you trust it, unpack it")
     except (gzip.BadGzipFile, EOFError, zlib.error):
-        raise DataError(name, None, "the gzip file is damaged or cut off; copy it again") from None
+        raise DataError(name, None, "the gzip file is corrupt or cut off; copy it again") from None
     return target

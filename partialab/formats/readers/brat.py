@@ -6,13 +6,13 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 
 from partialab.errors import DataError
+from partialab.formats.inputs import partner
 from partialab.formats.readers import doccano, document
 from partialab.formats.records import offsets
 from partialab.formats.records.offsets import Mark
-from partialab.formats.source import BadRecord, Source, opened
+from partialab.formats.source import HAS_NUL, BadRecord, Source, opened
 from partialab.labels.annotation import Span
 from partialab.labels.schema import make_label
 from partialab.labels.sentence import Record, quoted
@@ -20,13 +20,6 @@ from partialab.labels.sentence import Record, quoted
 _ENTITY = re.compile(r"(T\d+)\s+(\S+) +(\d{1,9} +\d{1,9}(?:;\d{1,9} +\d{1,9})*)(?:\s(.*))?")
 _ATTRIBUTE = re.compile(r"[AM]\d+\s+(\S+) +(\S+)(?: +(\S+))?\s*")
 _OTHER = re.compile(r"([RENAM]\d+|[#*]\d*)\s")
-
-
-def partner(path: Path, suffix: str) -> Path | None:
-    """The other file of a pair, if ``path`` is one of a pair."""
-    wanted = {".txt": ".ann", ".ann": ".txt"}.get(path.suffix.lower())
-    others = (path.with_suffix(each) for each in (suffix, suffix.upper()) if wanted == suffix)
-    return next((other for other in others if other.is_file()), None)
 
 
 def recognises(source: Source) -> bool:
@@ -63,7 +56,7 @@ def _spans(source: Source, text: str) -> tuple[Span, ...]:
     left_out: Counter[str] = Counter()
     for number, line in source.lines():
         if "\0" in line:
-            raise source.error(number, "the line holds a NUL character; remove it")
+            raise source.error(number, HAS_NUL)
         if entity := _ENTITY.fullmatch(line.strip()):
             if entity[1] in marks:
                 raise source.error(number, f"{entity[1]} names two spans; number them apart")

@@ -9,7 +9,7 @@ from itertools import islice, pairwise
 from statistics import median
 
 from partialab.errors import DataError
-from partialab.formats import foreign
+from partialab.formats.readers import text
 from partialab.formats.source import Source
 from partialab.formats.tables import delimited, fields
 from partialab.formats.tables.delimited import Row
@@ -40,7 +40,7 @@ def recognises(source: Source) -> bool:
     width, count = Counter(map(len, rows)).most_common(1)[0]
     if width == 1:
         words = count == len(rows) and len(table.names) == 1 and _are_words(lines)
-        return words and foreign.file_refusal(source) is None
+        return words and text.why_not_text(source) is None
     if count < 0.6 * len(rows) or (count == 1 and width > 2):
         return False
     rows = [row for row in rows if len(row) == width]
@@ -65,7 +65,7 @@ def recognises(source: Source) -> bool:
 def read(source: Source) -> Iterator[Record | DataError]:
     """A record for each sentence."""
     widths = Counter(len(row.cells) for row in _rows(enumerate(source.head), source) if row.cells)
-    if widths.most_common(1)[0][0] == 1 and foreign.holds_tags(source.head):
+    if widths.most_common(1)[0][0] == 1 and text.has_tags(source.head):
         raise source.error(None, "tabs or spaces do not separate the columns; give --format csv")
     top = islice(_rows(source.lines(), source), _TOP)
     filled = [(row, below) for row, below in pairwise([*top, Row(0, [])]) if row.cells]

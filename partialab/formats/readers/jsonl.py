@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from partialab.errors import DataError
-from partialab.formats import foreign
 from partialab.formats.native.parser import parse_record
+from partialab.formats.readers import prodigy
 from partialab.formats.records import json_values, objects
+from partialab.formats.records.offsets import has_offsets
 from partialab.formats.source import BadRecord, Source
 from partialab.labels.sentence import Record
+
+_TAG = re.compile(r"O|[BI](-.+)?")
 
 
 def recognises(source: Source) -> bool:
@@ -36,9 +40,13 @@ def read(source: Source) -> Iterator[Record | DataError]:
             return Record(data, line=line)
         if not isinstance(data, dict):
             raise BadRecord('each record must be an object, such as {"text": "The soup is hot."}')
-        if refusal := foreign.record_refusal(data):
-            # With another tool's labelled records skipped, its empty ones would mislead.
-            raise BadRecord(refusal) if native else source.error(line, refusal)
+        if "kind" not in data and (tool := _other_tool(data)):
+            cause = (
+                f"this record looks like {tool}'s, not a native one; put such records in a "
+                f"separate file, and use --format {tool.lower().replace(' ', '-')}"
+            )
+            # Skipping another tool's labelled records would leave only its empty ones.
+            raise BadRecord(cause) if native else source.error(line, cause)
         return parse_record(_renamed(data, renames) if renames else data, line, source)
 
     return objects.records(source, record)
@@ -51,3 +59,23 @@ def _renamed(data: dict[str, Any], renames: dict[str, str]) -> dict[str, Any]:
     if "labels" in renames.values() and isinstance(data.get("labels"), str):
         data["labels"] = [data["labels"]]
     return data
+
+
+def _other_tool(data: dict[str, Any]) -> str | None:
+    """The tool whose labels would be lost if ``data`` were read as a native record."""
+    if prodigy.is_example(data):
+        return "Prodigy"
+    if "text" not in data and "data" in data:
+        return "doccano" if isinstance(data["data"], str) else "Label Studio"
+    if "spans" in data:
+        return None
+    tokens = data.get("tokens")
+    for key, value in data.items():
+        if not isinstance(value, list) or key in ("tokens", "outside", "meta", "sentences"):
+            continue
+        if value and has_offsets(value[0]):
+            return "doccano"
+        one_each = isinstance(tokens, list) and len(tokens) == len(value)
+        if one_each and any(_TAG.fullmatch(str(item)) for item in value):
+            return "Hugging Face"
+    return None

@@ -13,7 +13,6 @@ from defusedxml import DefusedXmlException
 from defusedxml.expatreader import DefusedExpatParser
 
 from partialab.errors import DataError
-from partialab.formats.foreign import CONVERT
 from partialab.formats.limits import MAX_DEPTH
 from partialab.formats.records import offsets
 from partialab.formats.records.offsets import Mark
@@ -57,9 +56,8 @@ class _Collector(ContentHandler):
             cause = "this is a Label Studio labelling config, which holds no text or labels"
             raise self._source.error(None, f"{cause}; import the project's JSON export")
         if not self._open and element not in _ROOTS:
-            raise self._source.error(
-                self._line(), f"XML that starts with <{name}> is not SemEval or MAMS; {CONVERT}"
-            )
+            cause = f"XML that starts with <{name}> is not SemEval or MAMS"
+            raise self._source.error(self._line(), f"{cause}; convert it to JSON Lines or CoNLL")
         if element == "review":
             self._review = values.get("rid", values.get("id"))
         elif element == "sentence":

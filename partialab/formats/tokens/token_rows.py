@@ -11,7 +11,7 @@ from itertools import islice
 
 from partialab.errors import DataError
 from partialab.formats.native.parser import PREDICTED_NOTE
-from partialab.formats.source import Source
+from partialab.formats.source import HAS_NUL, Source
 from partialab.formats.tables.delimited import Row
 from partialab.formats.tokens import columns
 from partialab.formats.tokens.columns import Columns
@@ -153,7 +153,7 @@ def _fault(cells: list[str], layout: Columns) -> str | None:
         return "the token is empty or only whitespace; fill it in, or remove the line"
     line = "".join(cells)
     if "\0" in line:
-        return "the line holds a NUL character; remove it"
+        return HAS_NUL
     if "\n" in line or "\r" in line:
         return 'a cell runs over several lines; write a token that is a quote as """"'
     return None

@@ -13,8 +13,7 @@ from typing import Any, cast
 from sqlalchemy import Connection
 
 from partialab.errors import BadRecordsError, DataError, UsageError
-from partialab.formats.folders import files_of
-from partialab.formats.inputs import Frame, Input
+from partialab.formats.inputs import Frame, Input, files_of
 from partialab.formats.options import Reading
 from partialab.formats.reading import read_relabelled
 from partialab.formats.registry import input_format

@@ -14,7 +14,7 @@ from typing import Any, TextIO
 from partialab import executors, formats, outputs
 from partialab.atomic import new_file
 from partialab.formats import documents
-from partialab.formats.folders import with_partner
+from partialab.formats.inputs import with_partner
 from partialab.formats.notes import TextNote
 from partialab.formats.writers.jsonl import line
 from partialab.labels.annotation import Annotation
