@@ -1,4 +1,4 @@
-"""Folders that lie at the top of a checkout and inside the package in a wheel."""
+"""Data folders that are at the top of a checkout, but inside the package in a wheel."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 def bundled(name: str) -> Path:
-    """The folder ``name``, such as ``migrations``, wherever this installation keeps it."""
+    """The path of the folder ``name``, such as ``migrations``, in this installation."""
     package = Path(__file__).resolve().parent
     packed = package / "_bundled" / name
     return packed if packed.is_dir() else package.parent / name

@@ -1,4 +1,4 @@
-"""How library code tells its caller about long work without printing."""
+"""Progress reporting, which lets library code report on long tasks without printing."""
 
 from __future__ import annotations
 
@@ -14,15 +14,15 @@ class Progress:
 
     @contextmanager
     def task(self, description: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
-        """Open a piece of work and give a function that advances it by a number of units."""
+        """Start a task, and yield a function that advances it by a number of units."""
         yield lambda units: None
 
     def note(self, message: str) -> None:
-        """Pass on something that the user should know now."""
+        """Report something that the user should know now."""
         logger.info(message)
 
     def warn(self, message: str) -> None:
-        """Pass on something that the user should probably mend."""
+        """Report something that the user should probably fix."""
         logger.warning(message)
 
 

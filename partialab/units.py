@@ -1,4 +1,4 @@
-"""Amounts as people say them."""
+"""Durations and counts, formatted for messages."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 
 def duration(seconds: float) -> str:
-    """Such as ``40 s``, ``12 min`` or ``2.5 h``."""
+    """Format a duration, as in ``40 s``, ``12 min`` or ``2.5 h``."""
     if seconds < 90:
         return f"{seconds:.0f} s"
     if seconds < 600:
@@ -15,10 +15,10 @@ def duration(seconds: float) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    """Such as ``1 span`` or ``1,200 spans``."""
+    """Format a count with its noun, as in ``1 span`` or ``1,200 spans``."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def tally(counts: Mapping[str, int]) -> str:
-    """Such as ``3 full, 1 type``, leaving out what there is none of."""
+    """Format the counts that are not zero, as in ``3 full, 1 type``."""
     return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count) or "none"

@@ -1,1 +1,1 @@
-"""The label model that files, the store, Label Studio, training and simulation all speak."""
+"""The label data model, shared by file formats, the store, Label Studio and training."""

@@ -1,4 +1,4 @@
-"""What one source says about one sentence, in character offsets."""
+"""Annotations: what one source says about one sentence, in character offsets."""
 
 from __future__ import annotations
 
@@ -14,12 +14,12 @@ Kind = Literal["full", "segmentation", "type", "spans", "sentence"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
 Stretch = tuple[int, int]
-"""Unicode code point offsets into a text, end exclusive."""
+"""A ``(start, end)`` range of Unicode code point offsets into a text. The end is exclusive."""
 
 
 @dataclass(frozen=True)
 class Span:
-    """A stretch of text and what is known of its type. Only predictions have a ``score``."""
+    """A range of text and what is known about its type. Only predictions have a ``score``."""
 
     start: int
     end: int
@@ -29,7 +29,7 @@ class Span:
 
 @dataclass(frozen=True)
 class Annotation:
-    """One statement about a sentence, standing for the set of tag sequences that it allows.
+    """A full or partial label of a sentence. It stands for the tag sequences that it allows.
 
     ============== ==========================================================================
     ``full``         ``spans`` are all the spans
@@ -39,9 +39,9 @@ class Annotation:
     ``sentence``     exactly the types in ``labels`` occur
     ============== ==========================================================================
 
-    ``outside`` holds stretches without a span. With ``complete`` off, whatever is not mentioned
-    is unknown. Spans with the same offsets are alternatives: training allows any of them, and
-    scoring uses the first.
+    ``outside`` holds ranges that contain no span. If ``complete`` is false, any text that is not
+    mentioned is unknown. Spans with the same offsets are alternatives: training allows any of
+    them, and scoring uses the first.
     """
 
     kind: Kind
@@ -52,9 +52,9 @@ class Annotation:
     annotator: str | None = None
     seconds: float | None = None
     unasked: tuple[tuple[str, str], ...] = ()
-    """The ``(facet, type)`` pairs that came after this label, and of which it says nothing.
+    """The ``(facet, type)`` pairs that were added to the project after this label was made.
 
-    Whatever it left unmarked may hold a span of one of them. Its own spans stay as they are.
+    Any text that the label left unmarked may contain a span of these types.
     """
 
     def __post_init__(self) -> None:
@@ -62,18 +62,18 @@ class Annotation:
             object.__setattr__(self, "complete", False)
 
     def pairs(self) -> Iterator[tuple[str, str]]:
-        """Every ``(facet, type)`` that is mentioned."""
+        """Every ``(facet, type)`` that the annotation mentions."""
         for span in self.spans:
             yield from span.label
         for label in self.labels:
             yield from label
 
     def anonymous(self) -> Annotation:
-        """The same statement without its source."""
+        """A copy without the annotator and the time taken."""
         return replace(self, annotator=None, seconds=None)
 
     def relabelled(self, change: Callable[[Label], Label]) -> Annotation:
-        """The same statement with every label passed through ``change``."""
+        """A copy with every label passed through ``change``."""
         return replace(
             self,
             spans=tuple(replace(span, label=change(span.label)) for span in self.spans),
@@ -82,35 +82,35 @@ class Annotation:
         )
 
     def denying(self, pairs: Collection[tuple[str, str]]) -> Annotation:
-        """The same statement, as if ``pairs`` had been on offer when it was made."""
+        """A copy that rules out ``pairs``, as if the annotator could have chosen them."""
         unasked = tuple(pair for pair in self.unasked if pair not in pairs)
         return self if unasked == self.unasked else replace(self, unasked=unasked)
 
     def with_facets(self, facets: Collection[str]) -> Annotation:
-        """The same statement about ``facets`` only. The others become unknown."""
+        """A copy that keeps only ``facets``. The other facets become unknown."""
         kept = self.relabelled(lambda label: tuple(pair for pair in label if pair[0] in facets))
         return replace(kept, spans=tuple(dict.fromkeys(kept.spans)))
 
     def problem(self, text: str) -> str | None:
-        """Why this cannot be a statement about ``text``, or None if it can."""
+        """Why this annotation is not valid for ``text``, or None if it is valid."""
         for start, end in [*((span.start, span.end) for span in self.spans), *self.outside]:
             if not 0 <= start < end <= len(text):
                 return (
                     f"offsets {start}-{end} do not fit a text of {len(text)} characters; "
-                    "they count code points from 0, and the end is exclusive"
+                    "offsets count code points from 0, and the end is exclusive"
                 )
         outside = sorted(self.outside)
         reach = [0, *accumulate((end for _, end in outside), max)] if outside else []
         for span in self.spans:
             if text[span.start : span.end].isspace():
-                return f"the span {span.start}-{span.end} holds only whitespace; mend its offsets"
+                return f"the span {span.start}-{span.end} contains only whitespace; fix its offsets"
             if outside and reach[bisect_left(outside, (span.end, 0))] > span.start:
-                return f"the span {span.start}-{span.end} is also listed as outside; drop one"
+                return f"the span {span.start}-{span.end} overlaps an `outside` range; remove one"
         return None
 
 
 def first_labels(spans: Iterable[Span]) -> tuple[Span, ...]:
-    """One span for each pair of offsets, with the label that came first."""
+    """Keep the first span for each pair of offsets, and drop the alternatives."""
     first: dict[Stretch, Span] = {}
     for span in spans:
         first.setdefault((span.start, span.end), span)
@@ -127,7 +127,7 @@ def without_overlap(spans: Iterable[Span]) -> tuple[Span, ...]:
 
 
 def weakened(annotation: Annotation, kind: Kind) -> Annotation | None:
-    """Keep only what an annotation of ``kind`` would say. None if that is nothing."""
+    """Reduce an annotation to what one of ``kind`` would say. None if nothing is left."""
     if kind in (annotation.kind, "full"):
         return annotation
     if annotation.kind == "sentence":
@@ -143,7 +143,7 @@ def weakened(annotation: Annotation, kind: Kind) -> Annotation | None:
         return None
     if kind == "type":
         return replace(annotation, kind=kind)
-    # A span that lacks a facet could have any type of it, so then none is known to be absent.
+    # A span that lacks a facet could have any of its types, so no type is known to be absent.
     facets = {tuple(facet for facet, _ in span.label) for span in annotation.spans}
     complete = annotation.complete and len(facets) <= 1
     if not complete and not typed:

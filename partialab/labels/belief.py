@@ -1,4 +1,4 @@
-"""A model's view of one sentence, as plain arrays that a sampler can use without torch."""
+"""A model's output for one sentence, as NumPy arrays that a sampler can use without torch."""
 
 from __future__ import annotations
 
@@ -16,22 +16,22 @@ Floats = NDArray[np.float32]
 
 @dataclass(frozen=True, eq=False)
 class Belief:
-    """A distribution over a sentence's tag sequences."""
+    """A probability distribution over the tag sequences of a sentence."""
 
     path: list[int]
-    """The likeliest sequence."""
+    """The most likely tag sequence."""
 
     log_probability: float
-    """Of ``path``."""
+    """The log probability of ``path``."""
 
     entropy: float
-    """Of the whole distribution, in nats."""
+    """The entropy of the whole distribution, in nats."""
 
     marginals: Floats
-    """``[tokens, tags]``."""
+    """``[tokens, tags]``: the probability of each tag at each token."""
 
     states: Floats
-    """``[tokens, width]``: what the model computed the tags' scores from."""
+    """``[tokens, width]``: the hidden states from which the model computed the tag scores."""
 
     attention: tuple[Floats, Floats] | None = None
     """The sentence classifier's ``[types]`` and ``[tokens, types]`` scores, if there is one."""

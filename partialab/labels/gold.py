@@ -1,4 +1,4 @@
-"""Which records can serve as gold labels, and how predictions are compared with them."""
+"""Gold labels: which records can be used for evaluation, and scoring spans against them."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from partialab.labels.settle import settle
 
 @dataclass(frozen=True)
 class Gold:
-    """A sentence, tokenised without a look at its labels, and all its spans."""
+    """A sentence and all its spans. The sentence is tokenised without using the labels."""
 
     sentence: Sentence
     annotation: Annotation
@@ -22,7 +22,7 @@ class Gold:
 
 
 def gold_of(records: Iterable[Record], schema: Schema) -> list[Gold]:
-    """The records whose labels cover their whole text. A type-only stretch counts as one span."""
+    """The records whose labels cover their whole text. A type-only range counts as one span."""
     found = []
     for record in records:
         known = schema.extended(pair for each in record.annotations for pair in each.pairs())
@@ -50,7 +50,7 @@ def score_against(
 
 
 def _unjudged(span: Span, gold: Annotation) -> bool:
-    """Whether a span has a type that came after the gold label, where that label has no span."""
+    """Whether a span's type is newer than the gold label, and the label left that text unmarked."""
     return any(pair in gold.unasked for pair in span.label) and not any(
         span.start < other.end and other.start < span.end for other in gold.spans
     )

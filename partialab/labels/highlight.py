@@ -1,4 +1,4 @@
-"""A text with its spans marked, for a notebook or a terminal."""
+"""Text with highlighted spans, for a notebook or a terminal."""
 
 from __future__ import annotations
 
@@ -14,13 +14,13 @@ from partialab.printable import plain
 if TYPE_CHECKING:
     from rich.text import Text
 
-# Pale, under black text, so that they read on a light and on a dark theme.
+# Pale backgrounds under black text are readable in both light and dark themes.
 _COLOURS = ("#afd7ff", "#ffd787", "#d7afff", "#87d7d7", "#ffafd7", "#d7d787", "#ffaf87", "#afafff")
 _EXPECTED = {"positive": "#afd7af", "negative": "#ffafaf", "neutral": "#d0d0d0"}
 
 
 def as_html(text: str, spans: Iterable[Span]) -> str:
-    """A block in which each span shows its type, and on hover its score."""
+    """An HTML block in which each span shows its type, and its score on hover."""
     parts = []
     for piece, span in _pieces(text, spans):
         if span is None:
@@ -54,7 +54,7 @@ def as_rich(text: str, spans: Iterable[Span]) -> Text:
 
 
 def _pieces(text: str, spans: Iterable[Span]) -> Iterator[tuple[str, Span | None]]:
-    """The text in order, cut at the edges of spans that do not overlap."""
+    """Split the text at span boundaries. A span that overlaps an earlier one is skipped."""
     done = 0
     for span in sorted(spans, key=lambda each: each.start):
         if span.start >= done:
@@ -65,7 +65,7 @@ def _pieces(text: str, spans: Iterable[Span]) -> Iterator[tuple[str, Span | None
 
 
 def _colour(span: Span) -> str:
-    """The same for a type in every sentence and every run."""
+    """A type has the same colour in every sentence and every run."""
     usual = (_EXPECTED.get(name.lower()) for _, name in span.label)
     other = _COLOURS[zlib.crc32(label_name(span.label).encode()) % len(_COLOURS)]
     return next(filter(None, usual), other)

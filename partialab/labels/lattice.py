@@ -1,4 +1,4 @@
-"""Every label, however partial, becomes the set of tag sequences that it allows."""
+"""Lattices: the set of tag sequences that a sentence's full or partial labels allow."""
 
 from __future__ import annotations
 
@@ -14,16 +14,16 @@ from partialab.labels.tokens import Tokens, token_range
 
 @dataclass(frozen=True, eq=False)
 class Lattice:
-    """What the annotations of a sentence allow together."""
+    """The tag sequences that agree with all the annotations of a sentence."""
 
     allowed: Mask
-    """``[tokens, tags]``. Every tag that is left lies on a legal path."""
+    """``[tokens, tags]``. Every allowed tag lies on a legal path."""
 
     required: tuple[Mask, ...] = ()
-    """``[tags]`` masks. A path must use a tag from each, somewhere."""
+    """``[tags]`` masks. A path must use a tag from each mask at least once."""
 
     parts: frozenset[int] = frozenset()
-    """The parts of a tag (0 for segmentation, then the facets) that were labelled outright."""
+    """The parts of a tag (0 for segmentation, then the facets) that were labelled directly."""
 
     @property
     def conflict(self) -> bool:
@@ -59,7 +59,7 @@ def lattice_of(sentence: Sentence, tags: TagSet) -> Lattice:
 
 
 def _reconciled_by_new_types(sentence: Sentence, tags: TagSet) -> bool:
-    """Whether the annotations could agree only on a type that none of their makers knew."""
+    """Whether the annotations agree only through a type that was added after all of them."""
     if len(sentence.annotations) < 2:
         return False
     unknown = set.intersection(*(set(each.unasked) for each in sentence.annotations))
@@ -68,7 +68,7 @@ def _reconciled_by_new_types(sentence: Sentence, tags: TagSet) -> bool:
 
 
 def unasked_labels(annotation: Annotation, tags: TagSet) -> Mask:
-    """``[labels]``: the labels with a type of which ``annotation`` says nothing."""
+    """``[labels]``: the labels with a type that was added after ``annotation`` was made."""
     labels = np.zeros(len(tags.labels), dtype=bool)
     for pair in annotation.unasked:
         if pair[0] in tags.schema.names:
@@ -101,7 +101,7 @@ def _token_mask(annotation: Annotation, tokens: Tokens, tags: TagSet) -> Mask:
     for span in annotation.spans:
         place = token_range(tokens, span.start, span.end)
         choices[place] = tags.matching(span.label) | choices.get(place, False)
-    # A chain holds no overlap, so the longer of two overlapping spans stands for both.
+    # A tag sequence cannot represent overlapping spans, so only the longer one is kept.
     for first, last in sorted(choices, key=lambda place: place[0] - place[1]):
         if first == last or not outside[first:last].all():
             continue

@@ -1,4 +1,4 @@
-"""Types at two levels, without boundaries: which occur in a sentence, and on which tokens."""
+"""Sentence-level and token-level types, which ignore span boundaries, and their scores."""
 
 from __future__ import annotations
 
@@ -21,17 +21,17 @@ from partialab.labels.tags import TagSet
 
 @dataclass(frozen=True, eq=False)
 class Levels:
-    """What labels say of each type of a schema: 1 for present, 0 for absent, NaN for unknown."""
+    """What the labels say about each type: 1 for present, 0 for absent, NaN for unknown."""
 
     sentence: NDArray[np.float32]
-    """``[types]``."""
+    """``[types]``: whether each type occurs in the sentence."""
 
     tokens: NDArray[np.float32]
     """``[tokens, types]``. A sentence label leaves these unknown, as in Rei & Søgaard 2019."""
 
     @classmethod
     def of(cls, sentence: Sentence, tags: TagSet) -> Levels:
-        """Labels that contradict each other say nothing."""
+        """The levels of a sentence. If its labels conflict, everything is unknown."""
         marks = tuple(each for each in sentence.annotations if each.kind != "sentence")
         whole = lattice_of(sentence, tags)
         marked = lattice_of(replace(sentence, annotations=marks), tags)
@@ -53,7 +53,7 @@ class Levels:
 def score_predictions(
     gold: Sequence[Gold], predictions: Sequence[Prediction], schema: Schema, facets: Collection[str]
 ) -> Scores:
-    """Scores for spans, sentences and tokens. A sentence label counts for sentences alone."""
+    """Score spans, sentences and tokens. A sentence label counts only at sentence level."""
     marked = [at for at, each in enumerate(gold) if each.annotation.kind != "sentence"]
     spans = score_against(
         [gold[at] for at in marked], (predictions[at].spans for at in marked), facets
@@ -73,7 +73,7 @@ def _score_levels(
     schema: Schema,
     facets: Collection[str],
 ) -> tuple[Counts, Counts]:
-    """Micro-averaged counts for sentences and for tokens, over all that the labels decide."""
+    """Micro-averaged sentence and token counts, wherever the gold labels are known."""
     tags = TagSet(Schema(tuple(facet for facet in schema.facets if facet.name in facets)))
     column = {pair: index for index, pair in enumerate(tags.schema.pairs())}
     totals = Counter[str](), Counter[str]()

@@ -1,4 +1,4 @@
-"""Exact-span scores."""
+"""Precision, recall and F1 for exact span matches."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Counts:
-    """Spans that were right, predicted and in the gold labels. A ratio over nothing is 0."""
+    """The numbers of correct, predicted and gold spans. A ratio with a zero denominator is 0."""
 
     correct: int = 0
     predicted: int = 0
@@ -37,7 +37,7 @@ class Counts:
         return 2 * self.correct / (self.predicted + self.gold) if self.correct else 0.0
 
     def as_dict(self) -> dict[str, float]:
-        """The three ratios, and ``support``: the number of gold spans."""
+        """Precision, recall, F1 and ``support``, which is the number of gold spans."""
         ratios = {"precision": self.precision, "recall": self.recall, "f1": self.f1}
         return {**ratios, "support": self.gold}
 
@@ -49,7 +49,7 @@ class Comparison:
     gold: Sequence[Span]
     predicted: Sequence[Span]
     typed: bool = True
-    """Off if the gold spans have no types, so that only segmentation can be scored."""
+    """False if the gold spans have no types, so that only segmentation can be scored."""
 
     group: object = None
     """Sentences of one group, such as a document, are resampled together for the interval."""
@@ -57,21 +57,21 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Scores:
-    """Micro-averaged scores, as seqeval's strict mode gives them."""
+    """Micro-averaged scores, which match those of seqeval's strict mode."""
 
     spans: Counts
     segmentation: Counts
     per_type: dict[str, Counts]
     sentences: int
     untyped: int = 0
-    """Those of the sentences that count for segmentation only."""
+    """How many of the sentences count for segmentation only."""
 
     groups: tuple[Counts, ...] = field(default=(), repr=False)
     sentence_level: Counts = Counts()
-    """Of the types that occur in each sentence."""
+    """The counts for the types that occur in each sentence."""
 
     token_level: Counts = Counts()
-    """Of the types of each token, whatever its span's boundaries."""
+    """The counts for the type of each token, ignoring span boundaries."""
 
     @property
     def f1(self) -> float:
@@ -132,7 +132,7 @@ class Scores:
 
 
 def score(comparisons: Iterable[Comparison]) -> Scores:
-    """A span is right if its offsets and its whole label are. A repeated span counts once."""
+    """A span is correct if its offsets and its whole label match. A repeated span counts once."""
     by_type: dict[str, Counter[str]] = {}
     by_group: dict[object, Counter[str]] = {}
     boundaries: Counter[str] = Counter()

@@ -1,4 +1,4 @@
-"""A prediction: spans, and the sentence's labels with the tokens that explain them."""
+"""Predicted spans and sentence labels, and their conversion to and from pandas frames."""
 
 from __future__ import annotations
 
@@ -21,10 +21,13 @@ if TYPE_CHECKING:
     from rich.console import Group
     from rich.text import Text
 
+_COLUMNS = ("text", "start", "end", "span", "score")
+_MAX_SHOWN = 50
+
 
 @dataclass(frozen=True)
 class Evidence:
-    """One label of a sentence. It and each of its ``tokens`` have a score from 0 to 1."""
+    """A sentence label and the tokens that support it. Each has a score from 0 to 1."""
 
     label: Label
     score: float
@@ -33,16 +36,16 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Prediction:
-    """The spans found in a text, each with a ``score`` from 0 to 1, and the text's own labels."""
+    """The spans found in a text, each with a ``score`` from 0 to 1, and its sentence labels."""
 
     text: str
     spans: tuple[Span, ...]
     evidence: tuple[Evidence, ...] = ()
-    """From the sentence classifier if the model has one, and else from the spans."""
+    """It comes from the sentence classifier if the model has one, or else from the spans."""
 
     @property
     def labels(self) -> tuple[Label, ...]:
-        """The sentence's labels, each once."""
+        """The distinct labels of the sentence."""
         return tuple(each.label for each in self.evidence)
 
     def _repr_html_(self) -> str:
@@ -53,7 +56,7 @@ class Prediction:
 
 
 def evidence_from_spans(spans: Iterable[Span], tokens: Tokens) -> tuple[Evidence, ...]:
-    """Each label that a span has, explained by the tokens of its spans."""
+    """Each label that occurs in ``spans``, supported by the tokens of its spans."""
     found: dict[Label, list[Span]] = {}
     for span in spans:
         inside = (Span(a, b, score=span.score) for a, b in tokens if span.start <= a < span.end)
@@ -68,7 +71,7 @@ def evidence_from_spans(spans: Iterable[Span], tokens: Tokens) -> tuple[Evidence
 def evidence_from_attention(
     sentence: NDArray[np.float32], scores: NDArray[np.float32], tokens: Tokens, schema: Schema
 ) -> tuple[Evidence, ...]:
-    """Each type that scores over a half, explained by the tokens that do, or else the best one.
+    """Each type that scores above 0.5, supported by the tokens that do, or else by the best one.
 
     ``sentence`` is ``[types]`` and ``scores`` is ``[tokens, types]``.
     """
@@ -76,45 +79,35 @@ def evidence_from_attention(
     for pair, score, column in zip(schema.pairs(), sentence.tolist(), scores.T, strict=True):
         if score > 0.5:
             chosen = np.flatnonzero(column >= min(column.max(), 0.5))
-            spans = (
-                Span(start, end, score=round(float(column[at]), 4))
-                for at in chosen
-                for start, end in [tokens[at]]
-            )
+            spans = (Span(*tokens[at], score=round(float(column[at]), 4)) for at in chosen)
             found.append(Evidence((pair,), round(score, 4), tuple(spans)))
     return tuple(found)
 
 
-_COLUMNS = ("text", "start", "end", "span", "score")
-
-
 def is_pandas(value: object) -> bool:
-    """Whether this is a frame or a series. Asking does not import pandas."""
+    """Whether ``value`` is a frame or a series. The check does not import pandas."""
     pandas = sys.modules.get("pandas")
     return pandas is not None and isinstance(value, pandas.DataFrame | pandas.Series)
 
 
 def texts_of(given: Any) -> tuple[list[str], list[Hashable]]:
-    """The texts of a string, an iterable, a series or a frame's ``text`` column, and their keys."""
+    """The texts in a string, iterable, series or frame's ``text`` column, and their index."""
     if is_pandas(given) and given.ndim == 2:
         if "text" not in given.columns:
-            raise UsageError("The frame has no column `text`. Pass the column that holds it.")
+            raise UsageError("The frame has no `text` column. Pass the column with the text.")
         given = given["text"]
     texts = [given] if isinstance(given, str) else list(given)
     keys: list[Hashable] = list(given.index if is_pandas(given) else range(len(texts)))
     for key, text in zip(keys, texts, strict=True):
         if not isinstance(text, str):
-            raise UsageError(f"Item {key!r} is {text!r:.40}, not a text. Drop it or fill it in.")
+            raise UsageError(f"Item {key!r} is {text!r:.40}, not a string. Drop it or fill it in.")
     return texts, keys
 
 
 def spans_frame(
     rows: Iterable[tuple[Hashable, str, Iterable[Span]]], facets: Sequence[str]
 ) -> DataFrame:
-    """A row for each span, under its text's key, with a column for each facet.
-
-    ``rows`` holds each text's key, the text and its spans.
-    """
+    """A frame with a row for each span in ``(index, text, spans)``, and a column for each facet."""
     import pandas
 
     found = [(key, text, span) for key, text, spans in rows for span in spans]
@@ -127,29 +120,26 @@ def spans_frame(
     return pandas.DataFrame(cells, pandas.Index([key for key, _, _ in found]), columns)
 
 
-_SHOWN = 50
-
-
 class Predictions(list[Prediction]):
-    """A list that shows as highlighted text in a notebook or under ``rich.print``."""
+    """A list that displays as highlighted text in a notebook or with ``rich.print``."""
 
     def __init__(
         self, items: Iterable[Prediction], keys: Sequence[Hashable], facets: Sequence[str]
     ) -> None:
         super().__init__(items)
-        # Tied to each item, so that the keys still fit after the list is sorted.
+        # Each key is paired with its item, so that it is still right after the list is sorted.
         self._keys = [(item, key) for item, key in zip(self, keys, strict=True)]
         self._facets = facets
 
     def to_frame(self) -> DataFrame:
-        """A row for each span. The index is that of the texts, so it joins onto their frame."""
+        """A row for each span, with the index of its text, so that it joins onto the input."""
         keys = {id(item): key for item, key in self._keys}
         rows = ((keys.get(id(each)), each.text, each.spans) for each in self)
         return spans_frame(rows, self._facets)
 
     def _repr_html_(self) -> str:
-        rest = f"<p>and {len(self) - _SHOWN:,} more</p>" if len(self) > _SHOWN else ""
-        return "".join(each._repr_html_() for each in self[:_SHOWN]) + rest
+        rest = f"<p>and {len(self) - _MAX_SHOWN:,} more</p>" if len(self) > _MAX_SHOWN else ""
+        return "".join(each._repr_html_() for each in self[:_MAX_SHOWN]) + rest
 
     def __rich__(self) -> Group:
         from rich.console import Group

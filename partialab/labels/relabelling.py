@@ -1,4 +1,4 @@
-"""Bringing the label names of a file into line with those of a task."""
+"""Mapping the label names in a file to the facets and types of a task."""
 
 from __future__ import annotations
 
@@ -11,52 +11,42 @@ from partialab.labels.schema import UNNAMED, Label, Schema
 
 
 class LabelError(PartialabError):
-    """A label cannot be given a facet. The message is the cause and the way out."""
+    """A label does not fit the task's facets or types. The reader adds the file and line."""
 
 
 @dataclass
 class Relabelling:
-    """Renames types, drops facets, and matches a nameless facet with a named one.
+    """Renames types, drops facets, and matches an unnamed facet with a named one.
 
-    A type renamed to the empty string becomes unknown.
+    A type that is renamed to the empty string becomes unknown.
     """
 
     schema: Schema = field(default_factory=Schema)
     facets: Sequence[str] | None = None
     renames: Mapping[str, str] = field(default_factory=dict)
     seen: dict[tuple[str, str], None] = field(default_factory=dict)
-    """Every ``(facet, type)`` that the files held, before any change."""
-
-    _done: dict[Label, Label] = field(default_factory=dict, init=False, repr=False)
-    _done_for: Schema | None = field(default=None, init=False, repr=False)
+    """Every ``(facet, type)`` that was in the files, before any change."""
 
     def apply(self, annotation: Annotation) -> Annotation:
-        """The annotation in the task's names."""
-        labels = [span.label for span in annotation.spans]
-        same = not (annotation.labels or annotation.unasked) and labels == [
-            *map(self._label, labels)
-        ]
-        if same and len({span.start for span in annotation.spans}) == len(labels):
+        """The annotation with the task's facet and type names."""
+        # Most annotations need no change, and copying them would slow an import by a fifth.
+        spans = annotation.spans
+        simple = not (annotation.labels or annotation.unasked)
+        distinct = len({span.start for span in spans}) == len(spans)
+        if simple and distinct and all(self._renamed(s.label) == s.label for s in spans):
             return annotation
-        changed = annotation.relabelled(self._label)
+        changed = annotation.relabelled(self._renamed)
         return replace(changed, spans=tuple(dict.fromkeys(changed.spans)))
 
     def check_facets(self) -> None:
-        """Refuse, once the files are read, a wanted facet that none of their labels had."""
+        """After reading the files, fail if a requested facet is in none of their labels."""
         held = {facet for facet, _ in self.seen}
         missing = [name for name in self.facets or () if name not in held]
         if held and missing and UNNAMED not in held:
             raise PartialabError(
                 f"No label has the facet {missing[0]!r}. "
-                f"Give --facets some of {', '.join(sorted(held))}."
+                f"Choose --facets from {', '.join(sorted(held))}."
             )
-
-    def _label(self, label: Label) -> Label:
-        if self._done_for is not self.schema:
-            self._done, self._done_for = {}, self.schema
-        if label not in self._done:
-            self._done[label] = self._renamed(label)
-        return self._done[label]
 
     def _renamed(self, label: Label) -> Label:
         self.seen.update(dict.fromkeys(label))
@@ -67,23 +57,23 @@ class Relabelling:
             return tuple(sorted(pairs))
         if len(pairs) > 1:
             raise LabelError(
-                f"the label has the facets {', '.join(facet for facet, _ in pairs)}, and the task "
-                "has one; say which to keep with --facets NAME"
+                f"the label has the facets {', '.join(facet for facet, _ in pairs)}, but the task "
+                "has only one; choose which to keep with --facets NAME"
             )
         return tuple((UNNAMED, name) for _, name in pairs)
 
     def _facet(self, facet: str, name: str) -> str:
         if facet != UNNAMED:
             return facet
-        homes = [each.name for each in self.schema.facets if name in each.types]
-        if len(homes) == 1 and len(self.schema.facets) > 1:
-            return homes[0]
+        owners = [each.name for each in self.schema.facets if name in each.types]
+        if len(owners) == 1 and len(self.schema.facets) > 1:
+            return owners[0]
         for names in (self.facets or (), self.schema.names):
             if len(names) == 1:
                 return names[0]
         if self.schema.facets and UNNAMED not in self.schema.names:
             raise LabelError(
                 f"the label {name!r} could belong to any of the facets "
-                f"{', '.join(self.schema.names)}; say which with --facets NAME"
+                f"{', '.join(self.schema.names)}; choose one with --facets NAME"
             )
         return facet

@@ -1,4 +1,4 @@
-"""Facets, their types, and the labels made of them."""
+"""The label schema: facets, their types, and the labels made of them."""
 
 from __future__ import annotations
 
@@ -6,14 +6,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 Label = tuple[tuple[str, str], ...]
-"""``(facet, type)`` pairs sorted by facet. A facet left out is unknown, so ``()`` is no type."""
+"""``(facet, type)`` pairs sorted by facet. A missing facet is unknown, so ``()`` is untyped."""
 
 UNNAMED = "label"
-"""The facet of a label that was written as a bare string."""
+"""The facet of a label that was written as a plain string."""
 
 
 def make_label(value: str | Mapping[str, str] | None) -> Label:
-    """Turn a bare type name, or a mapping of facet to type, into a label."""
+    """Turn a type name, or a mapping of facet to type, into a label."""
     if value is None:
         return ()
     if isinstance(value, str):
@@ -22,13 +22,13 @@ def make_label(value: str | Mapping[str, str] | None) -> Label:
 
 
 def label_name(label: Label) -> str:
-    """Name a label for people: its types in the order of their facets' names."""
+    """A label's display name: its types, ordered by facet name and joined with slashes."""
     return "/".join(name for _, name in label) or "span"
 
 
 @dataclass(frozen=True)
 class Facet:
-    """One thing that is said about a span, such as its polarity, and the possible answers."""
+    """One attribute of a span, such as its polarity, and the types that it can take."""
 
     name: str
     types: tuple[str, ...]
@@ -36,13 +36,13 @@ class Facet:
 
 @dataclass(frozen=True)
 class Schema:
-    """The facets of a task. With none, the task is only to find spans."""
+    """The facets of a task. If there are none, the task is only to find spans."""
 
     facets: tuple[Facet, ...] = ()
 
     @classmethod
     def of(cls, facets: Mapping[str, Sequence[str]]) -> Schema:
-        """Build a schema from a mapping of facet name to types. Facets without types drop out."""
+        """Build a schema from a mapping of facet name to types. Empty facets are dropped."""
         return cls(
             tuple(
                 Facet(name, tuple(dict.fromkeys(types))) for name, types in facets.items() if types

@@ -1,4 +1,4 @@
-"""A text as it occurs in a file, and as the model and the sampler see it."""
+"""Records, which are texts as they occur in files, and sentences, which a model works on."""
 
 from __future__ import annotations
 
@@ -12,20 +12,20 @@ from partialab.labels.tokens import Tokens, split_at
 
 Split = Literal["pool", "dev", "test", "transfer"]
 SPLITS: tuple[Split, ...] = get_args(Split)
-"""``transfer`` is text of another task: never asked about or scored, and it trains only the
-modules of the facets that it has labels of."""
+"""``transfer`` is text from another task. It is never asked about or scored, and it trains only
+the modules of the facets that it has labels for."""
 
 
 class Piece(NamedTuple):
-    """How a sentence lay in the longer text that it was cut from, which ``whole`` names."""
+    """Where a sentence was in the longer text, named by ``whole``, that it was split from."""
 
     whole: str
     start: int
     before: str
-    """The whitespace since the last sentence."""
+    """The whitespace between the previous sentence and this one."""
 
     after: str | None = None
-    """The whitespace that ends the text. None for all but its last sentence."""
+    """The whitespace at the end of the text. It is None for all but the last sentence."""
 
 
 class Part(NamedTuple):
@@ -38,11 +38,11 @@ class Part(NamedTuple):
 
 @dataclass(frozen=True)
 class Record:
-    """One occurrence of a text: what readers give and writers take.
+    """One occurrence of a text, as readers return it and writers take it.
 
     ``tokens`` is set only if the source came tokenised. ``offset`` is where the text starts in
-    its ``document``. ``extra`` holds keys of a native record that partialab does not use, so
-    that they survive a round trip. ``line`` is for messages.
+    its ``document``. ``extra`` holds the keys of a native record that partialab does not use, so
+    that they survive a round trip. ``line`` is used in error messages.
     """
 
     text: str
@@ -60,15 +60,15 @@ class Record:
     """The sentences, if this is a longer text."""
 
     predicted: Annotation | None = None
-    """All the spans according to a model. It is written out, but never stored."""
+    """All the spans according to a model. They are written to files, but never stored."""
 
     fingerprint: str | None = field(default=None, compare=False)
-    """A name for the document's content, where ``document`` is only made from a file's name."""
+    """A hash of the document's content, if ``document`` was only derived from a file name."""
 
 
 @dataclass(frozen=True)
 class Sentence:
-    """A distinct text with its tokens and all that is known about it."""
+    """A distinct text with its tokens and all of its annotations."""
 
     text: str
     tokens: Tokens
@@ -82,8 +82,8 @@ class Sentence:
     ) -> Sentence:
         """Tokenise ``text`` unless ``tokens`` are given, then split the tokens that a span cuts.
 
-        Pass no annotations for text that will be scored: the cuts would give boundaries away.
-        The tokenizer is the one in force: see :mod:`partialab.labels.tokenizers`.
+        Pass no annotations for text that will be scored: the splits would reveal gold boundaries.
+        It uses the active tokenizer: see :mod:`partialab.labels.tokenizers`.
         """
         cuts = (
             offset
@@ -95,5 +95,5 @@ class Sentence:
 
 
 def quoted(text: str, width: int = 60) -> str:
-    """The start of a text, quoted, for naming a sentence in a message."""
+    """The start of a text in quotes, to identify a sentence in a message."""
     return repr(text if len(text) <= width else text[: width - 3] + "...")

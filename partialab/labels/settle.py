@@ -1,4 +1,4 @@
-"""One annotation that says what several say together."""
+"""Combining several annotations of a sentence into one, and detecting conflicts between them."""
 
 from __future__ import annotations
 
@@ -35,9 +35,9 @@ def in_conflict(
 def settle(
     text: str, annotations: Sequence[Annotation], schema: Schema, tokens: Tokens | None = None
 ) -> Annotation | None:
-    """The most that a single annotation can say of what ``annotations`` establish.
+    """Combine ``annotations`` into one annotation that keeps as much information as it can.
 
-    It never says more than they do. None if they establish nothing or are in conflict.
+    It never says more than they do. The result is None if they say nothing or are in conflict.
     """
     distinct = _distinct(annotations)
     if len(distinct) <= 1:
@@ -46,8 +46,8 @@ def settle(
     lattice = lattice_of(sentence, tags)
     if lattice.conflict:
         return None
-    # A token that is outside but for the types that a label says nothing of counts as outside,
-    # and the result then says nothing of those types either.
+    # A token that could only be in a span of a type that was added later counts as outside. The
+    # result then leaves those types unknown too.
     unasked = tuple(dict.fromkeys(pair for each in distinct for pair in each.unasked))
     new = tags.tags_of(unasked_labels(Annotation("spans", unasked=unasked), tags))
     allowed = lattice.allowed.copy()
@@ -59,7 +59,7 @@ def settle(
 
 
 def _stated(allowed: Mask, sentence: Sentence, tags: TagSet) -> Annotation | None:
-    """The most that an annotation can say of a ``[tokens, tags]`` mask."""
+    """The most informative annotation that follows from a ``[tokens, tags]`` mask."""
     positions = allowed @ tags.membership(0)
     # [tokens]: the segmentation tag where only one is possible (O is -1), else -2
     known = np.where(positions.sum(axis=1) == 1, positions.argmax(axis=1) - 1, -2)
@@ -89,7 +89,7 @@ def _distinct(annotations: Sequence[Annotation]) -> tuple[Annotation, ...]:
 
 
 def _shared_types(row: Mask, tags: TagSet) -> Label:
-    """The types on which all the labels that a token may have agree."""
+    """The types that all the possible labels of a token have in common."""
     possible = [set(tags.labels[i]) for i in np.flatnonzero(row[1:].reshape(-1, 4).any(axis=1))]
     return tuple(sorted(set.intersection(*possible))) if possible else ()
 
@@ -108,7 +108,7 @@ def _known_spans(known: list[int], labels: list[Label], tokens: Tokens) -> tuple
 
 
 def _runs(values: list[_T], sentence: Sentence) -> list[tuple[Stretch, _T]]:
-    """The stretches over which a value per token stays the same."""
+    """The character ranges over which a per-token value stays the same."""
     runs = []
     for value, group in groupby(zip(values, sentence.tokens, strict=True), key=lambda p: p[0]):
         tokens = [token for _, token in group]

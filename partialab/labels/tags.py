@@ -29,7 +29,7 @@ class TagSet:
         count = math.prod(len(facet.types) for facet in schema.facets)
         if count > MAX_LABELS:
             raise PartialabError(
-                f"The facets combine into {count} labels, and the limit is {MAX_LABELS}. "
+                f"The facets combine into {count} labels, but the limit is {MAX_LABELS}. "
                 "Merge types with --map, or keep fewer facets with --facets."
             )
         self.schema = schema
@@ -44,9 +44,9 @@ class TagSet:
         self._matching: dict[Label, Mask] = {}
 
     def matching(self, label: Label) -> Mask:
-        """``[labels]``: which labels agree with one that may leave facets out.
+        """``[labels]``: which labels agree with ``label``, which may leave out some facets.
 
-        Facets that the schema lacks are ignored.
+        Facets that are not in the schema are ignored.
         """
         if label not in self._matching:
             wanted = {pair for pair in label if pair[0] in self.schema.names}

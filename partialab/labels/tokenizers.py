@@ -1,7 +1,7 @@
-"""Tokenizers by name, and which one is in force.
+"""The tokenizer registry, and the choice of the active tokenizer.
 
-Tokens are derived wherever a text is met, from the store to the writers, and all those places
-must agree. So the choice is a context, like ``decimal``'s, which a project and a tagger enter.
+The store, the model and the writers all derive tokens from text, and they must agree. So the choice
+is a context, like that of ``decimal``, which a project or a tagger enters.
 """
 
 from __future__ import annotations
@@ -20,11 +20,11 @@ from partialab.plugins import Registry
 DEFAULT_TOKENIZER = "default"
 
 _WORD = re.compile(r"\S+")
-_IN_FORCE = ContextVar("tokenizer", default=DEFAULT_TOKENIZER)
+_ACTIVE = ContextVar("tokenizer", default=DEFAULT_TOKENIZER)
 
 
 class Tokenizer(Protocol):
-    """Gives the offsets of a text's tokens, in order. Only whitespace may be left out.
+    """Returns the offsets of a text's tokens, in order. Only whitespace may be left out.
 
     ``argument`` is what follows the colon in ``NAME:ARGUMENT``, such as a language.
     """
@@ -36,42 +36,42 @@ TOKENIZERS: Registry[Tokenizer] = Registry("tokenizer")
 
 
 def default(text: str, argument: str) -> Tokens:
-    """Words, numbers, links and single marks."""
-    _refuse(argument)
+    """Split text into words, numbers, URLs and punctuation."""
+    _reject_argument(argument)
     return tokenize(text)
 
 
 def whitespace(text: str, argument: str) -> Tokens:
-    """For text that is already tokenised."""
-    _refuse(argument)
+    """Split at whitespace, for text that is already tokenised."""
+    _reject_argument(argument)
     return tuple(match.span() for match in _WORD.finditer(text))
 
 
 @contextmanager
 def tokenizing(tokenizer: str) -> Iterator[None]:
     """Use ``NAME`` or ``NAME:ARGUMENT`` inside this block. It is loaded when first needed."""
-    before = _IN_FORCE.set(tokenizer)
+    before = _ACTIVE.set(tokenizer)
     try:
         yield
     finally:
-        _IN_FORCE.reset(before)
+        _ACTIVE.reset(before)
 
 
 def in_force() -> str:
-    """The name of the tokenizer that :func:`tokens_of` uses now."""
-    return _IN_FORCE.get()
+    """The name of the active tokenizer, which :func:`tokens_of` uses."""
+    return _ACTIVE.get()
 
 
 def check_tokenizer(tokenizer: str) -> None:
-    """Raise now what its first use would."""
+    """Load and try a tokenizer, so that any error is raised now instead of at its first use."""
     with tokenizing(tokenizer):
         tokens_of("A test.")
 
 
 def tokens_of(text: str) -> Tokens:
-    """The tokens of ``text`` under the tokenizer in force, with no whitespace at their ends."""
-    tokenizer = _IN_FORCE.get()
-    if tokenizer == DEFAULT_TOKENIZER:  # it needs no checking, and is called millions of times
+    """Tokenise ``text`` with the active tokenizer, and strip whitespace from the tokens."""
+    tokenizer = _ACTIVE.get()
+    if tokenizer == DEFAULT_TOKENIZER:  # it needs no checks, and runs millions of times
         return tokenize(text)
     name, _, argument = tokenizer.partition(":")
     tokens, reached = [], 0
@@ -87,6 +87,6 @@ def tokens_of(text: str) -> Tokens:
     return tuple(tokens)
 
 
-def _refuse(argument: str) -> None:
+def _reject_argument(argument: str) -> None:
     if argument:
         raise UsageError(f"This tokenizer takes no argument. Remove ':{argument}' from its name.")

@@ -1,4 +1,4 @@
-"""Tokens are offsets derived from the text, so a new tokenizer never invalidates a label."""
+"""Tokens are offsets derived from the text, so changing the tokenizer never breaks a label."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ _TOKEN = regex.compile(
 
 
 def tokenize(text: str) -> Tokens:
-    """Split ``text`` into words, numbers, links and single marks. Whitespace is in no token."""
+    """Split ``text`` into words, numbers, URLs and punctuation. Whitespace is left out."""
     return tuple(match.span() for match in _TOKEN.finditer(text))
 
 
@@ -43,7 +43,7 @@ def cuts_word(text: str, offset: int) -> bool:
 
 
 def split_at(tokens: Tokens, offsets: Iterable[int]) -> Tokens:
-    """Cut every token that has one of ``offsets`` strictly inside it."""
+    """Split every token that has one of ``offsets`` strictly inside it."""
     cuts = sorted(set(offsets))
     if not cuts:
         return tokens
@@ -55,12 +55,12 @@ def split_at(tokens: Tokens, offsets: Iterable[int]) -> Tokens:
 
 
 def token_range(tokens: Sequence[Stretch], start: int, end: int) -> tuple[int, int]:
-    """The tokens that ``start:end`` touches, as indices with the end exclusive. May be empty."""
+    """The indices of the tokens that overlap ``start:end``, end exclusive. It may be empty."""
     first = bisect_right(tokens, start, key=lambda token: token[1])
     return first, max(first, bisect_left(tokens, end, key=lambda token: token[0]))
 
 
 def snap(tokens: Sequence[Stretch], start: int, end: int) -> Stretch | None:
-    """Widen a stretch to whole tokens and trim its whitespace. None if it touches no token."""
+    """Expand a range to whole tokens and trim its whitespace. None if it overlaps no token."""
     first, last = token_range(tokens, start, end)
     return (tokens[first][0], tokens[last - 1][1]) if first < last else None

@@ -1,1 +1,1 @@
-"""The database. docs/architecture.md describes its tables."""
+"""The database. Its tables are defined in tables.py."""

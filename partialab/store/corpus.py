@@ -1,4 +1,4 @@
-"""Reading sentences, occurrences and their labels back."""
+"""Queries that read sentences, their occurrences and their labels."""
 
 from __future__ import annotations
 
@@ -24,13 +24,13 @@ _SCORED = select(occurrences.c.sentence_id).where(occurrences.c.split.in_(["dev"
 _TRANSFER = select(occurrences.c.sentence_id).where(occurrences.c.split == "transfer")
 _OTHER_SPLITS = [split for split in SPLITS if split != "pool"]
 TRAINABLE = sentences.c.id.not_in(union(_SCORED, _HOLDOUT, _TRANSFER))
-"""Sentences that may be trained on and asked about: of this task, and in no score."""
+"""The sentences that can be trained on and asked about: not dev, test, held-out or transfer."""
 
 LABELLED = sentences.c.id.in_(select(annotation_rows.c.sentence_id).where(LIVE))
 
 
 def trainable_ids(connection: Connection, *, labelled: bool) -> list[int]:
-    """The trainable sentences with a label, in the order of their first, or those with none."""
+    """The labelled trainable sentences, ordered by their first label, or the unlabelled ones."""
     if labelled:
         query = select(sentences.c.id).join(annotation_rows).where(TRAINABLE, LIVE)
         query = query.group_by(sentences.c.id).order_by(func.min(annotation_rows.c.id))
@@ -40,17 +40,17 @@ def trainable_ids(connection: Connection, *, labelled: bool) -> list[int]:
 
 
 def transfer_ids(connection: Connection) -> list[int]:
-    """The labelled sentences of other tasks, but for any that a score depends on."""
+    """The labelled sentences from other tasks, except those that are used for evaluation."""
     unscored = sentences.c.id.not_in(union(_SCORED, _HOLDOUT))
     query = select(sentences.c.id).where(sentences.c.id.in_(_TRANSFER), unscored, LABELLED)
     return list(connection.scalars(query.order_by(sentences.c.id)))
 
 
 def load_sentences(connection: Connection, ids: Iterable[int]) -> dict[int, Sentence]:
-    """Sentences with the labels that stand, to learn from, in the order of ``ids``.
+    """Sentences with their current labels, for training, in the order of ``ids``.
 
-    A new type counts as denied until one of these sentences has it. With no example, nothing
-    would tell it from O, and a model would find it everywhere.
+    A newly added type counts as absent until one of these sentences has it. Without an example, a
+    model could not tell it from O, and would predict it everywhere.
     """
     found, late = {}, LateTypes(connection)
     for chunk in chunks(ids):
@@ -81,13 +81,13 @@ def multiply_labelled(connection: Connection) -> list[int]:
 def records(connection: Connection, schema: Schema, split: Split | None = None) -> Iterator[Record]:
     """Every occurrence, in the order of import, with the labels of its text.
 
-    Where copies of one text were imported with labels that disagree, each keeps its own.
+    If copies of a text were imported with labels that disagree, each copy keeps its own.
     """
     return _records(connection, schema, [] if split is None else [occurrences.c.split == split])
 
 
 def holdout_records(connection: Connection, schema: Schema) -> Iterator[Record]:
-    """The occurrences of the sentences that were drawn at random to score the model."""
+    """The occurrences of the held-out sentences, which were drawn at random for evaluation."""
     return _records(connection, schema, [occurrences.c.sentence_id.in_(_HOLDOUT)])
 
 
@@ -109,7 +109,7 @@ def _record(row: Any, labels: list[tuple[int | None, Annotation]], schema: Schem
     own = [annotation for occurrence, annotation in labels if occurrence == row.id]
     shown = tuple(dict.fromkeys([*own, *(annotation for _, annotation in labels)]))
     if row.split != "pool" and any(each.kind == "full" and each.complete for each in own):
-        shown = tuple(own)  # gold labels are not for a copy in the pool to change
+        shown = tuple(own)  # a copy in the pool must not change gold labels
     elif own and in_conflict(row.text, shown, schema, tokens):
         shown = tuple(dict.fromkeys([*own, *(a for source, a in labels if source is None)]))
     return Record(
@@ -129,32 +129,32 @@ def _record(row: Any, labels: list[tuple[int | None, Annotation]], schema: Schem
 def _labels(
     connection: Connection, ids: list[int], late: LateTypes
 ) -> dict[int, list[tuple[int | None, Annotation]]]:
-    """Each sentence's standing annotations, oldest first, with the occurrence that brought them."""
+    """Each sentence's current annotations, oldest first, with the occurrence they came from."""
     query = _live(annotation_rows).where(annotation_rows.c.sentence_id.in_(ids))
     rows = defaultdict(list)
     for row in connection.execute(query.order_by(annotation_rows.c.id)):
         rows[row.sentence_id].append(row)
     labels = defaultdict(list)
     for key, held in rows.items():
-        for row in _standing(held):
+        for row in _not_overruled(held):
             annotation = late.applied(annotation_from(row), row.before_type)
             labels[key].append((row.occurrence_id, annotation))
     return labels
 
 
 def _live(*columns: Any) -> Select[Any]:
-    """Live annotations, each with the question that it answers, if any."""
+    """Select the annotations that are not superseded, each with the question it answers, if any."""
     joined = annotation_rows.outerjoin(answers, annotation_rows.c.answer_id == answers.c.id)
     joined = joined.outerjoin(questions, answers.c.question_id == questions.c.id)
     query = select(*columns, answers.c.question_id, questions.c.purpose)
     return query.select_from(joined).where(LIVE)
 
 
-def _standing(rows: Sequence[Any]) -> Sequence[Any]:
-    """The live rows of one sentence, less those that a reviewer has overruled.
+def _not_overruled(rows: Sequence[Any]) -> Sequence[Any]:
+    """The live rows of one sentence, without those that a reviewer has overruled.
 
-    A review overrules what was imported before it, and any answer to an earlier question, even
-    one that comes later. Nothing is stored of this, so deleting the review brings them back.
+    A review overrules earlier imports and any answer to an earlier question, even if that answer
+    arrives later. This is not stored, so deleting the review restores those labels.
     """
     reviews = [row for row in rows if row.purpose == "review"]
     if not reviews:
@@ -170,7 +170,7 @@ def _standing(rows: Sequence[Any]) -> Sequence[Any]:
 
 def shared_with_scoring(connection: Connection) -> int:
     """How many pool sentences are kept out of training because dev or test has the same text."""
-    # Asked this way round, it looks at the scored sentences and not at the whole pool.
+    # Written this way round, the query scans only the scored sentences, not the whole pool.
     places = occurrences.alias()
     pooled = select(func.count()).where(places.c.sentence_id == sentences.c.id)
     pooled = pooled.where(places.c.split.not_in(_OTHER_SPLITS))
@@ -192,13 +192,13 @@ def has_labels(connection: Connection) -> bool:
 
 
 def count_held_out(connection: Connection) -> int:
-    """How many sentences were drawn at random to score the model."""
+    """How many sentences were drawn at random for evaluation."""
     return connection.execute(select(func.count()).select_from(_HOLDOUT.subquery())).scalar_one()
 
 
 @dataclass(frozen=True)
 class Stats:
-    """What is stored. ``sentences`` are distinct texts, and ``splits`` counts occurrences."""
+    """Counts of what is stored. ``sentences`` counts distinct texts, ``splits`` occurrences."""
 
     sentences: int
     spans: int
@@ -207,14 +207,14 @@ class Stats:
 
 
 def stats(connection: Connection) -> Stats:
-    """Count each sentence once, under the first of ``KINDS`` that it has a label of."""
+    """Count the corpus. A sentence counts once, under the first of ``KINDS`` that it has."""
     total = connection.execute(select(func.count()).select_from(sentences)).scalar_one()
     columns = (annotation_rows.c[c] for c in ("id", "sentence_id", "kind", "complete", "spans"))
     rows = connection.execute(_live(*columns).order_by(annotation_rows.c.sentence_id))
     kinds: Counter[str] = Counter()
     spans = 0
     for _, group in groupby(rows, key=lambda row: row.sentence_id):
-        held = _standing(list(group))
+        held = _not_overruled(list(group))
         names = {
             "spans" if not row.complete and row.kind in ("full", "segmentation") else row.kind
             for row in held

@@ -1,4 +1,4 @@
-"""Opening a database, bringing it up to date, and transactions on it."""
+"""Opening and migrating a database, and running transactions on it."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from partialab.errors import PartialabError, cause_of
 from partialab.store import sqlite
 
 REVISION = "0003"
-"""The newest revision in migrations/. Knowing it spares most commands the import of Alembic."""
+"""The newest revision in migrations/. Keeping it here saves most commands importing Alembic."""
 
 _WRITER_LOCK = 0x7061727469616C
 
@@ -26,7 +26,7 @@ _WRITER_LOCK = 0x7061727469616C
 class Database:
     """A project's database at any SQLAlchemy URL, migrated when it is opened.
 
-    One that is missing or empty is created, or without ``create`` refused untouched.
+    A missing or empty database is created. If ``create`` is false, it is an error instead.
     """
 
     def __init__(self, url: str | sa.URL, *, create: bool = True) -> None:
@@ -35,7 +35,7 @@ class Database:
             self._engine = sa.create_engine(url, poolclass=sa.NullPool)
         except (ArgumentError, ValueError):
             raise PartialabError(
-                "The database URL cannot be read. Write it as sqlite:///path/partialab.db or "
+                "Invalid database URL. Write it as sqlite:///path/partialab.db or "
                 "postgresql+psycopg://user@host/name."
             ) from None
         except ImportError as error:
@@ -54,7 +54,7 @@ class Database:
                 lambda _, __, arguments, options: sqlite.connect(self.file, *arguments, **options),
             )
             sa.event.listen(self._engine, "begin", sqlite.begin)
-        # A reader has a transaction only where that gives it one moment's rows and blocks nobody.
+        # Readers use a transaction only if it gives them a snapshot without blocking writers.
         self._snapshots = self.dialect != "postgresql"
         self._creating = create
         self._migrate()
@@ -65,20 +65,20 @@ class Database:
 
     @property
     def name(self) -> str:
-        """The database for messages, without a password."""
+        """The database's name for messages, without its password."""
         url = self._engine.url.set(query={})
         return str(url.database if url.drivername == "sqlite" else url)
 
     @contextmanager
     def transaction(self, *, write: bool = False) -> Iterator[sa.Connection]:
-        """A connection whose work is committed whole, or not at all if an error ends it.
+        """A connection whose changes are all committed, or all rolled back after an error.
 
-        A reader may keep its connection for any time without holding up a writer.
+        A reader can keep its connection for as long as it likes without blocking a writer.
         """
         opened = self._connection(write=write) if write or self._snapshots else self.session()
         with opened as connection:
             if write and self.dialect == "postgresql":
-                # An import must be one transaction, however slowly its input arrives.
+                # An import must be one transaction, even if its input arrives slowly.
                 connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
                 # One writer at a time, as in SQLite: two folders may share this database.
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_WRITER_LOCK)))
@@ -86,7 +86,7 @@ class Database:
 
     @contextmanager
     def session(self) -> Iterator[sa.Connection]:
-        """A connection that holds no transaction, and may stay idle for any time."""
+        """A connection with no transaction, which can stay idle indefinitely."""
         with self._connection(isolation_level="AUTOCOMMIT") as connection:
             version = connection.dialect.server_version_info or ()
             if self.dialect == "postgresql" and version >= (14,):
@@ -95,18 +95,18 @@ class Database:
 
     @contextmanager
     def _connection(self, **options: str | bool) -> Iterator[sa.Connection]:
-        # SQLite would make a missing file, and delete the journal beside an empty one.
+        # SQLite would create a missing file, and delete the journal next to an empty one.
         if self.file and not self._creating and not sqlite.has_content(self.file):
             raise self._lost("is empty" if self.file.exists() else "is missing")
         engine = self._engine.execution_options(**options)
         try:
-            with sqlite.watching(self.file), engine.begin() as connection:
+            with sqlite.failing_on_change(self.file), engine.begin() as connection:
                 yield connection
         except DBAPIError as error:
             cause = cause_of(error.orig or error)
             raise PartialabError(
-                f"The database {self.name} cannot be used: {cause}. Nothing was changed by this "
-                "step. Check its address, its permissions and the free space on its disk."
+                f"The database {self.name} cannot be used: {cause}. This step changed nothing. "
+                "Check its URL, its permissions and the free space on its disk."
             ) from error
 
     def _lost(self, state: str) -> PartialabError:
@@ -115,12 +115,12 @@ class Database:
         if self.file and sqlite.has_content(Path(f"{self.file}-wal")):
             log = (
                 f" Before you restore a backup, move {self.file.name}-wal and "
-                f"{self.file.name}-shm away, as they belong to the lost file and would damage it."
+                f"{self.file.name}-shm away, because they would corrupt the backup."
             )
         return PartialabError(
             f"The database {self.name} {state}. Nothing was changed. Restore it from a "
-            f"backup{copies}, or name the right one with --db or PARTIALAB_DB. To start with no "
-            f"text or labels, run `partialab init --recreate`.{log}"
+            f"backup{copies}, or point to the right one with --db or PARTIALAB_DB. To start with "
+            f"no text or labels, run `partialab init --recreate`.{log}"
         )
 
     def backups(self) -> list[Path]:
@@ -129,10 +129,10 @@ class Database:
         return sorted(file.parent.glob(f"{glob.escape(file.name)}.*.bak")) if file else []
 
     def compact(self) -> None:
-        """Give up the space of deleted rows, so that SQLite's file holds no trace of them."""
+        """Free the space of deleted rows, so that their data is no longer in the file."""
         if self.dialect not in ("sqlite", "postgresql"):
             return
-        traces = f"The rows are deleted, but traces may be left in {self.name}"
+        traces = f"The rows were deleted, but their data may still be recoverable from {self.name}"
         with self.session() as session:
             try:
                 session.exec_driver_sql("VACUUM")
@@ -144,7 +144,7 @@ class Database:
         if in_use:
             raise PartialabError(
                 f"{traces}, because another program is reading it. Let that program finish or "
-                "stop it, then run `partialab status`, which clears them."
+                "stop it, then run `partialab status` to finish erasing the data."
             )
 
     def _back_up(self, revision: str) -> None:
@@ -163,7 +163,7 @@ class Database:
             raise PartialabError(
                 f"The database {file} is from an older release, and cannot be backed up before "
                 f"it is upgraded ({error}). It was left untouched. Free some space in its folder, "
-                "and check that you may write there."
+                "and check that you have permission to write there."
             ) from error
 
     def _migrate(self) -> None:
@@ -176,12 +176,12 @@ class Database:
             return
         if unversioned:
             raise PartialabError(
-                f"The database {self.name} has lost the record of its format, as happens when all "
-                "of its tables are emptied. Nothing was changed. Restore it from a backup, or drop "
-                "its tables and run `partialab init --recreate`."
+                f"The database {self.name} has no format version, which happens when all of its "
+                "tables are emptied. Nothing was changed. Restore it from a backup, or drop its "
+                "tables and run `partialab init --recreate`."
             )
         if found is None and not self._creating:
-            raise self._lost("has none of a project's tables")
+            raise self._lost("has no partialab tables")
         from alembic import command
         from alembic.config import Config
         from alembic.script import ScriptDirectory
@@ -191,7 +191,7 @@ class Database:
         known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
         if found is not None and found not in known:
             raise PartialabError(
-                f"The database {self.name} has format {found}, which this release does not know. "
+                f"The database {self.name} has format {found}, which this release cannot read. "
                 "It was left untouched. Upgrade partialab to open it."
             )
         with self.transaction(write=True) as connection:

@@ -1,4 +1,4 @@
-"""The models that a project has trained."""
+"""The history of a project's trained models."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from partialab.store.tables import annotation_rows, imports, occurrences, senten
 
 @dataclass(frozen=True)
 class Training:
-    """A model's folder inside the project, the labels it saw, and facts about it as JSON."""
+    """A trained model: its folder in the project, a digest of its labels, and a JSON summary."""
 
     folder: str
     digest: str
@@ -23,14 +23,14 @@ class Training:
 
 
 def labels_digest(connection: Connection) -> str:
-    """A name for the trainable labels. Labels are append-only, so a change moves their count."""
+    """A hash of the trainable labels. They are append-only, so any change alters their count."""
     columns = annotation_rows.c
     transfer = select(occurrences.c.sentence_id).where(occurrences.c.split == "transfer")
     learned = TRAINABLE | sentences.c.id.in_(transfer)
-    # Erased rows leave their ids free, so the newest row's time is counted too.
+    # The ids of erased rows can be reused, so the time of the newest row is included too.
     query = select(func.count(), func.max(columns.id), func.max(columns.created_at))
     totals = connection.execute(query.join_from(annotation_rows, sentences).where(learned)).one()
-    # Text that has since become dev or test may have been self-trained on.
+    # Self-training may have used text that has since been imported as dev or test.
     return digest([*map(str, totals), shared_with_scoring(connection)])
 
 
@@ -46,7 +46,7 @@ def add_training(connection: Connection, training: Training) -> None:
 
 
 def last_training(connection: Connection) -> Training | None:
-    """The newest, if there is any."""
+    """The most recent training, if there is one."""
     query = select(trainings.c.folder, trainings.c.digest, trainings.c.summary)
     row = connection.execute(query.order_by(trainings.c.id.desc()).limit(1)).first()
     return Training(*row) if row else None

@@ -1,4 +1,4 @@
-"""Storing records so that storing them again changes nothing."""
+"""Storing imported records, in such a way that importing them again changes nothing."""
 
 from __future__ import annotations
 
@@ -14,14 +14,20 @@ from partialab.labels.annotation import Annotation
 from partialab.labels.schema import Schema
 from partialab.labels.sentence import Record
 from partialab.labels.settle import in_conflict
-from partialab.store import bulk
-from partialab.store.rows import LIVE, annotation_from, annotation_values, digest
+from partialab.store.rows import (
+    LIVE,
+    annotation_from,
+    annotation_values,
+    digest,
+    insert_rows,
+    select_in,
+)
 from partialab.store.tables import annotation_rows, documents, imports, occurrences, sentences
 
 
 @dataclass
 class Added:
-    """What an import brought. ``duplicates`` are records whose text was already there."""
+    """What an import added. ``duplicates`` counts records whose text was already stored."""
 
     sentences: int = 0
     duplicates: int = 0
@@ -41,9 +47,9 @@ class Added:
 class Importer:
     """One import, inside the caller's transaction.
 
-    An occurrence is known by its text, split, id, document, offset, meta and other keys, and by
-    how many records just like it came before it in the import. So a grown file adds
-    only what is new, and a labelled copy of a text file labels the occurrences that are there.
+    An occurrence is identified by its text, split, id, document, offset, meta and other keys, and
+    by how many identical records came before it in the import. So a file that has grown adds only
+    its new records, and a labelled copy of a text file labels the existing occurrences.
     """
 
     def __init__(
@@ -59,11 +65,11 @@ class Importer:
         self.id = connection.execute(statement.returning(imports.c.id)).scalar_one()
 
     def start_file(self, path: str) -> None:
-        """Say which file the next records are from, so that they can correct its earlier labels."""
+        """Name the file of the next records, so that they can correct its earlier labels."""
         self._same_file = {row.id for row in self._earlier if path != "-" and path in row.files}
 
     def add(self, records: list[Record]) -> None:
-        """Store one of the lists that ``chunks`` gives. A record with no split goes to the pool."""
+        """Store one chunk of records from ``chunks``. Records without a split go to the pool."""
         sentence_ids = self._sentences(records)
         rows = [self._occurrence(*pair) for pair in zip(records, sentence_ids, strict=True)]
         occurrence_ids, new = self._ensure(occurrences, rows)
@@ -71,7 +77,7 @@ class Importer:
         self._annotations(records, sentence_ids, occurrence_ids, new)
 
     def finish(self) -> Added:
-        """The totals. An import that brought nothing leaves no trace."""
+        """Return the totals. An import that added nothing is not recorded."""
         if not self.added.anything:
             self._connection.execute(delete(imports).where(imports.c.id == self.id))
         return self.added
@@ -87,7 +93,7 @@ class Importer:
             "import_id": self.id,
             "digest": digest([alike, repeat]) if repeat else alike,
             "split": split,
-            "external_id": _id_text(record.id),
+            "external_id": None if record.id is None else json.dumps(record.id),
             "document": document,
             "document_offset": record.offset,
             "meta": None if record.meta is None else json.dumps(record.meta),
@@ -97,7 +103,7 @@ class Importer:
         }
 
     def _document(self, record: Record) -> str | None:
-        """A document that is named after its file keeps the name that it was first stored under."""
+        """A document that is named after its file keeps the name that it was first given."""
         key = record.fingerprint
         if key is None or record.document is None:
             return record.document
@@ -117,8 +123,9 @@ class Importer:
         return ids
 
     def _ensure(self, table: Table, rows: list[dict[str, Any]]) -> tuple[list[int], set[int]]:
-        """Insert the rows whose digest is new. Gives every row's id, and the new ids."""
-        ids = bulk.ids_by_digest(self._connection, table, [row["digest"] for row in rows])
+        """Insert the rows whose digest is new. Returns every row's id, and the new ids."""
+        query = select(table.c.digest, table.c.id)
+        ids = dict(select_in(self._connection, query, table.c.digest, (r["digest"] for r in rows)))
         old = set(ids.values())
         missing: dict[str, dict[str, Any]] = {}
         for row in rows:
@@ -126,9 +133,8 @@ class Importer:
                 missing.setdefault(row["digest"], row)
         if missing:
             last = self._connection.scalar(select(func.max(table.c.id))) or 0
-            bulk.insert_rows(self._connection, table, list(missing.values()))
-            newest = select(table.c.digest, table.c.id).where(table.c.id > last)
-            ids.update(self._connection.execute(newest).all())
+            insert_rows(self._connection, table, list(missing.values()))
+            ids.update(self._connection.execute(query.where(table.c.id > last)).all())
         late_tokens = [
             {"target": ids[row["digest"]], "tokens": row["tokens"]}
             for row in rows
@@ -155,13 +161,12 @@ class Importer:
                 stored[row.sentence_id].append(row)
         rows = []
         for record, sentence, occurrence in zip(records, sentence_ids, occurrence_ids, strict=True):
-            # For an occurrence that is already there, whatever its sentence has is not news.
+            # If the occurrence is already stored, skip the labels that its sentence already has.
             old = [] if occurrence in new_occurrences else stored[sentence]
-            # An export adds the types that came after a label, which is not news either.
+            # An export also lists the types that were added after a label. Ignore that difference.
             known = {replace(annotation_from(row), unasked=()) for row in old}
             own = [row for row in old if row.occurrence_id == occurrence]
-            given = record.annotations
-            for annotation in dict.fromkeys(given) if len(given) > 1 else given:
+            for annotation in dict.fromkeys(record.annotations):
                 if not known or replace(annotation, unasked=()) not in known:
                     replaced = self._corrected(record, annotation, own)
                     source = {"occurrence_id": occurrence, "import_id": self.id}
@@ -171,11 +176,11 @@ class Importer:
                     self.added.span_labels += len(annotation.spans)
                     self.added.corrected += replaced is not None
         if rows:
-            bulk.insert_rows(self._connection, annotation_rows, rows)
+            insert_rows(self._connection, annotation_rows, rows)
             self.added.annotations += len(rows)
 
     def _corrected(self, record: Record, new: Annotation, own: list[Any]) -> int | None:
-        """The row that ``new`` corrects: one that this file once held, and now contradicts."""
+        """The row that ``new`` corrects: a conflicting label from an older copy of this file."""
         for row in own:
             old = annotation_from(row)
             schema = Schema().extended([*old.pairs(), *new.pairs()])
@@ -187,8 +192,3 @@ class Importer:
             ):
                 return int(row.id)
         return None
-
-
-def _id_text(key: str | int | None) -> str | None:
-    """An id as JSON. A number needs no encoder, which is slow to start."""
-    return None if key is None else str(key) if isinstance(key, int) else json.dumps(key)

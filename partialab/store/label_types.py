@@ -1,4 +1,4 @@
-"""The types that a project knows, when each arrived, and what it was first called."""
+"""A project's types, when each was added, and the original names of renamed ones."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ Pair = tuple[str, str]
 
 
 def stored_schema(connection: Connection) -> Schema:
-    """Every type that has been imported or asked about, in the order of their arrival."""
+    """Every type that has been imported or asked about, in the order they were added."""
     rows = connection.execute(select(types.c.facet, types.c.name).order_by(types.c.id))
     return Schema().extended((facet, name) for facet, name in rows)
 
@@ -29,9 +29,10 @@ def add_types(connection: Connection, schema: Schema) -> None:
 
 
 def unrecorded(connection: Connection, schema: Schema) -> dict[Pair, bool]:
-    """The types of ``schema`` that the store has not met, and whether each comes late.
+    """The types of ``schema`` that are not stored yet, and whether each is a late addition.
 
-    A new facet's types do not: older labels leave that facet unknown, and their spans complete.
+    The types of a new facet are not late, because older labels simply leave that facet unknown and
+    their spans are still complete.
     """
     rows = connection.execute(select(type_history.c.facet, type_history.c.name))
     known = stored_schema(connection).extended((facet, name) for facet, name in rows)
@@ -40,7 +41,7 @@ def unrecorded(connection: Connection, schema: Schema) -> dict[Pair, bool]:
 
 
 def record_arrivals(connection: Connection, schema: Schema, *, late: bool = True) -> None:
-    """Note the new types of ``schema``. If ``late``, today's labels say nothing of them."""
+    """Record the new types of ``schema``. If ``late``, existing labels say nothing about them."""
     for (facet, name), can_be_late in unrecorded(connection, schema).items():
         statement = insert(type_history).values(facet=facet, name=name, late=late and can_be_late)
         key = connection.execute(statement.returning(type_history.c.id)).scalar_one()
@@ -50,7 +51,7 @@ def record_arrivals(connection: Connection, schema: Schema, *, late: bool = True
 
 
 class LateTypes:
-    """The types that came in mid-project. ``schema`` may hold some that are yet to be recorded."""
+    """The types that were added during the project, including unrecorded ones in ``schema``."""
 
     def __init__(self, connection: Connection, schema: Schema | None = None) -> None:
         rows = connection.execute(select(type_history).where(type_history.c.late).order_by("id"))
@@ -62,7 +63,7 @@ class LateTypes:
             }
 
     def applied(self, annotation: Annotation, before_type: int | None) -> Annotation:
-        """The annotation, saying nothing of the types that came after it and that it lacks."""
+        """The annotation, with the newer types that it does not mention listed as ``unasked``."""
         later = [
             pair
             for pair, key in self._arrivals.items()
@@ -73,20 +74,20 @@ class LateTypes:
 
 
 def first_names(connection: Connection, schema: Schema) -> dict[Pair, str]:
-    """A name for each type that no renaming changes, and that no other type of its facet has."""
+    """A stable name for each type, which survives renaming and is unique within its facet."""
     renamed = select(type_history).where(type_history.c.first_name.is_not(None))
     names = {(row.facet, row.name): row.first_name for row in connection.execute(renamed)}
     taken = {(facet, first) for (facet, _), first in names.items()}
     for facet, name in schema.pairs():
         first = name
-        while (facet, first) in taken:  # a new type has the name that a renamed one gave up
+        while (facet, first) in taken:  # a new type reuses the old name of a renamed one
             first += "\x01"
         names.setdefault((facet, name), first)
     return names
 
 
 def rename_type(connection: Connection, facet: str, old: str, new: str) -> None:
-    """Change a type's name wherever it is stored. No label may have the name ``new``."""
+    """Rename a type wherever it is stored. No label may already have the name ``new``."""
     first = first_names(connection, Schema.of({facet: [old]}))[facet, old]
     history, known = type_history.c, types.c
     connection.execute(delete(type_history).where(history.facet == facet, history.name == new))

@@ -1,4 +1,4 @@
-"""Taking turns with other commands. A lock ends with its process, however that ends."""
+"""Locks that make commands wait for each other. A lock is released when its process ends."""
 
 from __future__ import annotations
 
@@ -12,14 +12,14 @@ from sqlalchemy.exc import DBAPIError
 
 from partialab.store.database import Database
 
-# Not the key of a write transaction, which the holder of this one goes on to take.
+# This differs from the key of a write transaction, which the holder of this lock also takes.
 _ADVISORY_KEY = int.from_bytes(b"command")
 _POLL_SECONDS = 0.2
 
 
 @contextmanager
 def file_lock(lock: FileLock, waiting: Callable[[], None]) -> Iterator[None]:
-    """Hold ``lock``, calling ``waiting`` first if someone else has it."""
+    """Hold ``lock``. If another process has it, call ``waiting`` and then wait."""
     try:
         lock.acquire(timeout=0)
     except Timeout:
@@ -33,10 +33,10 @@ def file_lock(lock: FileLock, waiting: Callable[[], None]) -> Iterator[None]:
 
 @contextmanager
 def database_lock(database: Database, waiting: Callable[[], None]) -> Iterator[None]:
-    """Hold a lock that every user of a SQLite or PostgreSQL database shares."""
+    """Hold a lock that is shared by all users of a SQLite or PostgreSQL database."""
     if database.dialect == "postgresql":
-        # The session holds the lock, so no transaction stays open. A statement that waited for
-        # the lock would be one too.
+        # The session holds the lock, so no transaction stays open. It polls, because a
+        # statement that waited for the lock would itself be an open transaction.
         attempt = select(func.pg_try_advisory_lock(_ADVISORY_KEY))
         with database.session() as session:
             if not session.scalar(attempt):

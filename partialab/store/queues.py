@@ -1,4 +1,4 @@
-"""Questions, and the Label Studio projects that show them."""
+"""Stored questions, and their queues: the Label Studio projects that show them."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ WAITING: tuple[State, ...] = ("planned", "open")
 
 @dataclass(frozen=True)
 class Queue:
-    """The Label Studio project for one kind of question. Its ``marker`` outlives a reused id."""
+    """The Label Studio project for one kind of question. ``marker`` detects a reused id."""
 
     id: int
     marker: str
@@ -36,7 +36,7 @@ class Queue:
     surplus: int = 0
     last_task_id: int = 0
     retired: bool = False
-    """Whether its project was missing when it was last looked for."""
+    """Whether its Label Studio project was missing at the last check."""
 
 
 @dataclass(frozen=True)
@@ -56,24 +56,24 @@ class Asked:
 
     @property
     def queue_kind(self) -> str:
-        """Which Label Studio project shows it."""
+        """The kind of queue that shows this question."""
         return "review" if self.purpose == "review" else self.question.kind
 
 
 def all_queues(connection: Connection) -> list[Queue]:
-    """Every board, oldest first."""
+    """Every queue, oldest first."""
     columns = (queue_rows.c[name] for name in Queue.__dataclass_fields__)
     return [Queue(*row) for row in connection.execute(select(*columns).order_by(queue_rows.c.id))]
 
 
 def queues_with_open_questions(connection: Connection) -> set[int]:
-    """The ids of the queue_rows that wait for an answer."""
+    """The ids of the queues that are waiting for an answer."""
     query = select(questions.c.queue_id).where(questions.c.state == "open").distinct()
     return set(connection.scalars(query)) - {None}
 
 
 def add_queue(connection: Connection, kind: str, url: str) -> Queue:
-    """Record a board before its project is created, so that a crash cannot orphan the project."""
+    """Record a queue before its project is created, so that a crash cannot orphan the project."""
     marker = uuid.uuid4().hex
     statement = insert(queue_rows).values(marker=marker, kind=kind, url=url, retired=False)
     key = connection.execute(statement.returning(queue_rows.c.id)).scalar_one()
@@ -81,7 +81,7 @@ def add_queue(connection: Connection, kind: str, url: str) -> Queue:
 
 
 def update_queue(connection: Connection, queue_id: int, **values: Any) -> None:
-    """Change columns of a board."""
+    """Update the given columns of a queue."""
     connection.execute(update(queue_rows).where(queue_rows.c.id == queue_id).values(**values))
 
 
@@ -111,22 +111,20 @@ def add_questions(
 
 
 def clear_reserve(connection: Connection) -> None:
-    """Forget the reserved questions. Nobody has seen them."""
+    """Delete the reserved questions, which no annotator has seen."""
     connection.execute(delete(questions).where(questions.c.state == "reserved"))
 
 
 def count_asked(connection: Connection) -> int:
-    """How many questions have been put to annotators."""
-    return connection.execute(
-        select(func.count()).where(questions.c.state != "reserved")
-    ).scalar_one()
+    """How many questions annotators have been asked."""
+    query = select(func.count()).where(questions.c.state != "reserved")
+    return connection.execute(query).scalar_one()
 
 
 def count_on_queue(connection: Connection, queue_id: int) -> int:
-    """How many tasks a board's project should hold."""
-    return connection.execute(
-        select(func.count(questions.c.task_id)).where(questions.c.queue_id == queue_id)
-    ).scalar_one()
+    """How many tasks a queue's Label Studio project should contain."""
+    query = select(func.count(questions.c.task_id)).where(questions.c.queue_id == queue_id)
+    return connection.execute(query).scalar_one()
 
 
 def questions_in(connection: Connection, states: Collection[State]) -> list[Asked]:
@@ -135,7 +133,7 @@ def questions_in(connection: Connection, states: Collection[State]) -> list[Aske
 
 
 def reviews(connection: Connection) -> list[Asked]:
-    """The questions that were put to a reviewer."""
+    """The questions that were sent to a reviewer."""
     return _load(connection, questions.c.purpose == "review")
 
 
@@ -186,9 +184,9 @@ def update_questions(connection: Connection, changes: Mapping[int, Mapping[str, 
 
 
 def match_tasks(connection: Connection, queue_id: int, tasks: Mapping[str, int]) -> None:
-    """Bring the questions into line with the keys and ids of the tasks that a board now holds.
+    """Update the questions to match the keys and ids of the tasks that are now in a queue.
 
-    An open question whose task is gone is withdrawn, and opens again if the task turns up.
+    An open question whose task is gone is withdrawn, and is reopened if the task reappears.
     """
     rows = select(*(questions.c[name] for name in ("id", "key", "state", "queue_id", "task_id")))
     sent = (questions.c.queue_id == queue_id) & questions.c.task_id.is_not(None)
@@ -203,12 +201,12 @@ def match_tasks(connection: Connection, queue_id: int, tasks: Mapping[str, int])
 
 
 def unconfirmed(connection: Connection) -> list[Asked]:
-    """The questions whose push was begun and never known to end."""
+    """The questions whose upload was started but never confirmed."""
     return _load(connection, questions.c.queue_id.is_not(None) & questions.c.task_id.is_(None))
 
 
 def questions_showing(connection: Connection, sentence_ids: Iterable[int]) -> list[Asked]:
-    """The questions about these sentences, and those whose tasks show one as a neighbour."""
+    """The questions about these sentences, and those that show one of them as context."""
     columns = (questions.c.sentence_id, questions.c.previous_id, questions.c.next_id)
     found = {
         asked.id: asked
@@ -220,7 +218,7 @@ def questions_showing(connection: Connection, sentence_ids: Iterable[int]) -> li
 
 
 def erase(connection: Connection, sentence_ids: Iterable[int]) -> None:
-    """Delete the labels, answers, questions and suggestions of these sentences, history and all."""
+    """Delete all past and present labels, answers, questions and suggestions of sentences."""
     for chunk in chunks(sentence_ids):
         asked = select(questions.c.id).where(questions.c.sentence_id.in_(chunk))
         connection.execute(delete(annotation_rows).where(annotation_rows.c.sentence_id.in_(chunk)))

@@ -1,20 +1,20 @@
-"""Taking occurrences out again, with whatever would be left without them."""
+"""Deleting imports and occurrences, along with the data that depends on them."""
 
 from __future__ import annotations
 
 import json
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
 
-from sqlalchemy import Column, ColumnElement, Connection, delete, func, select, union, update
+from sqlalchemy import ColumnElement, Connection, delete, func, select, union, update
 
 from partialab.labels.schema import Schema
 from partialab.store import queues
-from partialab.store.rows import chunks
+from partialab.store.rows import chunks, select_in
 from partialab.store.tables import (
     annotation_rows,
     documents,
@@ -32,7 +32,7 @@ _place, _label = occurrences.c, annotation_rows.c
 
 @dataclass(frozen=True)
 class PastImport:
-    """An import, and how many of the records and labels that it brought are still there."""
+    """An import, and how many of the records and labels that it added are still stored."""
 
     id: int
     time: str
@@ -60,7 +60,7 @@ def past_imports(connection: Connection) -> list[PastImport]:
 
 
 def suggestion_source(import_id: int) -> str:
-    """The source of the suggestions that an import brings."""
+    """The ``source`` under which an import's suggestions are stored."""
     return f"import {import_id}"
 
 
@@ -73,7 +73,7 @@ def named(connection: Connection, name: str) -> Sequence[Any]:
 
 
 def brought_by(connection: Connection, import_id: int) -> dict[int, int]:
-    """The occurrences of an import that no other has labelled since, with their sentences."""
+    """Map an import's occurrences to their sentences, unless another import labelled them."""
     relabelled = select(_label.occurrence_id).where(_label.import_id != import_id)
     others = set(connection.scalars(relabelled))
     query = select(_place.id, _place.sentence_id).where(_place.import_id == import_id)
@@ -83,35 +83,39 @@ def brought_by(connection: Connection, import_id: int) -> dict[int, int]:
 def orphans(connection: Connection, going: dict[int, int]) -> set[int]:
     """The sentences that occur nowhere but in ``going``, which maps occurrences to sentences."""
     found = set(going.values())
-    places = _among(connection, (_place.id, _place.sentence_id), _place.sentence_id, sorted(found))
+    places = select_in(connection, select(_place.id, _place.sentence_id), _place.sentence_id, found)
     return found - {sentence for key, sentence in places if key not in going}
 
 
 def ever_asked(connection: Connection) -> set[int]:
-    """The sentences that have been put to annotators."""
+    """The sentences that annotators have been asked about."""
     query = select(questions.c.sentence_id).where(questions.c.state != "reserved")
     return set(connection.scalars(query))
 
 
 def texts(connection: Connection, ids: Iterable[int]) -> list[str]:
     """The texts of these sentences."""
-    return [text for (text,) in _among(connection, (sentences.c.text,), sentences.c.id, ids)]
+    rows = select_in(connection, select(sentences.c.text), sentences.c.id, ids)
+    return [text for (text,) in rows]
 
 
 def remove_import(connection: Connection, import_id: int) -> int:
-    """Delete and count an import's labels. Drop its suggestions, hand on what others labelled."""
+    """Delete an import's labels and suggestions, and return the number of labels.
+
+    Occurrences that another import has labelled are transferred to that import.
+    """
     count = _remove_labels(connection, [_label.import_id == import_id])
     source = suggestion_source(import_id)
     connection.execute(delete(suggestions).where(suggestions.c.source == source))
-    heir = select(func.min(_label.import_id)).where(_label.occurrence_id == _place.id)
+    new_owner = select(func.min(_label.import_id)).where(_label.occurrence_id == _place.id)
     labelled = update(occurrences).where(_place.import_id == import_id)
-    labelled = labelled.where(heir.scalar_subquery().is_not(None))
-    connection.execute(labelled.values(import_id=heir.scalar_subquery()))
+    labelled = labelled.where(new_owner.scalar_subquery().is_not(None))
+    connection.execute(labelled.values(import_id=new_owner.scalar_subquery()))
     return count
 
 
 def remove_occurrences(connection: Connection, going: dict[int, int], gone: set[int]) -> int:
-    """Delete occurrences, their labels, and the sentences ``gone``. Counts the labels."""
+    """Delete occurrences, their labels and the sentences ``gone``. Returns the label count."""
     before = _count_labels(connection)
     _remove_labels(connection, [_label.occurrence_id.in_(chunk) for chunk in chunks(going)])
     queues.erase(connection, sorted(gone))
@@ -122,20 +126,20 @@ def remove_occurrences(connection: Connection, going: dict[int, int], gone: set[
     left = select(_place.document).where(_place.document.is_not(None))
     connection.execute(delete(documents).where(documents.c.name.not_in(left)))
     _drop_empty_imports(connection)
-    # Whatever is imported next may take the same ids, so no model may pass for up to date.
+    # The next import may reuse the same ids, so mark every model as out of date.
     connection.execute(update(trainings).values(digest=""))
     return before - _count_labels(connection)
 
 
 def drop_file_names(connection: Connection, names: Collection[str]) -> None:
-    """Forget the files that are named after these documents."""
+    """Remove from the import history the files that these documents were named after."""
     for key, files in connection.execute(select(imports.c.id, imports.c.files)).all():
         if (kept := [file for file in files if PurePath(file).stem not in names]) != files:
             connection.execute(update(imports).where(imports.c.id == key).values(files=kept))
 
 
 def drop_unused_types(connection: Connection, declared: Schema) -> list[str]:
-    """Delete the types that nothing has or declares, unless open questions offer them."""
+    """Delete the types that are neither used nor declared, unless any question is open."""
     rows = connection.execute(select(types.c.facet, types.c.name, types.c.id)).all()
     unused = {(facet, name): key for facet, name, key in rows}
     if connection.scalar(select(func.count()).where(questions.c.state.in_(queues.WAITING))):
@@ -154,19 +158,12 @@ def drop_unused_types(connection: Connection, declared: Schema) -> list[str]:
     return [name for _, name in unused]
 
 
-def _among(
-    connection: Connection, columns: Sequence[Column[Any]], key: Column[Any], ids: Iterable[int]
-) -> Iterator[Any]:
-    for chunk in chunks(ids):
-        yield from connection.execute(select(*columns).where(key.in_(chunk))).all()
-
-
 def _count_labels(connection: Connection) -> int:
     return connection.execute(select(func.count()).select_from(annotation_rows)).scalar_one()
 
 
 def _remove_labels(connection: Connection, conditions: list[ColumnElement[bool]]) -> int:
-    """Delete rows. One that they superseded stands again, unless a later row takes their place."""
+    """Delete label rows. A row that they superseded is restored, unless a later one replaces it."""
     query = select(_label.id, _label.supersedes_id)
     going = {row[0]: row[1] for each in conditions for row in connection.execute(query.where(each))}
     for key, older in connection.execute(query.where(_label.supersedes_id.is_not(None))).all():
@@ -183,11 +180,11 @@ def _remove_labels(connection: Connection, conditions: list[ColumnElement[bool]]
 def _retokenise(connection: Connection, ids: Iterable[int]) -> None:
     """Give sentences the tokens of their first remaining occurrence that has any."""
     held: dict[int, list[tuple[int, Any]]] = defaultdict(list)
-    columns = (_place.id, _place.sentence_id, _place.tokens)
-    for key, sentence, tokens in _among(connection, columns, _place.sentence_id, ids):
+    query = select(_place.id, _place.sentence_id, _place.tokens)
+    for key, sentence, tokens in select_in(connection, query, _place.sentence_id, ids):
         held[sentence] += [(key, tokens)] if tokens else []
-    stored = _among(connection, (sentences.c.id, sentences.c.tokens), sentences.c.id, list(held))
-    for sentence, tokens in stored:
+    stored = select(sentences.c.id, sentences.c.tokens)
+    for sentence, tokens in list(select_in(connection, stored, sentences.c.id, held)):
         if tokens != (first := min(held[sentence], default=(0, None))[1]):
             own = update(sentences).where(sentences.c.id == sentence)
             connection.execute(own.values(tokens=first))

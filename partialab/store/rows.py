@@ -1,14 +1,14 @@
-"""Labels as column values, and the query parts that every reader of them shares."""
+"""Converting labels to and from column values, and shared query helpers."""
 
 from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, TypeVar
 
-from sqlalchemy import ColumnElement, Table, exists
+from sqlalchemy import JSON, ColumnElement, Connection, Table, exists, insert
 
 from partialab.labels.annotation import Annotation, Span
 from partialab.labels.schema import make_label
@@ -20,23 +20,51 @@ _T = TypeVar("_T")
 # Well under every database's limit on the parameters of one statement.
 CHUNK = 900
 
+_encode = json.JSONEncoder(check_circular=False).encode
 _canonical = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 
 
 def chunks(items: Iterable[_T]) -> Iterator[list[_T]]:
-    """Lists small enough for an ``IN`` clause."""
+    """Split ``items`` into lists that are small enough for an ``IN`` clause."""
     iterator = iter(items)
     while chunk := list(islice(iterator, CHUNK)):
         yield chunk
 
 
+def select_in(
+    connection: Connection, query: Any, column: ColumnElement[Any], values: Iterable[Any]
+) -> Iterator[Any]:
+    """The rows of ``query`` whose ``column`` is among ``values``, however many those are."""
+    for chunk in chunks(values):
+        yield from connection.execute(query.where(column.in_(chunk)))
+
+
+def insert_rows(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
+    """Insert rows that all have the same keys, and only numbers, strings and JSON as values."""
+    if connection.dialect.name != "sqlite":
+        connection.execute(insert(table), rows)
+        return
+    # SQLAlchemy's work on each parameter would make a large import about a quarter slower.
+    columns = {}
+    for name in rows[0]:
+        values = [row[name] for row in rows]
+        if values.count(None) == len(values):
+            continue  # the driver binds None slowly
+        if isinstance(table.c[name].type, JSON):
+            values = [None if v is None else "[]" if v == [] else _encode(v) for v in values]
+        columns[name] = values
+    names = ", ".join(map(connection.dialect.identifier_preparer.quote, columns))
+    statement = f"INSERT INTO {table.name} ({names}) VALUES ({', '.join('?' * len(columns))})"
+    connection.exec_driver_sql(statement, list(zip(*columns.values(), strict=True)))
+
+
 def digest(value: Any) -> str:
-    """A stable 128-bit name for a JSON value. Stored digests depend on this staying as it is."""
+    """A 128-bit hash of a JSON value. Digests are stored, so this must never change."""
     return hashlib.sha256(_canonical(value).encode()).hexdigest()[:32]
 
 
 def current(table: Table) -> ColumnElement[bool]:
-    """Rows of an append-only table that no later row supersedes."""
+    """A condition for the rows of an append-only table that no later row supersedes."""
     later = table.alias()
     return ~exists().where(later.c.supersedes_id == table.c.id)
 
@@ -60,13 +88,13 @@ def stretches_from(stored: list[Any] | None) -> Tokens | None:
 
 
 def annotation_values(annotation: Annotation | None) -> dict[str, Any]:
-    """The columns that hold an annotation, or a retraction for None."""
+    """The column values of an annotation. None gives those of a retraction."""
     stated = annotation or Annotation("spans")
     return {
         "kind": stated.kind if annotation else "none",
         "complete": stated.complete,
         "spans": spans_json(stated.spans),
-        "outside": [list(stretch) for stretch in stated.outside],
+        "outside": [list(offsets) for offsets in stated.outside],
         "labels": [dict(label) for label in stated.labels],
         "annotator": stated.annotator,
         "seconds": stated.seconds,

@@ -1,28 +1,27 @@
-"""Parts of the pool at random, at a cost that does not grow with the pool.
+"""Random samples of the pool, at a cost that does not grow with the size of the pool.
 
-Sentences in the order of their digests are a shuffle that the database has an index of, and that
-no import disturbs.
+Ordering sentences by their digests gives a shuffle that the database has an index for, and that
+later imports do not reorder.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Any
 
 from sqlalchemy import Connection, func, select
 
 from partialab.store.corpus import LABELLED, TRAINABLE
-from partialab.store.rows import chunks
+from partialab.store.rows import select_in
 from partialab.store.tables import occurrences, sentences
 
 _UNLABELLED = TRAINABLE & ~LABELLED
 
 
 def window(connection: Connection, start: int, count: int) -> dict[int, int]:
-    """The ids and lengths of ``count`` unlabelled, trainable sentences, or of all if fewer.
+    """The ids and lengths of up to ``count`` unlabelled, trainable sentences.
 
-    They are those from ``start`` on in the shuffle, which begins again after its end.
+    They are taken from position ``start`` of the shuffle onwards, wrapping around at its end.
     """
     query = select(sentences.c.id, func.length(sentences.c.text)).where(_UNLABELLED)
     query = query.order_by(sentences.c.digest)
@@ -44,16 +43,13 @@ def tail(connection: Connection, count: int) -> set[int]:
 def documents_of(connection: Connection, ids: Iterable[int]) -> list[list[int]]:
     """The trainable sentences of each document that has one of ``ids``, in the order of import.
 
-    A sentence without a document stands alone.
+    A sentence without a document is a group of its own.
     """
     place = occurrences.c
     query = select(place.id, place.document, place.sentence_id).join(sentences).where(TRAINABLE)
-    own: list[Any] = []
-    for chunk in chunks(ids):
-        own += connection.execute(query.where(place.sentence_id.in_(chunk)))
+    own = list(select_in(connection, query, place.sentence_id, ids))
     rows = [row for row in own if row.document is None]
-    for names in chunks({row.document for row in own} - {None}):
-        rows += connection.execute(query.where(place.document.in_(names)))
+    rows += select_in(connection, query, place.document, {row.document for row in own} - {None})
     grouped: dict[object, list[int]] = defaultdict(list)
     for _, document, sentence in sorted(rows, key=lambda row: row[0]):
         grouped[sentence if document is None else document].append(sentence)

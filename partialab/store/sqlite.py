@@ -1,4 +1,4 @@
-"""A database in a SQLite file: where it is, how it is opened, and which journal it keeps."""
+"""SQLite details: finding the database file, opening it and choosing its journal mode."""
 
 from __future__ import annotations
 
@@ -39,9 +39,9 @@ def has_content(file: Path) -> bool:
 
 
 def choose_journal(session: sa.Connection, file: Path) -> bool:
-    """Use a write-ahead log if the disk is local, and say whether the file now has one.
+    """Use a write-ahead log if the disk is local. Returns whether the file now has one.
 
-    The log's index is in shared memory, so two machines that used it would damage the file.
+    The log's index is in shared memory, so two machines that used it would corrupt the file.
     """
     session.exec_driver_sql("PRAGMA busy_timeout = 0")
     with suppress(DBAPIError):  # a file that is read-only or in use keeps its mode
@@ -53,23 +53,23 @@ def choose_journal(session: sa.Connection, file: Path) -> bool:
 def connect(file: Path | None, *arguments: Any, **options: Any) -> sqlite3.Connection:
     """Open a database, even on a disk that is full or read-only.
 
-    A reader in WAL mode must make two files beside the database. Where it cannot, and no journal
-    holds changes, the database is read as it stands.
+    A reader in WAL mode must create two files next to the database. If it cannot, and no journal
+    has pending changes, the database is opened as immutable.
     """
-    if file and not os.access(file, os.W_OK) and _is_at_rest(file):
-        return _unchanging(file)
+    if file and not os.access(file, os.W_OK) and _is_idle(file):
+        return _open_immutable(file)
     try:
         return _prepared(sqlite3.connect(*arguments, **options))
     except sqlite3.OperationalError as error:
-        if file and error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY and _is_at_rest(file):
-            return _unchanging(file)
+        if file and error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY and _is_idle(file):
+            return _open_immutable(file)
         raise
 
 
 @contextmanager
-def watching(file: Path | None) -> Iterator[None]:
-    """Fail if a file that is read without locks changes meanwhile, as the rows may be torn."""
-    if not file or not _is_at_rest(file) or all(os.access(p, os.W_OK) for p in (file, file.parent)):
+def failing_on_change(file: Path | None) -> Iterator[None]:
+    """Fail if a file changes while it is read without locks, as the rows may be inconsistent."""
+    if not file or not _is_idle(file) or all(os.access(p, os.W_OK) for p in (file, file.parent)):
         yield
         return
     before = file.stat().st_mtime_ns
@@ -79,30 +79,30 @@ def watching(file: Path | None) -> Iterator[None]:
         if file.stat().st_mtime_ns != before:
             raise PartialabError(
                 f"The database {file} changed while it was being read. Run the command again, or "
-                "get write access to the project, which allows reading during a change."
+                "get write access to the project so that you can read it while it changes."
             )
 
 
 def begin(connection: sa.Connection) -> None:
-    """Begin a transaction. A declared writer waits, but a reader that turns writer fails."""
+    """Begin a transaction. A writer waits for the lock, but a reader that then writes fails."""
     options = connection.get_execution_options()
     if options.get("isolation_level") != "AUTOCOMMIT":
         connection.exec_driver_sql("BEGIN IMMEDIATE" if options.get("write") else "BEGIN")
 
 
 def _is_local(file: Path) -> bool:
-    path = file.resolve()  # on Windows, this gives a share's own name, which has no mount point
+    path = file.resolve()  # on Windows, a network share resolves to a path with no mount point
     disks = [each for each in psutil.disk_partitions(True) if path.is_relative_to(each.mountpoint)]
     disk = max(reversed(disks), key=lambda each: len(each.mountpoint), default=None)
     return disk is not None and disk.fstype.lower().startswith(_LOCAL_DISKS)
 
 
-def _is_at_rest(file: Path) -> bool:
+def _is_idle(file: Path) -> bool:
     journals = (Path(f"{file.resolve()}{suffix}") for suffix in ("-wal", "-journal"))
     return file.exists() and not any(map(has_content, journals))
 
 
-def _unchanging(file: Path) -> sqlite3.Connection:
+def _open_immutable(file: Path) -> sqlite3.Connection:
     return _prepared(sqlite3.connect(f"file:{quote(str(file), safe='')}?immutable=1", uri=True))
 
 

@@ -1,4 +1,4 @@
-"""Another model's guesses. They are shown to annotators, and never trained on or exported."""
+"""Suggestions from another model. Annotators see them, but they are never used as labels."""
 
 from __future__ import annotations
 
@@ -7,14 +7,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from sqlalchemy import Connection, delete, insert, select
 
 from partialab.labels.annotation import Span
-from partialab.store.rows import chunks, digest, spans_from, spans_json
+from partialab.store.rows import chunks, digest, select_in, spans_from, spans_json
 from partialab.store.tables import sentences, suggestions
 
 
 def store_suggestions(
     connection: Connection, guesses: Mapping[str, Sequence[Span]], source: str
 ) -> int:
-    """Give stored sentences, named by their text, a new suggestion. Counts those that changed."""
+    """Store suggestions for the sentences with these texts. Returns how many changed."""
     count = 0
     for chunk in chunks(guesses):
         query = select(sentences.c.id, sentences.c.text)
@@ -30,10 +30,7 @@ def store_suggestions(
 
 
 def suggestions_of(connection: Connection, ids: Iterable[int]) -> dict[int, tuple[Span, ...]]:
-    """The suggested spans of those of the sentences that have a suggestion."""
+    """The suggested spans for each of these sentences that has a suggestion."""
     query = select(suggestions.c.sentence_id, suggestions.c.spans)
-    return {
-        key: spans_from(spans)
-        for chunk in chunks(ids)
-        for key, spans in connection.execute(query.where(suggestions.c.sentence_id.in_(chunk)))
-    }
+    rows = select_in(connection, query, suggestions.c.sentence_id, ids)
+    return {key: spans_from(spans) for key, spans in rows}

@@ -1,4 +1,4 @@
-"""What the tables share."""
+"""The tables of the database. Every change to them needs a revision in migrations/."""
 
 from __future__ import annotations
 
@@ -79,11 +79,11 @@ occurrences = Table(
     Column("meta", Text),
     Column("tokens", JSON_VALUE),
     Column("extra", JSON_VALUE),
-    # If it was cut from a longer text: that text's name, its start, and the whitespace around it.
+    # If it was split from a longer text: that text's name, its start, and the whitespace around it.
     Column("piece", JSON_VALUE),
 )
 
-# The name under which a document was first stored, if names are made from those of files.
+# The first stored name of each document whose name is derived from a file name.
 documents = Table(
     "documents",
     metadata,
@@ -109,9 +109,9 @@ type_history = Table(
     id_column(),
     Column("facet", Text, nullable=False),
     Column("name", Text, nullable=False),
-    # What Label Studio knows a renamed type by.
+    # The original name of a renamed type, which Label Studio still uses.
     Column("first_name", Text),
-    # Whether it came in mid-project, so that the labels before it say nothing of it.
+    # Whether it was added during the project, so that older labels say nothing about it.
     Column("late", Boolean, nullable=False),
     created_column(),
     UniqueConstraint("facet", "name"),
@@ -140,7 +140,7 @@ queue_rows = Table(
     Column("cursor", Text),
     Column("retired", Boolean, nullable=False),
     created_column(),
-    # How many more tasks the project holds than partialab has put there.
+    # How many tasks in the Label Studio project were not created by partialab.
     Column("surplus", Integer, nullable=False, server_default="0"),
     Column("last_task_id", Integer, nullable=False, server_default="0"),
 )
@@ -164,9 +164,9 @@ questions = Table(
     Column("reason", Text, nullable=False),
     created_column(),
     Column("annotators", Integer, nullable=False, server_default="1"),
-    # The first row of type_history that came after it.
+    # The id of the first row of type_history that was added after this row.
     Column("before_type", Integer),
-    # The sentences that its task shows around it. No foreign keys: they may be erased first.
+    # The sentences shown as context. These are not foreign keys, as they may be erased first.
     Column("previous_id", Integer),
     Column("next_id", Integer),
 )
@@ -184,7 +184,7 @@ answers = Table(
     Column("seconds", Float),
     Column("result", JSON_VALUE),
     created_column(),
-    # When the server made and last changed the task. The first tells copies of a task apart.
+    # When the task was created and last updated. The first tells copies of a task apart.
     Column("task_created", Text),
     Column("task_updated", Text),
 )
@@ -208,7 +208,7 @@ annotation_rows = Table(
     Column("seconds", Float),
     created_column(),
     Column("unasked", JSON_VALUE),
-    # The first row of type_history that came after it.
+    # The id of the first row of type_history that was added after this row.
     Column("before_type", Integer),
 )
 

@@ -76,7 +76,7 @@ def test_keys_become_an_annotation(load, keys, expected):
         ({"spans": [{**BARE, "label": 1}]}, "a label must be"),
         ({"spans": [{**BARE, "type": "good"}]}, 'no "label"'),
         ({"spans": [{"start": 4, "end": 6, "text": "soup"}]}, "covers 'so'"),
-        ({"spans": [TYPED], "outside": [[0, 5]]}, "also listed as outside"),
+        ({"spans": [TYPED], "outside": [[0, 5]]}, "overlaps an `outside` range"),
         ({"spans": [], "complete": "no"}, "true or false"),
         ({"annotations": [{"who": "kim"}]}, "an annotation must be"),
         ({"tokens": [[4, 8], [0, 3]]}, "in order"),
