@@ -15,11 +15,12 @@ import sys
 import tempfile
 from pathlib import Path
 
+from partialab.studio.tasks import result_of
+
 from partialab import Project, formats
 from partialab.bundled import bundled
 from partialab.project.annotators.gold import GoldAnnotator
 from partialab.studio.server import PrivateServer
-from partialab.studio.tasks import result_of
 from tests.studio_fixtures import answer_task, configure, questions_of
 
 PAGE = Path(__file__).with_name("first-hour.md")

@@ -1,4 +1,4 @@
-"""Durations and counts, formatted for messages."""
+"""Durations, counts and split names, formatted for messages."""
 
 from __future__ import annotations
 
@@ -22,3 +22,8 @@ def counted(count: int, noun: str) -> str:
 def tally(counts: Mapping[str, int]) -> str:
     """Format the counts that are not zero, as in ``3 full, 1 type``."""
     return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count) or "none"
+
+
+def split_name(split: str | None) -> str | None:
+    """The name of a split in a sentence. The stored name ``holdout`` is written ``held-out``."""
+    return "held-out" if split == "holdout" else split

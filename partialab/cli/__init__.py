@@ -1,6 +1,6 @@
 """The command line. Each command parses its arguments, calls one function and prints.
 
-Commands import what they need when they run, so that asking for help stays quick.
+Commands import what they need only when they run, so that --help stays fast.
 """
 
 from __future__ import annotations
@@ -18,28 +18,15 @@ from typing import Annotated
 import typer
 
 from partialab import __version__
-from partialab.cli import (
-    annotate,
-    data,
-    doctor,
-    init,
-    label_types,
-    models,
-    plugins,
-    removal,
-    review,
-    simulate,
-    status,
-    studio,
-)
-from partialab.cli.invocation import Invocation
+from partialab.cli import annotate, data, models, project, review, simulate, studio
+from partialab.cli.invocation import Invocation, flag, option
 from partialab.cli.terminal import warn
 from partialab.errors import PartialabError, UsageError
 from partialab.progress import logger
 
 app = typer.Typer(
     name="partialab",
-    help="A good span tagger for the least annotator time. Start with import, annotate and train.",
+    help="Train a span tagger with little annotation. Start with init, import and annotate.",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
@@ -56,14 +43,12 @@ def _version(asked: bool) -> None:
 @app.callback()
 def _options(
     context: typer.Context,
-    folder: Annotated[
-        Path, typer.Option("-C", metavar="DIR", help="The project's folder.")
-    ] = Path(),
+    folder: Annotated[Path, option("DIR", "The project folder.", "-C")] = Path(),
     db: Annotated[
-        str | None, typer.Option(metavar="URL", help="Any SQLAlchemy URL. Also PARTIALAB_DB.")
+        str | None, option("URL", "A SQLAlchemy URL. Default: $PARTIALAB_DB, or partialab.db.")
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
-    debug: Annotated[bool, typer.Option("--debug", help="Show a traceback on errors.")] = False,
+    as_json: Annotated[bool, flag("--json", "Print the result as one JSON object.")] = False,
+    debug: Annotated[bool, flag("--debug", "Show a traceback on errors.")] = False,
     version: Annotated[
         bool, typer.Option("--version", callback=_version, is_eager=True, help="Print the version.")
     ] = False,
@@ -71,31 +56,38 @@ def _options(
     context.obj = Invocation(folder, db, as_json)
 
 
-_MODULES = (init, data, removal, status, annotate, review, models, simulate)
-for _module in (*_MODULES, plugins, doctor):
-    for _name, _command in _module.COMMANDS.items():
-        app.command(_name)(_command)
-app.add_typer(label_types.app, name="types")
+# --help lists the commands in this order. Each is named after its function, except for `import`.
+app.command()(project.init)
+app.command("import")(data.import_files)
+for _commands in (
+    (data.export, data.imports, data.undo, data.forget, project.status),
+    (annotate.select, annotate.annotate, annotate.pull, review.review),
+    (models.train, models.evaluate, models.predict, models.encode),
+    (simulate.simulate, simulate.report, simulate.demo, project.plugins, project.doctor),
+):
+    for _command in _commands:
+        app.command()(_command)
+app.add_typer(project.types_app, name="types")
 app.add_typer(studio.app, name="studio")
 
 
 class _Warnings(logging.Handler):
-    """Shows what is logged by code that has no progress to tell, such as a plugin's loader."""
+    """Prints the warnings of code that has no ``Progress``, such as the plugin loader."""
 
     def emit(self, record: logging.LogRecord) -> None:
         warn(record.getMessage())
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Run a command. Exits 0 on success, 1 on a fault in the data or surroundings, 2 on misuse."""
+    """Run a command. Exit with 0 on success, 1 on an error, and 2 on incorrect usage."""
     words = list(sys.argv[1:] if arguments is None else arguments)
     if arguments is None:
-        # Searching torch's many objects for cycles as often as usual would cost a round seconds.
+        # Torch creates so many objects that garbage collection would add seconds to a round.
         gc.set_threshold(100_000)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    # These two are taken anywhere on the line, before the command or after it.
+    # These two flags are accepted after the command as well as before it.
     end = words.index("--") if "--" in words else len(words)
     anywhere = [flag for flag in ("--json", "--debug") if flag in words[:end]]
     words = [*anywhere, *(word for word in words[:end] if word not in anywhere), *words[end:]]
@@ -103,7 +95,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         app(words, prog_name="partialab")
     except Exception as error:
-        if _is_broken_pipe(error):  # as in `partialab export | head`
+        if _is_broken_windows_pipe(error):  # as in `partialab export | head`
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             sys.exit(1)
         if "--debug" in anywhere:
@@ -114,11 +106,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
         logger.removeHandler(handler)
 
 
-def _is_broken_pipe(error: Exception) -> bool:
-    """Windows reports a write to a closed pipe as an invalid argument."""
+def _is_broken_windows_pipe(error: Exception) -> bool:
+    """Typer handles a closed pipe, except on Windows, which reports it as an invalid argument."""
     invalid = isinstance(error, OSError) and error.errno == errno.EINVAL and not error.filename
-    on_windows = invalid and sys.platform == "win32" and not sys.stdout.seekable()
-    return on_windows or isinstance(error, BrokenPipeError)
+    return invalid and sys.platform == "win32" and not sys.stdout.seekable()
 
 
 def _message(error: Exception) -> str:
@@ -127,4 +118,4 @@ def _message(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         place = f"{error.filename}: " if error.filename else ""
         return f"{place}{error.strerror}. Check the path, its permissions and the free space."
-    return f"{type(error).__name__}: {error}. This is unexpected; --debug shows where it happened."
+    return f"{type(error).__name__}: {error}. This is unexpected. Add --debug for a traceback."

@@ -1,4 +1,4 @@
-"""import and export."""
+"""The commands that move data in and out: import, export, imports, undo and forget."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from partialab.cli.annotate import Url
 from partialab.cli.invocation import (
-    Commands,
     Device,
     DryRun,
     Facets,
@@ -23,37 +23,38 @@ from partialab.cli.invocation import (
     pairs,
 )
 from partialab.cli.reader_options import with_reading
-from partialab.cli.terminal import records_stream, say, warn
+from partialab.cli.terminal import records_stream, say, table, warn
 from partialab.units import counted, tally
 
 if TYPE_CHECKING:
     from partialab.project.data.imports import Imported
+    from partialab.project.data.removal import Removed
 
 
 @with_reading
 def import_files(
     context: typer.Context,
     files: Annotated[
-        list[str], typer.Argument(metavar="FILE...", help="Files or folders. - is standard input.")
+        list[str], typer.Argument(metavar="FILE", help="Files, folders, or - for stdin.")
     ],
     kind: Annotated[
         str | None,
-        option("K", "Keep only this much: full, segmentation, type, spans, sentence or none."),
+        option("KIND", "Reduce labels to full, segmentation, type, spans, sentence or none."),
     ] = None,
     split: Annotated[
         str | None,
-        option("S", "pool (the default); dev or test, to score on; transfer, for another task's."),
+        option("NAME", "pool (default) to train on, dev or test, or transfer for another task."),
     ] = None,
     facets: Facets = None,
-    map: Annotated[list[str] | None, option("OLD=NEW", "Rename a type. Repeatable.")] = None,
-    skip_bad: Annotated[bool, flag("--skip-bad", "Leave bad records out, and list them.")] = False,
+    map: Annotated[list[str] | None, option("OLD=NEW", "Rename a type. Can be repeated.")] = None,
+    skip_bad: Annotated[bool, flag("--skip-bad", "Skip invalid records, and list them.")] = False,
     dry_run: DryRun = False,
     suggestions: Annotated[
-        bool, flag("--suggestions", "Show the spans to annotators, and never train on them.")
+        bool, flag("--suggestions", "Show the spans to annotators instead of training on them.")
     ] = False,
     **reading: Any,
 ) -> None:
-    """Store sentences and labels. Creates the project if there is none."""
+    """Import text and labels from files. Creates the project if there is none."""
     from partialab.project.project import Project
 
     call = invocation(context)
@@ -78,7 +79,7 @@ def import_files(
 
 
 def _expanded(name: str) -> list[str]:
-    """The files that ``*`` stands for. The shells of Windows leave that to the program."""
+    """The files that a ``*`` matches. Windows shells leave this expansion to the program."""
     if "*" not in name or Path(name).exists():
         return [name]
     pattern = "*".join(map(glob.escape, name.split("*")))
@@ -89,11 +90,11 @@ def _say_imported(result: Imported) -> None:
     if result.formats or not result.pulled:
         say(
             f"{'Would import' if result.dry_run else 'Imported'} "
-            f"{counted(result.sentences, 'new sentence')} and {counted(result.spans, 'span')}; "
-            f"{counted(result.duplicates, 'duplicate')}, {result.skipped:,} skipped."
+            f"{counted(result.sentences, 'new sentence')} and {counted(result.spans, 'span')} "
+            f"({counted(result.duplicates, 'duplicate')}, {result.skipped:,} skipped)."
         )
     if result.formats:
-        say(f"  files read: {tally(result.formats)}; sentences by label: {tally(result.kinds)}")
+        say(f"  files read: {tally(result.formats)}; sentences by kind: {tally(result.kinds)}")
     if result.pulled:
         verb = "Would store" if result.dry_run else "Stored"
         say(f"{verb} {counted(result.pulled, 'answer')} to this project's questions.")
@@ -105,7 +106,7 @@ def _say_imported(result: Imported) -> None:
         if count:
             say(f"  {what}: {count:,}")
     if result.import_id is not None:
-        say(f"`partialab undo {result.import_id}` takes this import back.")
+        say(f"To undo this import, run `partialab undo {result.import_id}`.")
 
 
 def export(
@@ -113,12 +114,12 @@ def export(
     output: Output = None,
     output_format: OutputFormat = None,
     complete: Annotated[
-        bool, flag("--complete", "Let the model fill in what is unknown, marked as predicted.")
+        bool, flag("--complete", "Fill in missing labels with the model, marked as predicted.")
     ] = False,
     model: Model = None,
     device: Device = "auto",
 ) -> None:
-    """Write every sentence with its labels."""
+    """Export every sentence with its labels."""
     call = invocation(context)
     output = call.output_file(output)
     result = call.project().export(
@@ -135,4 +136,70 @@ def export(
         say(f"Exported {counted(result['records'], 'sentence')} to {output}{filled}.")
 
 
-COMMANDS: Commands = {"import": import_files, "export": export}
+def imports(context: typer.Context) -> None:
+    """List the imports that can be undone."""
+    call = invocation(context)
+    found = call.project().imports()
+    if call.printed_json({"imports": [vars(each) for each in found]}):
+        return
+    rows = ([i.id, i.records, i.labels, i.time, _file_list(i.files)] for i in found)
+    table(["Import", "Records", "Labels", "Time", "Files"], rows, numbers=range(3))
+
+
+def undo(
+    context: typer.Context,
+    number: Annotated[
+        int | None, typer.Argument(help="The import to undo. Default: the last.")
+    ] = None,
+    discard_answers: Annotated[
+        bool, flag("--discard-answers", "Also remove sentences sent to annotators, with answers.")
+    ] = False,
+    dry_run: DryRun = False,
+    url: Url = None,
+) -> None:
+    """Undo an import, removing the text and labels that it added."""
+    call = invocation(context)
+    removed = call.project().undo(number, discard_answers=discard_answers, dry_run=dry_run, url=url)
+    if call.printed_json(removed.as_dict()):
+        return
+    say(f"{'Would undo' if dry_run else 'Undid'} import {removed.import_id}: {_counts(removed)}.")
+    if removed.types:
+        say(f"  unused types removed: {', '.join(removed.types)}")
+    if removed.kept:
+        say(
+            f"  sentences kept because annotators were asked about them: {removed.kept:,} "
+            f"(`partialab undo {removed.import_id} --discard-answers` removes them too)"
+        )
+
+
+def forget(
+    context: typer.Context,
+    ids: Annotated[list[str], typer.Argument(metavar="ID", help="Document or record ids.")],
+    import_id: Annotated[
+        int | None, option("N", "Erase only from this import.", "--import")
+    ] = None,
+    everywhere: Annotated[bool, flag("--all", "Erase from every import.")] = False,
+    local: Annotated[bool, flag("--local", "Do not erase anything in Label Studio.")] = False,
+    dry_run: DryRun = False,
+    url: Url = None,
+) -> None:
+    """Permanently erase documents from the database, the cache and Label Studio."""
+    call = invocation(context)
+    removed = call.project().forget(
+        ids, import_id=import_id, everywhere=everywhere, local=local, dry_run=dry_run, url=url
+    )
+    if call.printed_json(removed.as_dict()):
+        return
+    say(f"{'Would erase' if dry_run else 'Erased'} {_counts(removed)}.")
+    if removed.kept:
+        say(f"  sentences kept because other records have the same text: {removed.kept:,}")
+
+
+def _counts(removed: Removed) -> str:
+    counts = {"record": removed.records, "sentence": removed.sentences, "label": removed.labels}
+    tasks = [counted(removed.tasks, "Label Studio task")] if removed.tasks else []
+    return ", ".join([*(counted(count, noun) for noun, count in counts.items()), *tasks])
+
+
+def _file_list(files: list[str]) -> str:
+    return ", ".join(files[:2]) + (f" and {len(files) - 2:,} more" if len(files) > 2 else "")

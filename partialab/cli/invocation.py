@@ -1,4 +1,4 @@
-"""The options before the command, and those that several commands share."""
+"""The global options, and the options that several commands share."""
 
 from __future__ import annotations
 
@@ -31,33 +31,28 @@ def flag(name: str, help: str) -> Any:
     return typer.Option(name, help=help)
 
 
-DryRun = Annotated[bool, flag("--dry-run", "Say what would happen, and change nothing.")]
-Device = Annotated[str, option("D", "auto, cpu, cuda, cuda:N or mps.")]
-Encoder = Annotated[str | None, option("NAME", "A Hugging Face model, or a folder with one.")]
-Facets = Annotated[str | None, option("NAME,...", "Keep only these facets of the labels.")]
-Format = Annotated[
-    str | None,
-    option(
-        "F",
-        "jsonl, text, document, csv, conll, label-studio, doccano, prodigy, brat, spacy, "
-        "huggingface or semeval. Default: detected.",
-    ),
-]
-Model = Annotated[Path | None, option("DIR", "A saved model. Default: models/latest.")]
-Output = Annotated[Path | None, option("FILE", "Write here.", "-o", "--output")]
-OutputFormat = Annotated[
-    str | None,
-    option("F", "jsonl, conll, label-studio, csv, huggingface or text. Default: by -o, or jsonl."),
-]
+DryRun = Annotated[bool, flag("--dry-run", "Show what would happen, but change nothing.")]
+Device = Annotated[str, option("DEVICE", "Where to run the model: auto, cpu, cuda, cuda:N or mps.")]
+Encoder = Annotated[str | None, option("NAME", "The Hugging Face model's name or folder.")]
+Facets = Annotated[str | None, option("NAME,...", "Use only these facets (sets of types).")]
+Model = Annotated[Path | None, option("DIR", "The model to use. Default: models/latest.")]
+Output = Annotated[Path | None, option("FILE", "The file to write.", "-o", "--output")]
+_WRITERS = "jsonl, conll, label-studio, csv, huggingface or text"
+OutputFormat = Annotated[str | None, option("NAME", f"{_WRITERS}. Default: from -o, or jsonl.")]
 Questions = Annotated[
-    str | None, option("K,...", "Ask only these of full, segmentation, type, focus and sentence.")
+    str | None,
+    option("KIND,...", "Ask only these kinds: full, segmentation, type, focus or sentence."),
 ]
+Executor = Annotated[
+    str | None, option("NAME", "What runs the workers: local, or a plugin such as ray[:ADDRESS].")
+]
+Jobs = Annotated[int | None, option("N", "How many workers. Default: one per executor core.")]
 Seed = Annotated[int, typer.Option(metavar="N", min=0, max=2**31, help="The random seed.")]
 
 
 @dataclass(frozen=True)
 class Invocation:
-    """Where the project is, and how to print."""
+    """The global options: where the project is, and how to print results."""
 
     folder: Path
     db: str | None
@@ -65,58 +60,52 @@ class Invocation:
     progress: TerminalProgress = field(default_factory=TerminalProgress)
 
     def project(self) -> Project:
-        """The existing project."""
+        """Open the project, which must exist."""
         from partialab.project.project import Project
 
         return Project.open(self.folder, db=self.db, progress=self.progress)
 
     def printed_json(self, result: Mapping[str, Any]) -> bool:
-        """Print ``result`` if JSON was asked for, and say whether it was."""
+        """Print ``result`` if --json was given. Returns whether it was printed."""
         if self.as_json:
             print(json.dumps(result))
         return self.as_json
 
     def output_file(self, output: Path | None) -> Path | None:
-        """The file to write, or None for standard output, which ``--json`` needs for itself."""
+        """The checked file to write, or None for standard output."""
         if output == Path("-"):
             output = None
         if self.as_json and output is None:
-            raise UsageError("With --json, name a file for the records with -o.")
+            raise UsageError(
+                "--json uses standard output, so the records need a file. Add -o FILE."
+            )
         if output:
             outputs.check_file(output, project=self.folder)
         return output
 
 
 def invocation(context: typer.Context) -> Invocation:
-    """The options that came before the command."""
+    """The global options of the current command."""
     found: Invocation = context.obj
     return found
 
 
 def names(text: str | None) -> list[str] | None:
-    """The items of ``a, b``."""
+    """Split a comma-separated list, such as ``a, b``."""
     if text is None:
         return None
     items = [item.strip() for item in text.split(",")]
     if not all(items):
-        raise UsageError(f"{text!r} has an empty name. Write names with commas between: a,b.")
+        raise UsageError(f"Empty name in {text!r}. Separate the names with commas, as in a,b.")
     return list(dict.fromkeys(items))
 
 
 def pairs(items: Sequence[str] | None, shape: str) -> dict[str, str]:
-    """The two sides of each ``a=b``. ``shape`` is how the option should be written."""
+    """Parse ``a=b`` values. ``shape`` shows the expected form in the error message."""
     found = {}
     for item in items or ():
         left, equals, right = item.partition("=")
         if not (left and equals):
-            raise UsageError(f"{item!r} is not of the form {shape}.")
+            raise UsageError(f"Invalid value {item!r}. Expected {shape}.")
         found[left] = right
     return found
-
-
-Executor = Annotated[
-    str | None, option("NAME", "Where to work: local processes, or a plugin such as ray[:ADDRESS].")
-]
-Jobs = Annotated[
-    int | None, option("N", "Workers, of one core each. Default: all that --executor has.")
-]

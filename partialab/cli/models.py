@@ -1,4 +1,4 @@
-"""train, evaluate, predict and encode."""
+"""The commands that train and use a model: train, evaluate, predict and encode."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from partialab.cli.invocation import (
-    Commands,
     Device,
     Encoder,
     Executor,
@@ -25,7 +24,7 @@ from partialab.cli.invocation import (
 from partialab.cli.reader_options import with_reading
 from partialab.cli.terminal import records_stream, say, show, table
 from partialab.errors import UsageError
-from partialab.units import counted, duration, tally
+from partialab.units import counted, duration, split_name, tally
 
 if TYPE_CHECKING:
     from partialab.project.models.training import Trained
@@ -34,35 +33,36 @@ if TYPE_CHECKING:
 def train(
     context: typer.Context,
     preset: Annotated[
-        str,
-        option("P", "fast freezes the encoder, finetune trains it too, and paper needs none."),
+        str, option("NAME", "fast (frozen encoder), finetune, or paper (BiLSTM, no encoder).")
     ] = "fast",
     architecture: Annotated[
-        str | None, option("A", "crf, t, ti or tig. Default: by preset.")
+        str | None, option("NAME", "crf, or the modular t, ti or tig. Default: from the preset.")
     ] = None,
-    loss: Annotated[str | None, option("L", "lattice or masked. Default: by preset.")] = None,
+    loss: Annotated[
+        str | None, option("NAME", "lattice or masked. Default: from the preset.")
+    ] = None,
     encoder: Encoder = None,
     device: Device = "auto",
     seed: Seed = 0,
     epochs: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="Default: by the number of labels.")
+        int | None, typer.Option(metavar="N", min=1, help="Default: depends on the data size.")
     ] = None,
     self_training: Annotated[
-        bool | None, typer.Option(help="Also learn from unlabelled text. Default: under fast.")
+        bool | None, typer.Option(help="Also learn from unlabelled text. Default: on for fast.")
     ] = None,
-    crf: Annotated[bool, typer.Option(help="Without it, each token is tagged by itself.")] = True,
+    crf: Annotated[bool, typer.Option(help="Use a CRF, or else a softmax for each token.")] = True,
     attention: Annotated[
         bool | None,
-        typer.Option(help="Add a sentence classifier. Default: if sentence labels are common."),
+        typer.Option(help="Add a sentence classifier. Default: on if sentence labels are common."),
     ] = None,
     language_models: Annotated[
-        str | None, option("word,character", "Extra objectives for --preset paper.")
+        str | None, option("word,character", "Language model objectives for --preset paper.")
     ] = None,
     vectors: Annotated[
-        str | None, option("FILE", "GloVe or word2vec text vectors for --preset paper.")
+        str | None, option("FILE", "A GloVe or word2vec text file for --preset paper.")
     ] = None,
 ) -> None:
-    """Train a tagger on every label of every kind."""
+    """Train a tagger on all the labels, full and partial, and save it to models/latest."""
     call = invocation(context)
     trained = call.project().train(
         preset=preset,
@@ -84,35 +84,38 @@ def train(
 
 
 def say_trained(trained: Trained) -> None:
-    """What a model was trained on, and its score if it has one."""
+    """Print what a model was trained on, and its score if it has one."""
     from partialab.project.loop.rounds import FEWEST_GOLD_SPANS
 
     say(
         f"Trained on {counted(trained.sentences, 'sentence')} (labels: {tally(trained.kinds)}) "
         f"in {duration(trained.seconds)} on {trained.device}."
     )
+    split = split_name(trained.scored_on)
     if (scores := trained.scores) and not scores.sentences:
-        say(f"Sentence F1 {scores.sentence_f1:.3f} on the {trained.scored_on} sentences.")
+        say(f"Sentence F1 {scores.sentence_f1:.3f} on the {split} sentences.")
     elif scores:
         low, high = scores.interval()
         say(
             f"F1 {scores.f1:.3f} (95% interval {low:.2f} to {high:.2f}) on "
-            f"{counted(scores.sentences, f'{trained.scored_on} sentence')}."
+            f"{counted(scores.sentences, f'{split} sentence')}."
         )
         if scores.spans.gold < FEWEST_GOLD_SPANS:
-            say(f"With only {counted(scores.spans.gold, 'gold span')}, that score says little yet.")
+            say(f"That score is unreliable, with only {counted(scores.spans.gold, 'gold span')}.")
 
 
 @with_reading
 def evaluate(
     context: typer.Context,
-    file: Annotated[str | None, typer.Argument(help="Default: the test split.")] = None,
+    file: Annotated[
+        str | None, typer.Argument(help="Gold labels. Default: the test split.")
+    ] = None,
     facets: Facets = None,
     model: Model = None,
     device: Device = "auto",
     **reading: Any,
 ) -> None:
-    """Score the tagger on exact spans, and on the types of sentences and tokens."""
+    """Score the tagger against gold labels, at span, sentence and token level."""
     call = invocation(context)
     project = call.project()
     scores = project.evaluate(file, facets=names(facets), model=model, device=device, **reading)
@@ -138,7 +141,7 @@ def evaluate(
 @with_reading
 def predict(
     context: typer.Context,
-    file: Annotated[str, typer.Argument(help="- is standard input.")],
+    file: Annotated[str, typer.Argument(help="The text to tag, or - for stdin.")],
     output: Output = None,
     output_format: OutputFormat = None,
     model: Model = None,
@@ -148,14 +151,15 @@ def predict(
     shown: Annotated[bool, flag("--show", "Print the text with its spans highlighted.")] = False,
     **reading: Any,
 ) -> None:
-    """Tag new text."""
+    """Tag new text with the trained model."""
     from partialab.project.models import prediction as bulk
 
     call = invocation(context)
     model = model or call.folder / "models" / "latest"
     if shown:
         if output or output_format or executor or jobs or call.as_json:
-            raise UsageError("--show is for reading. Leave it out to write records or spread work.")
+            others = "-o, --output-format, --executor, --jobs or --json"
+            raise UsageError(f"--show cannot be combined with {others}.")
         for prediction in bulk.predictions(model, file, device=device, **reading):
             show(prediction)
         return
@@ -183,7 +187,7 @@ def encode(
     executor: Executor = None,
     jobs: Jobs = None,
 ) -> None:
-    """Fill the feature cache with the pool, so that no round waits for the encoder."""
+    """Cache the encoder's features for the pool, so that later rounds are faster."""
     call = invocation(context)
     done = call.project().encode(encoder=encoder, device=device, executor=executor, jobs=jobs)
     if not call.printed_json(done.as_dict()):
@@ -191,6 +195,3 @@ def encode(
             f"Encoded {counted(done.encoded, 'sentence')} in {duration(done.seconds)}; "
             f"{done.sentences - done.encoded:,} were already in the cache."
         )
-
-
-COMMANDS: Commands = {"train": train, "evaluate": evaluate, "predict": predict, "encode": encode}

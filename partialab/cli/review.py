@@ -1,4 +1,4 @@
-"""review."""
+"""The review command."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from partialab.cli.annotate import To, Url, say_files
-from partialab.cli.invocation import Commands, Device, Seed, invocation, option
+from partialab.cli.invocation import Device, Seed, flag, invocation, option
 from partialab.cli.terminal import say
 from partialab.units import counted
 
@@ -17,30 +17,30 @@ if TYPE_CHECKING:
 
 def review(
     context: typer.Context,
-    top: Annotated[int, option("N", "How many doubted labels to list. 0 trains nothing.")] = 20,
-    folds: Annotated[int, option("N", "How many models to train for the cross-validation.")] = 5,
-    send: Annotated[bool, typer.Option("--send", help="Ask a reviewer about them.")] = False,
+    top: Annotated[int, option("N", "How many suspected errors to list. 0 skips training.")] = 20,
+    folds: Annotated[int, option("N", "The number of cross-validation folds.")] = 5,
+    send: Annotated[bool, flag("--send", "Send them to a reviewer in Label Studio.")] = False,
     to: To = None,
     url: Url = None,
     device: Device = "auto",
     seed: Seed = 0,
 ) -> None:
-    """List conflicts and likely wrong labels, and send them back to be checked."""
+    """List conflicting labels and suspected errors, and optionally have them checked."""
     call = invocation(context)
     found = call.project().review(
         top=top, folds=folds, send=send, to=to, url=url, device=device, seed=seed
     )
     if call.printed_json(found.as_dict()):
         return
-    say(f"Conflicts, which are not trained on: {len(found.conflicts):,}")
+    say(f"Sentences with conflicting labels, which training skips: {len(found.conflicts):,}")
     for number, finding in enumerate(found.conflicts, start=1):
         _say_finding(number, finding)
     if top:
-        say(f"Labels that a cross-validated model most doubts: {len(found.doubts):,}")
+        say(f"Suspected errors, found by cross-validation: {len(found.doubts):,}")
     for number, finding in enumerate(found.doubts, start=1):
         _say_finding(number, finding)
     if found.set_aside:
-        say(f"Answers set aside, to be edited in Label Studio: {len(found.set_aside):,}")
+        say(f"Answers set aside, which need editing in Label Studio: {len(found.set_aside):,}")
     for number, answer in enumerate(found.set_aside, start=1):
         task = f", task {answer['task']}" if answer["task"] else ""
         say(f"{number:>4}. {_one_line(answer['text'])}")
@@ -50,17 +50,14 @@ def review(
     elif send:
         say(f"Sent {counted(found.sent, 'sentence')} for review. {found.link or ''}".rstrip())
     elif not all(finding.sent for finding in (*found.conflicts, *found.doubts)):
-        say("To have them checked, run this again with --send.")
+        say("To send them to a reviewer, run this again with --send.")
 
 
 def _say_finding(number: int, finding: Finding) -> None:
-    say(f"{number:>4}. {_one_line(finding.sentence.text)}{'  (with a reviewer)' * finding.sent}")
+    say(f"{number:>4}. {_one_line(finding.sentence.text)}{'  (sent for review)' * finding.sent}")
     for line in finding.lines():
         say(f"        {_one_line(line)}")
 
 
 def _one_line(text: str) -> str:
     return " ".join(text.split())
-
-
-COMMANDS: Commands = {"review": review}

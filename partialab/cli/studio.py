@@ -1,4 +1,4 @@
-"""studio start, stop, status and add-user."""
+"""The studio commands: start, stop, status and add-user."""
 
 from __future__ import annotations
 
@@ -13,21 +13,20 @@ if TYPE_CHECKING:
     from partialab.studio.server import ServerInfo
 
 app = typer.Typer(
-    help="A private Label Studio shared by all your projects. It listens on loopback by default.",
-    no_args_is_help=True,
-    rich_markup_mode=None,
+    help="Manage the private Label Studio that all your projects share.", no_args_is_help=True
 )
 
 
 @app.command()
 def start(
     context: typer.Context,
-    port: Annotated[int | None, option("N", "Default: the last one, or 8080, if free.")] = None,
+    port: Annotated[int | None, option("N", "Default: the previous port, or 8080 if free.")] = None,
     host: Annotated[
-        str | None, option("ADDRESS", "Open it to a network, such as with 0.0.0.0. Unencrypted.")
+        str | None,
+        option("ADDRESS", "Default: loopback. 0.0.0.0 opens it to your network, unencrypted."),
     ] = None,
 ) -> None:
-    """Start the server, installing it first if need be."""
+    """Start the server. It is installed on first use."""
     from partialab.studio.server import PrivateServer
 
     call = invocation(context)
@@ -47,7 +46,7 @@ def stop(context: typer.Context) -> None:
 
 @app.command()
 def status(context: typer.Context) -> None:
-    """Show the server's address and login."""
+    """Show the server's address, email and password."""
     from partialab.studio.server import PrivateServer
 
     _show(invocation(context), PrivateServer().status())
@@ -55,14 +54,16 @@ def status(context: typer.Context) -> None:
 
 @app.command("add-user")
 def add_user(context: typer.Context, email: str) -> None:
-    """Make an account for a colleague, and show its password once."""
+    """Create an account for a colleague, and show its password once."""
     from partialab.studio import accounts
 
     call, email = invocation(context), accounts.checked_email(email)
     info = accounts.own_server(call.progress)
     password, url = accounts.add_user(info, email), info.network_url or info.url
     if not call.printed_json({"url": url, "email": email, "password": password}):
-        _say_login(f"Pass this on; it is not shown again. Log in at {url}", email, password)
+        _say_login(
+            f"This password is only shown once. Your colleague can log in at {url}", email, password
+        )
 
 
 def _say_login(heading: str, email: str, password: str) -> None:
@@ -83,7 +84,7 @@ def _show(call: Invocation, info: ServerInfo | None) -> None:
     if call.printed_json(_facts(info)):
         return
     if info is None or not info.running:
-        say("Label Studio is not running. `partialab studio start` starts it.")
+        say("Label Studio is not running. To start it, run `partialab studio start`.")
         return
     shared = f", and open to the network at {info.network_url}" if info.network_url else ""
     _say_login(f"Label Studio is running at {info.url}{shared}", info.email, info.password)

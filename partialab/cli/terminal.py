@@ -1,4 +1,4 @@
-"""Printing. Users' text is never read as markup, and cannot carry escape codes."""
+"""Terminal output. Users' text is never interpreted as markup or as escape codes."""
 
 from __future__ import annotations
 
@@ -22,37 +22,37 @@ _ERRORS = Console(stderr=True, highlight=False)
 
 
 def say(message: object = "") -> None:
-    """A result, on standard output."""
+    """Print a result to standard output."""
     print(plain(message))
 
 
 def show(renderable: RenderableType) -> None:
-    """A result that has its own colours, on standard output."""
+    """Print a Rich object, with its colours, to standard output."""
     Console().print(renderable, soft_wrap=True)
 
 
-class _Spelled(io.TextIOBase):
+class _EscapedOutput(io.TextIOBase):
     def write(self, text: str) -> int:
         sys.stdout.write(plain(text.replace("\r\n", "\n")))
         return len(text)
 
 
 def records_stream() -> TextIO:
-    """Standard output, for records. A terminal gets control characters spelled out."""
+    """Standard output, for writing records. On a terminal, control characters are escaped."""
     if sys.stdout.isatty():
-        return cast(TextIO, _Spelled())
+        return cast(TextIO, _EscapedOutput())
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(newline="")  # Windows would add a CR to each LF, even in a text
     return sys.stdout
 
 
 def warn(message: str, label: str = "Warning") -> None:
-    """A warning or an error, on standard error."""
+    """Print a warning or an error to standard error."""
     _ERRORS.print(Text.assemble((f"{label}: ", "bold yellow"), plain(message)), soft_wrap=True)
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, numbers: range) -> None:
-    """A table on standard output, with the columns in ``numbers`` aligned right."""
+    """Print a table to standard output, with the columns in ``numbers`` aligned right."""
     grid = Table(box=None, pad_edge=False)
     for index, heading in enumerate(headings):
         grid.add_column(
@@ -64,7 +64,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, numbers:
 
 
 class TerminalProgress(Progress):
-    """Bars on a terminal. In a log, a line now and then."""
+    """Shows progress bars on a terminal, or an occasional line if the output is redirected."""
 
     @contextmanager
     def task(self, description: str, total: int | None = None) -> Iterator[Callable[[int], None]]:

@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from partialab.labels.questions import QUESTION_KINDS
 from partialab.reports.charts import GREY, PALETTE, Curve, curves_chart, mix_chart
-from partialab.units import counted, duration
+from partialab.units import counted, duration, split_name
 
 Json = Mapping[str, Any]
 
@@ -28,7 +28,8 @@ def render(template: str, **values: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(duration=duration, counted=counted, score="{:.3f}".format)
+    environment.filters.update(duration=duration, counted=counted, split_name=split_name)
+    environment.filters["score"] = "{:.3f}".format
     return environment.get_template(template).render(**values)
 
 

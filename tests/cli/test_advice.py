@@ -23,9 +23,9 @@ def test_a_score_on_few_spans_is_called_weak(cli, corpus, tiny_encoder, tmp_path
     cli("init", "--encoder", tiny_encoder)
     cli("import", corpus["gold"])
     cli("import", write_jsonl(tmp_path / "few.jsonl", reviews(125)[120:]), "--split", "dev")
-    assert "says little yet" in cli("train", "--epochs", 1)
+    assert "score is unreliable" in cli("train", "--epochs", 1)
     cli("import", corpus["test"], "--split", "test")
-    assert "says little yet" not in cli("train", "--epochs", 1)
+    assert "score is unreliable" not in cli("train", "--epochs", 1)
 
 
 @pytest.mark.studio

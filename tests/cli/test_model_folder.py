@@ -39,7 +39,7 @@ def test_a_model_outlives_its_project_and_its_encoder(cli, corpus, tiny_encoder,
     first, second = cli(*words).splitlines()
     assert first == "the [soup | positive] was great and the [tea | negative] was cold."
     assert "\x1b" not in second
-    assert "--show is for reading" in cli(*words, "-o", tmp_path / "out.jsonl", status=2)
+    assert "--show cannot be combined" in cli(*words, "-o", tmp_path / "out.jsonl", status=2)
 
 
 def test_a_changed_encoder_is_copied_anew(cli, corpus, tiny_encoder, tmp_path):

@@ -1,0 +1,200 @@
+"""The commands that set up and inspect a project: init, types, status, doctor and plugins."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from partialab.cli.invocation import (
+    Device,
+    Encoder,
+    Invocation,
+    flag,
+    invocation,
+    names,
+    option,
+    pairs,
+)
+from partialab.cli.terminal import say, table
+from partialab.units import counted, duration, split_name, tally
+
+if TYPE_CHECKING:
+    from partialab.labels.schema import Schema
+    from partialab.project.loop.team import AnnotatorStats
+
+
+def init(
+    context: typer.Context,
+    types: Annotated[str | None, option("A,B", "The span types, such as PER,ORG,LOC.")] = None,
+    facet: Annotated[
+        list[str] | None,
+        option("NAME=A,B", "A named set of types. Repeat for several types per span."),
+    ] = None,
+    encoder: Encoder = None,
+    language: Annotated[
+        str | None, option("CODE", "The text's language, such as es, to choose the encoder.")
+    ] = None,
+    tokenizer: Annotated[
+        str | None, option("NAME", "The tokenizer. `partialab plugins` lists the choices.")
+    ] = None,
+    costs: Annotated[
+        str | None, option("NAME", "The preset of assumed answer times. For NER, use entities.")
+    ] = None,
+    recreate: Annotated[
+        bool, flag("--recreate", "Replace a lost database or partialab.toml with a new one.")
+    ] = False,
+) -> None:
+    """Create a project, or add types to an existing one."""
+    from partialab.project.project import Project
+
+    call = invocation(context)
+    facets = {key: names(value) or [] for key, value in pairs(facet, "--facet NAME=a,b").items()}
+    project = Project.create(
+        call.folder,
+        types=names(types) or (),
+        facets=facets,
+        encoder=encoder,
+        language=language,
+        tokenizer=tokenizer,
+        costs=costs,
+        recreate=recreate,
+        db=call.db,
+        progress=call.progress,
+    )
+    state = project.status()
+    if not call.printed_json({"project": str(project.folder), "facets": state.facets}):
+        say(f"The project is in {project.folder}.")
+        _say_facets(state.facets)
+        say(f"Next: {state.next}")
+
+
+types_app = typer.Typer(help="Add or rename span types.", no_args_is_help=True)
+
+Facet = Annotated[str | None, option("NAME", "The facet, if the project has several.")]
+
+
+@types_app.command()
+def add(
+    context: typer.Context,
+    types: Annotated[list[str], typer.Argument(metavar="TYPE")],
+    facet: Facet = None,
+    already_sought: Annotated[
+        bool, flag("--already-sought", "Assume that the labelled text has no span of these types.")
+    ] = False,
+) -> None:
+    """Add types. Existing labels count as unknown for a new type, not as negative examples."""
+    call = invocation(context)
+    new = names(",".join(types)) or []
+    _say_types(call, call.project().add_types(new, facet=facet, already_sought=already_sought))
+
+
+@types_app.command()
+def rename(context: typer.Context, old: str, new: str, facet: Facet = None) -> None:
+    """Rename a type in every label and open question."""
+    call = invocation(context)
+    _say_types(call, call.project().rename_type(old, new, facet=facet))
+
+
+def _say_types(call: Invocation, schema: Schema) -> None:
+    if not call.printed_json({"facets": schema.as_dict()}):
+        _say_facets(schema.as_dict())
+        say("The next `partialab annotate` updates Label Studio. Annotators should then reload.")
+
+
+def status(context: typer.Context) -> None:
+    """Show the project's data, questions, time spent and score, and the next step."""
+    call = invocation(context)
+    state = call.project().status()
+    if call.printed_json(state.as_dict()):
+        return
+    say(f"Text:     {counted(state.sentences, 'distinct sentence')} ({tally(state.splits)})")
+    if state.left_out:
+        say(f"          {state.left_out:,} are not trained on, as they are also in dev or test")
+    if state.held_out:
+        say(f"          {state.held_out:,} are held out at random to score the model")
+    say(f"Labels:   {counted(state.spans, 'span')}; sentences by kind: {tally(state.kinds)}")
+    _say_facets(state.facets)
+    kinds = state.open_by_kind
+    waiting = f" ({tally(kinds)}), about {duration(state.open_seconds)}" if kinds else ""
+    say(f"Open:     {counted(state.open_questions, 'question')}{waiting}")
+    if state.awaiting_second:
+        say(
+            f"          {state.awaiting_second:,} more have one answer and are waiting for a second"
+        )
+    money = "" if state.spent_money is None else f", costing {state.spent_money:,.2f}"
+    say(f"Spent:    {duration(state.spent_seconds)} on {counted(state.answers, 'answer')}{money}")
+    if state.compared:
+        say(f"Agreed:   {_share(state.agreement, state.compared)} pairs of answers")
+    if state.conflicts or state.set_aside:
+        found = {"in conflict": state.conflicts, "set aside": state.set_aside}
+        say(f"Review:   {tally(found)}; `partialab review` lists them")
+    if model := state.model:
+        scores = model["scores"]
+        score = ""
+        if scores:
+            name, key = ("F1", "f1") if scores["sentences"] else ("sentence F1", "sentence_f1")
+            score = f"; {name} {scores[key]:.3f} on the {split_name(model['scored_on'])} set"
+        stale = "; out of date" * model["stale"]
+        say(f"Model:    trained on {counted(model['sentences'], 'sentence')}{score}{stale}")
+    elif state.model_fault:
+        say(f"Model:    {state.model_fault}")
+    say(f"Next:     {state.next}")
+    if state.annotators:
+        say()
+        headings = ["Annotator", "Answers", "Skips", "Time", "Mean", "Accepted", "Agreed"]
+        table(headings, map(_annotator_row, state.annotators), numbers=range(1, len(headings)))
+
+
+def _annotator_row(person: AnnotatorStats) -> list[object]:
+    return [
+        person.name,
+        f"{person.answers:,}",
+        f"{person.skipped:,}",
+        duration(person.seconds),
+        f"{person.seconds / person.answers:.1f} s" if person.answers else "-",
+        _share(person.accepted, person.suggested),
+        _share(person.agreement, person.compared),
+    ]
+
+
+def _share(share: float | None, count: int) -> str:
+    return "-" if share is None else f"{share:.0%} of {count:,}"
+
+
+def _say_facets(facets: Mapping[str, Sequence[str]]) -> None:
+    for name, types in facets.items():
+        say(f"Types:    {f'{name}: ' * (len(facets) > 1)}{', '.join(types)}")
+
+
+def doctor(
+    context: typer.Context,
+    device: Device = "auto",
+    url: Annotated[str | None, option("URL", "Label Studio. Default: $LABEL_STUDIO_URL.")] = None,
+) -> None:
+    """Check the device, encoder, database, model and server, and suggest fixes."""
+    from partialab.project.doctor import doctor as run
+
+    call = invocation(context)
+    found = run(call.folder, db=call.db, device=device, url=url, progress=call.progress)
+    if not call.printed_json(found.as_dict()):
+        for check in found.checks:
+            say(f"{check.state:<8} {check.name:<9} {check.message}")
+    if not found.ok:
+        raise typer.Exit(1)
+
+
+def plugins(context: typer.Context) -> None:
+    """List the installed readers, writers, tokenizers, encoders, policies and executors."""
+    from partialab.plugins import installed
+
+    found = installed()
+    if invocation(context).printed_json({"plugins": found}):
+        return
+    names: dict[tuple[str, str], list[str]] = {}
+    for each in found:
+        row = names.setdefault((str(each["kind"]), f"{each['package']} {each['version']}"), [])
+        row.append(f"{each['name']} (broken)" if each["error"] else str(each["name"]))
+    rows = ([*key, ", ".join(row)] for key, row in names.items())
+    table(["Kind", "Package", "Names"], rows, numbers=range(0))
