@@ -15,12 +15,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from partialab.studio.tasks import result_of
-
 from partialab import Project, formats
 from partialab.bundled import bundled
 from partialab.project.annotators.gold import GoldAnnotator
-from partialab.studio.server import PrivateServer
+from partialab.screens.screen import result_of
+from partialab.studio.server import PrivateServer, ServerInfo
 from tests.studio_fixtures import answer_task, configure, questions_of
 
 PAGE = Path(__file__).with_name("first-hour.md")
@@ -56,15 +55,15 @@ def guidelines(page: str) -> str:
     return block
 
 
-def answer_open_questions(folder: Path, server: PrivateServer) -> None:
+def answer_open_questions(folder: Path, server: ServerInfo) -> None:
     """Answer from the gold labels, and report the time that each question was expected to take."""
-    schema, info = Project.open(folder).schema, server.status()
+    schema = Project.open(folder).schema
     records = formats.read(EXAMPLE / "train.jsonl")
     annotator = GoldAnnotator({each.text: each.annotations[0].spans for each in records}, schema)
     for asked in questions_of(folder):
         question = asked.question
         result = result_of(annotator.answer(question), question, schema)
-        answer_task(info, asked.task_id, result, seconds=question.seconds)
+        answer_task(server, asked.task_id, result, seconds=question.seconds)
 
 
 def run_commands(checkout: Path, settings: str) -> dict[str, str]:
@@ -91,7 +90,7 @@ def run_commands(checkout: Path, settings: str) -> dict[str, str]:
             if words[1] == "init":
                 configure(folder, settings)
             elif words[1] == "annotate":
-                answer_open_questions(folder, server)
+                answer_open_questions(folder, server.status())
     finally:
         server.stop()
     return outputs

@@ -10,29 +10,15 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from partialab import Project, cli, formats
-from partialab.bundled import bundled
+from docs.first_hour import EXAMPLE, PAGE, answer_open_questions, guidelines
+from partialab import Project, cli
 from partialab.labels.questions import QUESTION_KINDS
-from partialab.project.annotators.gold import GoldAnnotator
-from partialab.screens.screen import result_of
 from partialab.studio.addresses import free_port
 from partialab.studio.server import PrivateServer
 from tests.studio_browser import annotator_at
-from tests.studio_fixtures import answer_task, configure, questions_of
+from tests.studio_fixtures import configure
 
 IMAGES = Path(__file__).parent / "images"
-EXAMPLE = bundled("examples/reviews") / "train.jsonl"
-WORDING = '''
-title = "Restaurant reviews"
-guidelines = """
-Mark the dish, person or place that an opinion is about, without "the" or "our".
-
-If the sentence only says "it", mark nothing.
-"""
-descriptions.positive = "The writer likes it."
-descriptions.negative = "The writer complains of it."
-descriptions.neutral = "It is judged, but neither way."
-'''
 
 
 def play(folder, server, person):
@@ -40,12 +26,6 @@ def play(folder, server, person):
         print("$ partialab", *words, flush=True)
         with suppress(SystemExit):
             cli.main(["-C", str(folder), *words])
-
-    def answer_all():
-        for asked in questions_of(folder):
-            question = asked.question
-            result = result_of(oracle.answer(question), question, schema)
-            answer_task(server, asked.task_id, result, seconds=question.seconds)
 
     def shoot(name, kind=None, height=None):
         if kind:
@@ -55,24 +35,22 @@ def play(folder, server, person):
         person.page.screenshot(path=IMAGES / f"{name}.png", clip=clip)
 
     run("init", "--types", "positive,negative,neutral")
-    configure(folder, WORDING)
-    run("import", str(EXAMPLE), "--kind", "none")
-    schema = Project.open(folder).schema
-    oracle = GoldAnnotator({r.text: r.annotations[0].spans for r in formats.read(EXAMPLE)}, schema)
+    configure(folder, guidelines(PAGE.read_text(encoding="utf-8")))
+    run("import", str(EXAMPLE / "train.jsonl"), "--kind", "none")
     run("annotate", "--budget", "10m")
     shoot("first-question", "full")
     person.page.get_by_role("button", name="Instructions").click()
     person.page.wait_for_timeout(1000)
     shoot("instructions")
-    answer_all()
+    answer_open_questions(folder, server)
     run("annotate", "--budget", "20m")
     for kind in QUESTION_KINDS:
         if kind not in (state := Project.open(folder).status()).open_by_kind:
             Project.open(folder).annotate(state.open_seconds + 40, questions=[kind])
         shoot(f"question-{kind}", kind, 250)
-    answer_all()
+    answer_open_questions(folder, server)
     run("annotate", "--budget", "30m", "--total-budget", "1h")
-    answer_all()
+    answer_open_questions(folder, server)
     run("pull")
     run("train")
     run("status")
