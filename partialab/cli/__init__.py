@@ -19,7 +19,7 @@ import typer
 
 from partialab import __version__
 from partialab.cli import annotate, data, models, project, review, simulate, studio
-from partialab.cli.invocation import Invocation, flag, option
+from partialab.cli.options import Invocation, flag, option
 from partialab.cli.terminal import warn
 from partialab.errors import PartialabError, UsageError
 from partialab.progress import logger

@@ -1,17 +1,17 @@
-"""select, annotate and pull."""
+"""The commands of the annotation loop: select, annotate and pull."""
 
 from __future__ import annotations
 
 import sys
 from collections import Counter
 from collections.abc import Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from partialab.cli.invocation import Commands, Device, Questions, Seed, invocation, names, option
+from partialab.cli import options
 from partialab.cli.models import say_trained
+from partialab.cli.options import flag, invocation, names, option
 from partialab.cli.terminal import say, table
 from partialab.units import counted, duration, tally
 
@@ -19,40 +19,35 @@ if TYPE_CHECKING:
     from partialab.labels.questions import Question
     from partialab.project.loop.rounds import Round
 
-Budget = Annotated[str, option("B", "Annotator time, such as 90s, 30m or 2h.")]
-Policy = Annotated[str, option("P", "coverage, coverage-full, random, mnlp, entropy or fixed-mix.")]
-Costs = Annotated[
-    str | None, option("C", "default, entities, same-reading, two-tier, or one in partialab.toml.")
-]
-Url = Annotated[
-    str | None,
-    option("URL", "Your Label Studio. Also LABEL_STUDIO_URL. Default: a private one.", "--url"),
-]
-To = Annotated[Path | None, option("DIR", "Write task files and label configs, and use no server.")]
+Budget = Annotated[str, option("TIME", "How much annotator time to fill, such as 90s, 30m or 2h.")]
+_POLICIES = "coverage, coverage-full, random, mnlp, entropy or fixed-mix"
+Policy = Annotated[str, option("NAME", f"The active learning strategy: {_POLICIES}.")]
+_PRESETS = "default, entities, same-reading, two-tier, or a preset in partialab.toml"
+Costs = Annotated[str | None, option("NAME", f"The assumed answer times: {_PRESETS}.")]
 Annotator = Annotated[
     str | None,
-    option("NAME[:ARG]", "Who answers, such as gold:FILE or a plugin's. Default: Label Studio."),
+    option("NAME[:ARG]", "Who answers: Label Studio (default), gold:FILE or a plugin."),
 ]
 
 _STOPS = {
-    "total-budget": "The total budget is spent, so nothing more is asked.",
-    "target-f1": "The model has reached the target F1, so nothing more is asked.",
-    "nothing-left": "No question is left that fits the budget.",
-    "interrupted": "Stopped watching. The next run pulls the answers to the open questions.",
+    "total-budget": "The total budget is spent, so no more questions were asked.",
+    "target-f1": "The model has reached the target F1, so no more questions were asked.",
+    "nothing-left": "None of the remaining questions fits the budget.",
+    "interrupted": "Stopped watching. The next run will fetch the answers to the open questions.",
 }
-_NOTHING = "Nothing new to ask: the open questions fill the budget, or none that is left fits it."
+_NOTHING = "No new questions. The open ones fill the budget, or no remaining question fits it."
 
 
 def select(
     context: typer.Context,
     budget: Budget = "20m",
     policy: Policy = "coverage",
-    questions: Questions = None,
+    questions: options.Questions = None,
     costs: Costs = None,
-    device: Device = "auto",
-    seed: Seed = 0,
+    device: options.Device = "auto",
+    seed: options.Seed = 0,
 ) -> None:
-    """Show what annotate would ask, and why. Stores nothing."""
+    """Preview the questions that annotate would ask, and why. Nothing is stored."""
     call = invocation(context)
     selection = call.project().select(
         budget, policy=policy, questions=names(questions), costs=costs, device=device, seed=seed
@@ -81,25 +76,25 @@ def annotate(
     context: typer.Context,
     budget: Budget = "20m",
     policy: Policy = "coverage",
-    questions: Questions = None,
+    questions: options.Questions = None,
     costs: Costs = None,
-    to: To = None,
+    to: options.To = None,
     watch: Annotated[
-        bool, typer.Option("--watch", help="Go on, and keep the queue filled. Ctrl-C ends it.")
+        bool, flag("--watch", "Keep running and asking new questions, until Ctrl-C.")
     ] = False,
     total_budget: Annotated[
-        str | None, option("B", "Ask no more once the project has used this much time.")
+        str | None, option("TIME", "Stop asking when the project has used this much time.")
     ] = None,
     target_f1: Annotated[
-        float | None, option("F", "Ask no more once the model scores this, such as 0.75.")
+        float | None, option("F1", "Stop asking when the model reaches this F1, such as 0.75.")
     ] = None,
-    interval: Annotated[float, option("S", "Seconds between the polls of --watch.")] = 10,
-    url: Url = None,
+    interval: Annotated[float, option("SECONDS", "How often --watch checks for answers.")] = 10,
+    url: options.Url = None,
     annotator: Annotator = None,
-    device: Device = "auto",
-    seed: Seed = 0,
+    device: options.Device = "auto",
+    seed: options.Seed = 0,
 ) -> None:
-    """Pull answers, retrain, and top the open questions in Label Studio up to the budget."""
+    """Fetch answers, retrain, and ask new questions until the open ones fill the budget."""
     call = invocation(context)
     begun = False
 
@@ -159,29 +154,26 @@ def _say_queues(done: Round, *, login: bool) -> None:
         say(f"  {kind:<12} {count:>4} open  {done.links.get(kind, '')}{first}")
     if login and done.login and done.open_questions:
         if done.login.network_url:
-            say(f"Colleagues find these projects at {done.login.network_url}")
-        say(f"Log in as {done.login.email}; `partialab studio status` shows the password.")
+            say(f"Colleagues can open these projects at {done.login.network_url}")
+        say(f"Log in as {done.login.email}. For the password, run `partialab studio status`.")
 
 
 def say_files(files: Mapping[str, int]) -> None:
-    """The task files that were written, and what to do with them."""
+    """Print the task files that were written, and what to do with them."""
     for path, count in files.items():
         say(f"Wrote {counted(count, 'task')} to {path}.")
     if files:
         say(
-            "Import each file once, into a Label Studio project that has its kind's config.xml. "
+            "Import each file once, into a Label Studio project with the matching config.xml. "
             "Then export that project as JSON, and run `partialab import` on the export."
         )
 
 
-def pull(context: typer.Context, url: Url = None, annotator: Annotator = None) -> None:
-    """Fetch answers from Label Studio, and do nothing else."""
+def pull(context: typer.Context, url: options.Url = None, annotator: Annotator = None) -> None:
+    """Fetch answers, without retraining or asking new questions."""
     call = invocation(context)
     pulled = call.project().pull(url=url, annotator=annotator)
     if not call.printed_json(pulled.as_dict()):
         rest = {"skipped": pulled.skipped, "set aside": pulled.rejected, "deleted": pulled.deleted}
         also = f" ({tally(rest)})" if any(rest.values()) else ""
         say(f"Pulled {counted(pulled.pulled, 'answer')}{also}.")
-
-
-COMMANDS: Commands = {"select": select, "annotate": annotate, "pull": pull}

@@ -8,21 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from partialab.cli.annotate import Url
-from partialab.cli.invocation import (
-    Device,
-    DryRun,
-    Facets,
-    Model,
-    Output,
-    OutputFormat,
-    flag,
-    invocation,
-    names,
-    option,
-    pairs,
-)
-from partialab.cli.reader_options import with_reading
+from partialab.cli import options
+from partialab.cli.options import flag, invocation, names, option, pairs, with_reading
 from partialab.cli.terminal import records_stream, say, table, warn
 from partialab.units import counted, tally
 
@@ -45,10 +32,10 @@ def import_files(
         str | None,
         option("NAME", "pool (default) to train on, dev or test, or transfer for another task."),
     ] = None,
-    facets: Facets = None,
+    facets: options.Facets = None,
     map: Annotated[list[str] | None, option("OLD=NEW", "Rename a type. Can be repeated.")] = None,
     skip_bad: Annotated[bool, flag("--skip-bad", "Skip invalid records, and list them.")] = False,
-    dry_run: DryRun = False,
+    dry_run: options.DryRun = False,
     suggestions: Annotated[
         bool, flag("--suggestions", "Show the spans to annotators instead of training on them.")
     ] = False,
@@ -111,13 +98,13 @@ def _say_imported(result: Imported) -> None:
 
 def export(
     context: typer.Context,
-    output: Output = None,
-    output_format: OutputFormat = None,
+    output: options.Output = None,
+    output_format: options.OutputFormat = None,
     complete: Annotated[
         bool, flag("--complete", "Fill in missing labels with the model, marked as predicted.")
     ] = False,
-    model: Model = None,
-    device: Device = "auto",
+    model: options.Model = None,
+    device: options.Device = "auto",
 ) -> None:
     """Export every sentence with its labels."""
     call = invocation(context)
@@ -154,8 +141,8 @@ def undo(
     discard_answers: Annotated[
         bool, flag("--discard-answers", "Also remove sentences sent to annotators, with answers.")
     ] = False,
-    dry_run: DryRun = False,
-    url: Url = None,
+    dry_run: options.DryRun = False,
+    url: options.Url = None,
 ) -> None:
     """Undo an import, removing the text and labels that it added."""
     call = invocation(context)
@@ -180,8 +167,8 @@ def forget(
     ] = None,
     everywhere: Annotated[bool, flag("--all", "Erase from every import.")] = False,
     local: Annotated[bool, flag("--local", "Do not erase anything in Label Studio.")] = False,
-    dry_run: DryRun = False,
-    url: Url = None,
+    dry_run: options.DryRun = False,
+    url: options.Url = None,
 ) -> None:
     """Permanently erase documents from the database, the cache and Label Studio."""
     call = invocation(context)

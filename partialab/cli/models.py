@@ -6,22 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from partialab.cli.invocation import (
-    Device,
-    Encoder,
-    Executor,
-    Facets,
-    Jobs,
-    Model,
-    Output,
-    OutputFormat,
-    Seed,
-    flag,
-    invocation,
-    names,
-    option,
-)
-from partialab.cli.reader_options import with_reading
+from partialab.cli import options
+from partialab.cli.options import flag, invocation, names, option, with_reading
 from partialab.cli.terminal import records_stream, say, show, table
 from partialab.errors import UsageError
 from partialab.units import counted, duration, split_name, tally
@@ -41,9 +27,9 @@ def train(
     loss: Annotated[
         str | None, option("NAME", "lattice or masked. Default: from the preset.")
     ] = None,
-    encoder: Encoder = None,
-    device: Device = "auto",
-    seed: Seed = 0,
+    encoder: options.Encoder = None,
+    device: options.Device = "auto",
+    seed: options.Seed = 0,
     epochs: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Default: depends on the data size.")
     ] = None,
@@ -110,9 +96,9 @@ def evaluate(
     file: Annotated[
         str | None, typer.Argument(help="Gold labels. Default: the test split.")
     ] = None,
-    facets: Facets = None,
-    model: Model = None,
-    device: Device = "auto",
+    facets: options.Facets = None,
+    model: options.Model = None,
+    device: options.Device = "auto",
     **reading: Any,
 ) -> None:
     """Score the tagger against gold labels, at span, sentence and token level."""
@@ -142,12 +128,12 @@ def evaluate(
 def predict(
     context: typer.Context,
     file: Annotated[str, typer.Argument(help="The text to tag, or - for stdin.")],
-    output: Output = None,
-    output_format: OutputFormat = None,
-    model: Model = None,
-    device: Device = "auto",
-    executor: Executor = None,
-    jobs: Jobs = None,
+    output: options.Output = None,
+    output_format: options.OutputFormat = None,
+    model: options.Model = None,
+    device: options.Device = "auto",
+    executor: options.Executor = None,
+    jobs: options.Jobs = None,
     shown: Annotated[bool, flag("--show", "Print the text with its spans highlighted.")] = False,
     **reading: Any,
 ) -> None:
@@ -182,10 +168,10 @@ def predict(
 
 def encode(
     context: typer.Context,
-    encoder: Encoder = None,
-    device: Device = "auto",
-    executor: Executor = None,
-    jobs: Jobs = None,
+    encoder: options.Encoder = None,
+    device: options.Device = "auto",
+    executor: options.Executor = None,
+    jobs: options.Jobs = None,
 ) -> None:
     """Cache the encoder's features for the pool, so that later rounds are faster."""
     call = invocation(context)

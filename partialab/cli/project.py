@@ -7,16 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from partialab.cli.invocation import (
-    Device,
-    Encoder,
-    Invocation,
-    flag,
-    invocation,
-    names,
-    option,
-    pairs,
-)
+from partialab.cli import options
+from partialab.cli.options import Invocation, flag, invocation, names, option, pairs
 from partialab.cli.terminal import say, table
 from partialab.units import counted, duration, split_name, tally
 
@@ -32,7 +24,7 @@ def init(
         list[str] | None,
         option("NAME=A,B", "A named set of types. Repeat for several types per span."),
     ] = None,
-    encoder: Encoder = None,
+    encoder: options.Encoder = None,
     language: Annotated[
         str | None, option("CODE", "The text's language, such as es, to choose the encoder.")
     ] = None,
@@ -170,8 +162,8 @@ def _say_facets(facets: Mapping[str, Sequence[str]]) -> None:
 
 def doctor(
     context: typer.Context,
-    device: Device = "auto",
-    url: Annotated[str | None, option("URL", "Label Studio. Default: $LABEL_STUDIO_URL.")] = None,
+    device: options.Device = "auto",
+    url: options.Url = None,
 ) -> None:
     """Check the device, encoder, database, model and server, and suggest fixes."""
     from partialab.project.doctor import doctor as run

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from partialab.cli.annotate import To, Url, say_files
-from partialab.cli.invocation import Device, Seed, flag, invocation, option
+from partialab.cli import options
+from partialab.cli.annotate import say_files
+from partialab.cli.options import flag, invocation, option
 from partialab.cli.terminal import say
 from partialab.units import counted
 
@@ -20,10 +21,10 @@ def review(
     top: Annotated[int, option("N", "How many suspected errors to list. 0 skips training.")] = 20,
     folds: Annotated[int, option("N", "The number of cross-validation folds.")] = 5,
     send: Annotated[bool, flag("--send", "Send them to a reviewer in Label Studio.")] = False,
-    to: To = None,
-    url: Url = None,
-    device: Device = "auto",
-    seed: Seed = 0,
+    to: options.To = None,
+    url: options.Url = None,
+    device: options.Device = "auto",
+    seed: options.Seed = 0,
 ) -> None:
     """List conflicting labels and suspected errors, and optionally have them checked."""
     call = invocation(context)

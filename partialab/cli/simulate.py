@@ -1,4 +1,4 @@
-"""simulate, report and demo."""
+"""The commands that write HTML reports: simulate, report and demo."""
 
 from __future__ import annotations
 
@@ -8,54 +8,45 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from partialab import outputs
-from partialab.cli.invocation import (
-    Commands,
-    Device,
-    Encoder,
-    Executor,
-    Facets,
-    Output,
-    Questions,
-    invocation,
-    names,
-    option,
-)
-from partialab.cli.reader_options import with_reading
+from partialab.cli import options
+from partialab.cli.options import invocation, names, option, with_reading
 from partialab.cli.terminal import say, table
 from partialab.model.settings import DEFAULT_ENCODER
 
 if TYPE_CHECKING:
     from partialab.simulation.grid import Simulated
 
-Seeds = Annotated[int, option("N", "Runs of each policy.")]
+Seeds = Annotated[int, option("N", "How many random seeds to run for each policy.")]
 
 
 @with_reading
 def simulate(
     context: typer.Context,
-    gold: Annotated[Path, typer.Argument(help="Fully labelled sentences: the pool.")],
-    test: Annotated[Path, option("FILE", "Fully labelled sentences to score on.")],
+    gold: Annotated[Path, typer.Argument(help="Fully labelled sentences to choose from.")],
+    test: Annotated[Path, option("FILE", "Fully labelled sentences to evaluate on.")],
     output: Annotated[
-        Path, option("DIR", "Where results go. Run again to resume.", "-o", "--output")
+        Path, option("DIR", "The folder for the results. Reuse it to resume.", "-o", "--output")
     ],
-    facets: Facets = None,
+    facets: options.Facets = None,
     policies: Annotated[
-        str, option("P,...", "Any that `partialab plugins` lists. random always runs.")
+        str, option("NAME,...", "The sampling policies to compare with random selection.")
     ] = "coverage,coverage-full,mnlp,random",
     costs: Annotated[
-        str | None, option("C,...", "Cost presets, or ones in partialab.toml.")
+        str | None, option("NAME,...", "The presets of assumed answer times to try.")
     ] = None,
-    budget: Annotated[str, option("B", "A time, or a share of labelling everything.")] = "30%",
+    budget: Annotated[
+        str, option("TIME", "A time, or a percentage of labelling everything.")
+    ] = "30%",
     seeds: Seeds = 3,
-    jobs: Annotated[int | None, option("N", "Runs at a time. Default: one for each core.")] = None,
-    executor: Executor = None,
-    noise: Annotated[float, option("P", "The share of spans that the annotator gets wrong.")] = 0,
-    questions: Questions = None,
-    encoder: Encoder = None,
-    device: Device = "auto",
+    jobs: options.Jobs = None,
+    executor: options.Executor = None,
+    noise: Annotated[float, option("SHARE", "The share of spans to get wrong, from 0 to 1.")] = 0,
+    questions: options.Questions = None,
+    encoder: options.Encoder = None,
+    device: options.Device = "auto",
     **reading: Any,
 ) -> None:
-    """Replay the loop with gold labels as the annotator, to see what a budget buys."""
+    """Compare sampling policies on a gold corpus, whose labels answer the questions."""
     from partialab.project.models.options import seen_from
     from partialab.project.workspace import Workspace
     from partialab.simulation import grid
@@ -95,25 +86,27 @@ def _say_simulated(result: Simulated) -> None:
         for policy, found in section["policies"].items()
     ]
     table(["Costs", "Policy", "Saving", "Final F1"], rows, numbers=range(2, 4))
-    say(f"The report is {result.report}")
+    say(f"The report is in {result.report}")
 
 
-def report(context: typer.Context, output: Output = None, device: Device = "auto") -> None:
-    """Write the project as one HTML page: time, costs, F1, and what the next hour buys."""
+def report(
+    context: typer.Context, output: options.Output = None, device: options.Device = "auto"
+) -> None:
+    """Write an HTML report with the time spent, the scores and a forecast."""
     call = invocation(context)
     written = call.project().report(output, device=device)
     if not call.printed_json(written.as_dict()):
         say(written.facts["advice"])
-        say(f"The report is {written.report}")
+        say(f"The report is in {written.report}")
 
 
 def demo(
     context: typer.Context,
-    folder: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="Default: demo.")] = None,
-    encoder: Encoder = None,
+    folder: Annotated[Path | None, typer.Argument(metavar="DIR", help="Default: demo.")] = None,
+    encoder: options.Encoder = None,
     seeds: Seeds = 2,
 ) -> None:
-    """Run the whole loop on the bundled example, with a simulated annotator."""
+    """Run the annotation loop on the bundled example, with a simulated annotator."""
     from partialab.demo import demo as run
 
     call = invocation(context)
@@ -122,6 +115,3 @@ def demo(
     if not call.printed_json(result.as_dict()):
         say(f"The project and its tagger are in {result.project}")
         _say_simulated(result.simulated)
-
-
-COMMANDS: Commands = {"simulate": simulate, "report": report, "demo": demo}

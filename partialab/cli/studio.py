@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from partialab.cli.invocation import Invocation, invocation, option
+from partialab.cli.options import Invocation, invocation, option
 from partialab.cli.terminal import say
 
 if TYPE_CHECKING:

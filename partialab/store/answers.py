@@ -69,7 +69,7 @@ def answered_keys(connection: Connection) -> set[str]:
 
 
 def record(connection: Connection, response: Response) -> list[Reply]:
-    """Bring a question up to date with a response, and return the replies that changed."""
+    """Store a response to a question, and return the replies that changed."""
     asked, replies = response.asked, response.replies
     created, updated = response.created, response.updated
     query = (
@@ -102,7 +102,7 @@ def record(connection: Connection, response: Response) -> list[Reply]:
         superseded = old.annotation_id if old else None
         if reply.annotation or superseded:
             links = {"answer_id": answer_id, "supersedes_id": superseded}
-            # The screen that it was given on may be as old as the question.
+            # The annotator may have seen only the types that existed when the question was asked.
             links |= {"sentence_id": asked.sentence_id, "before_type": asked.before_type}
             connection.execute(
                 insert(annotation_rows).values(**links, **annotation_values(reply.annotation))
@@ -128,7 +128,7 @@ class StoredAnswer:
 
 
 def current_answers(connection: Connection) -> list[StoredAnswer]:
-    """Every answer that has not been edited away or deleted, oldest first."""
+    """Every answer that has not been superseded by an edit or deleted, oldest first."""
     by_id = {asked.id: asked for asked in questions_in(connection, ("answered", "skipped"))}
     own = (answers.c.question_id, answers.c.outcome, answers.c.reason)
     source = (answers.c.seconds.label("taken"), answers.c.annotator.label("person"))

@@ -16,8 +16,8 @@ from partialab.store.tables import annotation_rows, answers, questions, queue_ro
 
 Purpose = Literal["train", "holdout", "review"]
 State = Literal["reserved", "planned", "open", "answered", "skipped", "withdrawn"]
-"""A question is ``planned`` until the server is known to have it, and ``withdrawn`` if its task
-was deleted unanswered. Held-out questions are ``reserved`` until there is budget for them."""
+"""A question is ``planned`` until its annotator has received it, and ``withdrawn`` if its task was
+deleted without an answer. Held-out questions are ``reserved`` until there is budget for them."""
 
 WAITING: tuple[State, ...] = ("planned", "open")
 
