@@ -79,7 +79,7 @@ def evidence_from_attention(
     for pair, score, column in zip(schema.pairs(), sentence.tolist(), scores.T, strict=True):
         if score > 0.5:
             chosen = np.flatnonzero(column >= min(column.max(), 0.5))
-            spans = (Span(*tokens[at], score=round(float(column[at]), 4)) for at in chosen)
+            spans = (Span(*tokens[int(at)], score=round(float(column[at]), 4)) for at in chosen)
             found.append(Evidence((pair,), round(score, 4), tuple(spans)))
     return tuple(found)
 
