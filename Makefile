@@ -1,18 +1,25 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+# Python compiles a module when it is first imported, and most of these never are.
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
 READY := $(VENV)/.installed
 PLUGINS := $(wildcard plugins/*)
 TOOLS := $(VENV)/.tools-installed
+# One process for each core, with one thread each. tests/markers.py makes the groups.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 \
+	--dist loadgroup
+MARKERS ?= not installed
 
-.PHONY: install demo test test-installs lint constraints release-project
+.PHONY: install demo test test-fast test-installs test-setup test-programs test-studio-env lint \
+	constraints release-project
 
 install: $(READY)
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) .ci/supported.py
 	$(PYTHON) -m venv $(VENV)
+	$(INSTALL) --upgrade pip
 	$(INSTALL) --editable .
 	touch $@
 
@@ -26,11 +33,23 @@ demo: $(READY)
 
 test: $(TOOLS)
 	bash .ci/tools $(BIN)/python
-	$(BIN)/python -m pytest
+	$(PYTEST) -m '$(MARKERS)'
+
+test-fast: $(TOOLS)
+	$(PYTEST) -m 'not installed and not server'
 
 # The pins, a wheel, the last commit as a git install, the examples, and a bare checkout.
 test-installs: $(TOOLS)
-	$(BIN)/python -m pytest -m installed tests/installed
+	$(PYTEST) -m installed tests/installed
+
+# The downloads that `make test` would make one after another. With --jobs they overlap.
+test-setup: $(TOOLS) test-programs test-studio-env
+
+test-programs:
+	bash .ci/tools
+
+test-studio-env: $(READY)
+	$(BIN)/python -c 'from partialab.studio import environment as e; e.install(e.default_folder())'
 
 lint: $(TOOLS)
 	$(BIN)/ruff check .

@@ -1,19 +1,30 @@
 """What many tests share: a corpus, the command line, and an environment that leads nowhere."""
 
+import functools
+import gc
 import json
 
 import pytest
 import torch
+import typer.main
 
 from partialab.cli import main
+from partialab.model.settings import Settings
 from tests.reviews import reviews, write_jsonl
 
 pytest_plugins = [
     "tests.database_fixtures",
     "tests.folders",
+    "tests.markers",
     "tests.studio_fixtures",
     "tests.tiny_bert",
 ]
+
+
+# As the command line does. Searching torch's many objects for cycles as often as usual is slow.
+gc.set_threshold(100_000)
+# Typer builds all the commands anew for each call, which takes longer than most of them run.
+typer.main.get_command = functools.cache(typer.main.get_command)
 
 
 @pytest.fixture(autouse=True)
@@ -23,6 +34,13 @@ def _own_environment(monkeypatch, tmp_path):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("PARTIALAB_STUDIO_HOME", str(tmp_path / "studio-home"))
     torch.set_num_threads(1)
+
+
+@pytest.fixture
+def short_training(monkeypatch):
+    """Train for a few steps by default, for a test that needs a model but not a good one."""
+    for name, steps in {"max_steps": 20, "self_steps": 2}.items():
+        monkeypatch.setitem(Settings.__init__.__kwdefaults__, name, steps)
 
 
 @pytest.fixture

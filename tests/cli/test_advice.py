@@ -5,6 +5,8 @@ import pytest
 from partialab import Project
 from tests.reviews import reviews, write_jsonl
 
+pytestmark = pytest.mark.usefixtures("short_training")
+
 
 def test_a_cost_preset_is_chosen_at_the_start(cli, tmp_path):
     assert "entities" in cli("init", "--costs", "cheap", status=2)

@@ -69,6 +69,7 @@ def test_a_model_needs_no_database(project, tmp_path):
     assert [(span.start, span.end) for span in prediction.spans] == [(4, 15)]
 
 
+@pytest.mark.usefixtures("short_training")
 def test_dev_and_test_text_is_never_trained_on(cli, corpus, tiny_encoder, tmp_path):
     cli("import", corpus["test"], "--split", "test")
     cli("import", corpus["test"])
@@ -97,6 +98,7 @@ def test_status_says_when_the_model_is_behind_the_labels(cli, project, tmp_path)
     assert "partialab train" in cli("status")
 
 
+@pytest.mark.usefixtures("short_training")
 def test_the_report_has_a_curve_and_a_forecast_and_keeps_names_as_text(cli, project, tmp_path):
     hostile = {"text": "tea", "spans": [{"start": 0, "end": 3, "label": "<script>x</script>"}]}
     cli("import", write_jsonl(tmp_path / "more.jsonl", [hostile]), "--split", "test")
