@@ -1,4 +1,4 @@
-"""Parts that are found by name, through entry points. The built-in ones are found the same way."""
+"""Components that are found by name through entry points, including the built-in ones."""
 
 from __future__ import annotations
 
@@ -30,16 +30,16 @@ _KINDS = {
     "annotator": ("partialab.annotators", ("__call__",)),
     "executor": ("partialab.executors", ("__call__",)),
 }
-"""The entry point group of each kind of part, and the methods that such a part must have."""
+"""The entry point group of each kind of component, and the methods that it must have."""
 
 
 class PluginError(PartialabError):
-    """A part that was asked for by name is broken."""
+    """A component that was asked for by name is broken."""
 
 
 @dataclass(frozen=True)
 class Plugin:
-    """A named part, and the package that offers it."""
+    """A named component, and the package that offers it."""
 
     kind: str
     name: str
@@ -48,15 +48,15 @@ class Plugin:
     entry: EntryPoint
 
     def load(self) -> Any:
-        """The part itself."""
+        """The component itself."""
         try:
-            part = self.entry.load()
+            component = self.entry.load()
         except (Exception, SystemExit) as error:
             raise self.failure(f"cannot be loaded ({cause_of(error, with_type=True)})") from error
         for method in _KINDS[self.kind][1]:
-            if not callable(getattr(part, method, None)):
+            if not callable(getattr(component, method, None)):
                 raise self.failure(f"is invalid, because {self.entry.value} lacks {method}()")
-        return part
+        return component
 
     def failure(self, what: str | BaseException) -> PluginError:
         """An error that names this plugin. ``what`` is a predicate, or what the plugin raised."""
@@ -67,7 +67,7 @@ class Plugin:
         )
 
     def fingerprint(self) -> str:
-        """Changes with the package's version, and with the module that defines the part."""
+        """Changes with the package's version, and with the module that defines the component."""
         self.load()
         file = Path(getattr(sys.modules[self.entry.module], "__file__", None) or "")
         code = file.read_bytes() if file.is_file() else b""
@@ -75,7 +75,7 @@ class Plugin:
 
 
 class Registry(Mapping[str, _T]):
-    """The parts of one kind by name. A part is imported when it is first looked up."""
+    """The components of one kind by name. Each is imported on first use."""
 
     def __init__(self, kind: str) -> None:
         self.kind = kind
@@ -83,7 +83,7 @@ class Registry(Mapping[str, _T]):
 
     @property
     def plugins(self) -> Mapping[str, Plugin]:
-        """What is registered, without importing any of it. The built-in parts come first."""
+        """What is registered, without importing any of it. The built-in ones come first."""
         return _scan()[self.kind]
 
     def __getitem__(self, name: str) -> _T:
@@ -102,7 +102,7 @@ class Registry(Mapping[str, _T]):
         return len(self.plugins)
 
     def named(self, name: str) -> _T:
-        """The part that a user asks for."""
+        """The component that a user asks for."""
         if name not in self:
             raise UsageError(
                 f"Unknown {self.kind} {name!r}. Choose from {', '.join(self)}, or install the "
@@ -111,11 +111,11 @@ class Registry(Mapping[str, _T]):
         return self[name]
 
     def built_in(self) -> dict[str, _T]:
-        """The parts that come with partialab."""
+        """The components that come with partialab."""
         return {name: self[name] for name, each in self.plugins.items() if each.package == _OWN}
 
     def added(self) -> dict[str, _T]:
-        """The parts of other packages. One that is broken is left out, with a warning."""
+        """The components of other packages. A broken one is left out, with a warning."""
         found = {}
         for name in (name for name, each in self.plugins.items() if each.package != _OWN):
             try:
@@ -126,17 +126,17 @@ class Registry(Mapping[str, _T]):
 
 
 def installed() -> list[dict[str, str | None]]:
-    """The kind, name, package, version and ``error`` of every part. It tries to load plugins."""
+    """The kind, name, package, version and ``error`` of every component. Plugins are loaded."""
     rows: list[dict[str, str | None]] = []
     for plugin in (each for named in _scan().values() for each in named.values()):
-        fault = None
+        problem = None
         try:
             if plugin.package != _OWN:
                 plugin.load()
         except PluginError as error:
-            warn_once(fault := str(error))
+            warn_once(problem := str(error))
         facts = {key: getattr(plugin, key) for key in ("kind", "name", "package", "version")}
-        rows.append({**facts, "error": fault})
+        rows.append({**facts, "error": problem})
     return rows
 
 
@@ -161,7 +161,7 @@ def _scan() -> dict[str, dict[str, Plugin]]:
             warn_once(str(plugin.failure(f"is ignored, because {first.package} has that name")))
     if not all(any(each.package == _OWN for each in named.values()) for named in found.values()):
         raise PartialabError(
-            "partialab finds its own parts through its installed metadata, which is missing or "
+            "partialab finds its components through its installed metadata, which is missing or "
             "out of date. Install it again: in a checkout, with `pip install -e .`."
         )
     return found

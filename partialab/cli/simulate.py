@@ -47,7 +47,7 @@ def simulate(
     **reading: Any,
 ) -> None:
     """Compare sampling policies on a gold corpus, whose labels answer the questions."""
-    from partialab.project.models.options import seen_from
+    from partialab.project.models.options import resolved
     from partialab.project.workspace import Workspace
     from partialab.simulation import grid
 
@@ -70,7 +70,7 @@ def simulate(
         jobs=jobs,
         executor=executor,
         tokenizer=config.tokenizer,
-        encoder=encoder or seen_from(call.folder, config.encoder),
+        encoder=encoder or resolved(call.folder, config.encoder),
         device=device,
         progress=call.progress,
         **reading,

@@ -1,4 +1,4 @@
-"""partialab.toml: what the user decides. It never holds a secret."""
+"""partialab.toml, the project's settings. It never holds a secret."""
 
 from __future__ import annotations
 
@@ -111,12 +111,12 @@ def read_config(folder: Path) -> Config:
     try:
         values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise DataError(str(path), None, f"this is not UTF-8 TOML: {error}. Mend it.") from None
+        raise DataError(str(path), None, f"this is not valid UTF-8 TOML: {error}.") from None
     if values.pop("format", FORMAT) != FORMAT:
         raise DataError(str(path), None, "its format is from a newer release. Upgrade partialab.")
     for key, value in values.items():
         if key not in _RULES:
-            raise DataError(str(path), None, f"{key!r} is no setting. Use {', '.join(_RULES)}.")
+            raise DataError(str(path), None, f"unknown setting {key!r}. Use {', '.join(_RULES)}.")
         fits, wanted = _RULES[key]
         if not fits(value):
             raise DataError(str(path), None, f"{key} must be {wanted}, not {value!r}.")

@@ -1,4 +1,4 @@
-"""Checking what partialab depends on, and saying how to mend it. Nothing is started."""
+"""Checking what partialab depends on, and saying how to fix it. Nothing is started."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ _LITTLE_SPACE = 2e9
 
 @dataclass(frozen=True)
 class Check:
-    """One thing that was looked at. Unless it is ``ok``, the message says how to mend it."""
+    """The result of one check. Unless it is ``ok``, the message says how to fix it."""
 
     name: str
     state: State
@@ -90,9 +90,12 @@ def _tried(probe: Callable[[], _Found]) -> _Found:
 
 def _folder(space: Workspace) -> _Found:
     if not space.folder.is_dir():
-        return "warning", f"{space.folder} does not exist. `partialab init` makes it."
+        return "warning", f"{space.folder} does not exist. `partialab init` creates it."
     if not os.access(space.folder, os.W_OK):
-        return "failed", f"You may not write to {space.folder}. Change its permissions."
+        return (
+            "failed",
+            f"You do not have permission to write to {space.folder}. Change its permissions.",
+        )
     types = len(space.config.declared.pairs())
     free = shutil.disk_usage(space.folder).free
     if free < _LITTLE_SPACE:
@@ -144,7 +147,7 @@ def _has_database(space: Workspace) -> bool:
 
 def _database(space: Workspace) -> _Found:
     if not _has_database(space):
-        return "ok", "There is none yet. `partialab import FILE` makes it."
+        return "ok", "There is no database yet. `partialab import FILE` creates it."
     with space.database.transaction() as connection:
         sqlite = connection.dialect.name == "sqlite"
         verdict = connection.exec_driver_sql("PRAGMA quick_check(1)").scalar() if sqlite else "ok"
@@ -160,7 +163,7 @@ def _model(space: Workspace) -> _Found:
     from partialab.model.tagger import Tagger
 
     if not space.latest_model.exists():
-        return "ok", "There is none yet. `partialab train` makes it."
+        return "ok", "There is no model yet. `partialab train` creates it."
     Tagger.load(space.latest_model, device="cpu").predict("The soup was great.")
     return "ok", "models/latest loads and predicts."
 
@@ -173,7 +176,10 @@ def _server(space: Workspace, url: str | None, api_key: str | None) -> _Found:
     if not (url or os.environ.get("LABEL_STUDIO_URL") or set(places) - {PRIVATE}):
         own = PrivateServer().status()
         if own is None:
-            return "ok", "None is named, so `partialab annotate` sets up a private Label Studio."
+            return (
+                "ok",
+                "No server is configured, so `partialab annotate` sets up a private Label Studio.",
+            )
         if not own.running:
             state: State = "warning" if places else "ok"
             return state, "The private Label Studio is stopped. `partialab studio start` starts it."
@@ -181,4 +187,4 @@ def _server(space: Workspace, url: str | None, api_key: str | None) -> _Found:
     known = space if usable else Workspace(space.folder, "sqlite://", space.progress)
     studio = connect(known, url, api_key, start=False).studio
     studio.projects()
-    return "ok", f"Label Studio at {studio.url} takes the key."
+    return "ok", f"Label Studio at {studio.url} accepts the API key."

@@ -197,7 +197,7 @@ class Project:
     ) -> removal.Removed:
         """Remove what an import added: by default the last one."""
         with self._space.exclusive():
-            server = removal.Server(url, api_key) if discard_answers else None
+            server = (url, api_key) if discard_answers else None
             return removal.undo(self._space, import_id, server, dry_run=dry_run)
 
     @_tokenized
@@ -214,10 +214,16 @@ class Project:
     ) -> removal.Removed:
         """Erase documents or records from the project and, unless ``local``, Label Studio."""
         names = [str(name) for name in ([ids] if isinstance(ids, str | int) else ids)]
-        server = None if local else removal.Server(url, api_key)
+        server = None if local else (url, api_key)
         with self._space.exclusive():
-            going = removal.occurrences_named(self._space, names, import_id, everywhere=everywhere)
-            return removal.forget(self._space, names, going, server, dry_run=dry_run)
+            return removal.forget(
+                self._space,
+                names,
+                server,
+                import_id=import_id,
+                everywhere=everywhere,
+                dry_run=dry_run,
+            )
 
     @_tokenized
     def export(

@@ -1,4 +1,4 @@
-"""The facts of a live project's report: its score, its learning curve and a forecast."""
+"""The data of a project's report: its score, its learning curve and a forecast."""
 
 from __future__ import annotations
 
@@ -50,10 +50,10 @@ def report(space: Workspace, output: Path, device: str) -> Report:
     curve = [_point(cost, scores.f1, scores) for cost, scores in points]
     ahead = None
     if len(points) > 1 and points[-1][1].spans.gold >= _FEWEST_GOLD_SPANS:
-        law = forecast([cost for cost, _ in points], [scores.f1 for _, scores in points])
-        costs = np.linspace(law.now, law.now + HOUR, 13).tolist()
-        future = [_point(cost, law.f1(cost), points[-1][1]) for cost in costs]
-        ahead = {"gain": law.gain(HOUR), "f1": law.f1(law.now + HOUR), "curve": future}
+        fitted = forecast([cost for cost, _ in points], [scores.f1 for _, scores in points])
+        costs = np.linspace(fitted.now, fitted.now + HOUR, 13).tolist()
+        future = [_point(cost, fitted.f1(cost), points[-1][1]) for cost in costs]
+        ahead = {"gain": fitted.gain(HOUR), "f1": fitted.f1(fitted.now + HOUR), "curve": future}
     facts = {
         **state.as_dict(),
         "name": space.folder.resolve().name,

@@ -9,7 +9,7 @@ from typing import Any
 from partialab.project.loop.pricing import pricing
 from partialab.project.loop.review import conflicts
 from partialab.project.loop.team import AnnotatorStats, team_of
-from partialab.project.models.training import last_training, model_fault
+from partialab.project.models.training import last_training, model_problem
 from partialab.project.workspace import Workspace
 from partialab.store import corpus, queues
 from partialab.units import counted
@@ -70,9 +70,9 @@ def status(space: Workspace) -> Status:
         labelled = corpus.has_labels(connection)
     prices = pricing(space)
     last, fresh = last_training(space)
-    fault = model_fault(space, last) if last and not fresh else None
+    problem = model_problem(space, last) if last and not fresh else None
     model = None
-    if last and not fault:
+    if last and not problem:
         model = {"model": last.folder, **last.summary, "stale": not fresh}
         model.pop("fingerprint", None)
     if not stats.splits["pool"]:
@@ -85,7 +85,7 @@ def status(space: Workspace) -> Status:
         advice = "Answer any open questions in Label Studio, then pull them: partialab annotate"
     elif conflicting:
         advice = "Send the conflicts to a reviewer: partialab review --send"
-    elif labelled and fault:
+    elif labelled and problem:
         advice = "Train the model again: partialab train"
     elif labelled and not fresh:
         advice = "Train on the new labels: partialab train"
@@ -111,7 +111,7 @@ def status(space: Workspace) -> Status:
         set_aside=sum(each.outcome == "rejected" for each in prices.answers),
         model=model,
         next=advice,
-        model_fault=fault,
+        model_fault=problem,
     )
 
 

@@ -16,7 +16,7 @@ How = Literal["interpolated", "first round", "extrapolated"]
 
 @dataclass(frozen=True)
 class Level:
-    """One F1 that ``random`` attains, and the budget at which it and a policy first reach it."""
+    """One F1 that ``random`` reaches, and the budget at which it and a policy first reach it."""
 
     f1: float
     baseline: float

@@ -1,4 +1,4 @@
-"""Which Label Studio a command talks to."""
+"""Choosing the Label Studio server to use, and connecting to it."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ class Server:
 
 
 def has_tasks(space: Workspace, url: str | None) -> bool:
-    """Whether a server may hold tasks. A project that was missing is sought only at a ``url``."""
+    """Whether a server may hold tasks. A missing project is looked for only at a ``url``."""
     with space.database.transaction() as connection:
         known = queues.all_queues(connection)
     named = url or os.environ.get("LABEL_STUDIO_URL")

@@ -1,4 +1,4 @@
-"""Taking sentences out of Label Studio."""
+"""Erasing sentences from Label Studio."""
 
 from __future__ import annotations
 
@@ -14,10 +14,8 @@ from partialab.studio.client import Studio
 from partialab.studio.errors import StudioError
 
 
-def erase_tasks(
-    space: Workspace, ids: Iterable[int], *, url: str | None = None, api_key: str | None = None
-) -> int:
-    """Delete the tasks about these sentences, and their text beside others. Counts the deleted.
+def erase_tasks(space: Workspace, ids: Iterable[int], url: str | None, api_key: str | None) -> int:
+    """Delete the tasks about these sentences, and their text in others. Returns how many.
 
     Call it before erasing them from the store, and outside any transaction. It can be
     repeated. No server is contacted if none was ever sent one of the sentences.
@@ -33,15 +31,15 @@ def erase_tasks(
                 "Delete it from those files, and from any Label Studio that imported them."
             )
         # A question forgets its queue when the project seems to be gone, which it may not be.
-        strayed = showing and retired and has_tasks(space, url)
-        if not (strayed or any(asked.queue_id for asked in showing.values())):
+        unplaced = showing and retired and has_tasks(space, url)
+        if not (unplaced or any(asked.queue_id for asked in showing.values())):
             return 0
         server = connect(space, url, api_key)
-        exchange, studio, deleted = Sync(space, server), server.studio, 0
-        for place in dict.fromkeys(queue.url for queue in exchange.elsewhere):
+        sync, studio, deleted = Sync(space, server), server.studio, 0
+        for place in dict.fromkeys(queue.url for queue in sync.elsewhere):
             space.progress.warn(f"Another Label Studio ({place}) may hold this text too.")
-        exchange.finish_imports()
-        for project in exchange.all_projects:
+        sync.finish_imports()
+        for project in sync.all_projects:
             for task_id, data in _to_erase(studio, project, showing, gone):
                 if data is None:
                     studio.delete_task(task_id)

@@ -1,11 +1,9 @@
-"""Files into the store, in one transaction."""
+"""Importing files into a project, in one transaction."""
 
 from __future__ import annotations
 
-import gc
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, cast
@@ -31,7 +29,7 @@ from partialab.store.importer import Importer
 from partialab.store.rows import chunks
 from partialab.units import counted
 
-_FAULTS_SHOWN = 10
+_ERRORS_SHOWN = 10
 
 
 @dataclass(frozen=True)
@@ -50,9 +48,11 @@ class ImportOptions:
     def __post_init__(self) -> None:
         for name, choices in (("kind", ("none", *KINDS)), ("split", SPLITS)):
             if (value := getattr(self, name)) not in (None, *choices):
-                raise UsageError(f"{value!r} is no {name}. Choose from {', '.join(choices)}.")
+                raise UsageError(f"Unknown {name} {value!r}. Choose from {', '.join(choices)}.")
         if self.suggestions and self.split not in (None, "pool"):
-            raise UsageError("Only the pool is asked about, so --suggestions takes no --split.")
+            raise UsageError(
+                "--suggestions cannot be used with --split, as only the pool is asked."
+            )
         input_format(self.reading.format)
 
 
@@ -72,10 +72,10 @@ class Imported:
     """Labels that replace a contradicting one from an earlier import of the same file."""
 
     spans: int
-    """Stretches that were marked. One with several labels counts once."""
+    """The spans that were marked. One with several labels counts once."""
 
     span_labels: int
-    """The same, with each label of a stretch counted."""
+    """The same, with each label of a span counted."""
 
     suggestions: int
     pulled: int
@@ -105,7 +105,7 @@ class Imported:
 
 
 def import_files(space: Workspace, paths: Sequence[Input], options: ImportOptions) -> Imported:
-    """Store all the files, or on any fault nothing. Answers to questions are stored first."""
+    """Store all the files or, on an error, none. Answers to questions are stored first."""
     notes: Counter[str] = Counter()
     files, answers = [], Pulled()
     for file in files_of(paths, notes):
@@ -119,17 +119,16 @@ def import_files(space: Workspace, paths: Sequence[Input], options: ImportOption
     with (
         space.database.transaction(write=True) as connection,
         space.progress.task("Importing") as advance,
-        _rare_collections(),
     ):
         run = _Run(space, connection, files, options, notes)
         for file in files:
             run.add(file, advance)
         labels = run.labels
-        if run.faults and not options.skip_bad:
-            raise BadRecordsError(run.faults)
+        if run.errors and not options.skip_bad:
+            raise BadRecordsError(run.errors)
         labels.relabelling.check_facets()
         TagSet(labels.schema)  # refuses more labels than a model can have
-        if labels.brought_gold and not options.suggestions:
+        if labels.has_gold and not options.suggestions:
             queues.clear_reserve(connection)
         label_types.add_types(connection, Schema().extended(labels.used))
         added = run.importer.finish()
@@ -140,13 +139,13 @@ def import_files(space: Workspace, paths: Sequence[Input], options: ImportOption
         space.progress.warn(warning)
     if shared and added.occurrences:
         space.progress.warn(
-            f"Also in dev or test, so not trained on: {counted(shared, 'pool sentence')}."
+            f"Not trained on, as dev or test has the same text: {counted(shared, 'pool sentence')}."
         )
     return Imported(
         **asdict(added),
         pulled=answers.pulled,
-        skipped=len(run.faults),
-        faults=[str(fault) for fault in run.faults],
+        skipped=len(run.errors),
+        faults=[str(error) for error in run.errors],
         formats=dict(run.formats),
         kinds=dict(labels.kinds),
         notes=dict(+notes),
@@ -166,13 +165,9 @@ class _Run:
         options: ImportOptions,
         notes: Counter[str],
     ) -> None:
-        self._space, self._connection, self._options, self._notes = (
-            space,
-            connection,
-            options,
-            notes,
-        )
-        self.faults: list[DataError] = []
+        self._space, self._connection = space, connection
+        self._options, self._notes = options, notes
+        self.errors: list[DataError] = []
         self.formats: Counter[str] = Counter()
         self.importer = Importer(
             connection, [_located(space, file) for file in files], asdict(options)
@@ -188,7 +183,7 @@ class _Run:
 
     def add(self, file: Input, advance: Callable[[int], None]) -> None:
         """Store the records of one file."""
-        faults, count = len(self.faults), 0
+        errors, count = len(self.errors), 0
         self.importer.start_file(_located(self._space, file))
         for chunk in chunks(self._records(file)):
             if self._options.suggestions:
@@ -201,8 +196,8 @@ class _Run:
                 self.importer.add(chunk)
             count += len(chunk)
             advance(len(chunk))
-        if not count and len(self.faults) == faults:
-            self._space.progress.warn(f"{file} holds no sentences.")
+        if not count and len(self.errors) == errors:
+            self._space.progress.warn(f"{file} has no sentences.")
         self.labels.relabelling.schema = self.labels.schema
 
     def _records(self, file: Input) -> Iterator[Record]:
@@ -221,21 +216,10 @@ class _Run:
             self.labels.count(record)
             yield record
 
-    def _bad(self, fault: DataError) -> None:
-        self.faults.append(fault)
-        if len(self.faults) > _FAULTS_SHOWN and not self._options.skip_bad:
-            raise BadRecordsError(self.faults[:-1], more=True)
-
-
-@contextmanager
-def _rare_collections() -> Iterator[None]:
-    """At its usual interval the garbage collector would take a tenth of a large import."""
-    usual = gc.get_threshold()
-    gc.set_threshold(max(usual[0], 50_000) if usual[0] else 0, *usual[1:])
-    try:
-        yield
-    finally:
-        gc.set_threshold(*usual)
+    def _bad(self, error: DataError) -> None:
+        self.errors.append(error)
+        if len(self.errors) > _ERRORS_SHOWN and not self._options.skip_bad:
+            raise BadRecordsError(self.errors[:-1], more=True)
 
 
 def _located(space: Workspace, file: Input) -> str:

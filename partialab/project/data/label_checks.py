@@ -1,4 +1,4 @@
-"""The labels of an import: turned into the project's, counted, and checked for slips."""
+"""The labels of an import: converted to the project's types, counted, and checked for typos."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _CUT = "spans that start or end inside a word, which is split there (if most do,
 
 
 class ImportLabels:
-    """Learns the types that the files bring. ``kind`` is how much to keep, and None is nothing."""
+    """Collects the types in the files. ``kind`` is how much of a label to keep; None keeps none."""
 
     def __init__(
         self,
@@ -35,7 +35,7 @@ class ImportLabels:
         self.relabelling = Relabelling(schema, facets, renames)
         self.used: dict[tuple[str, str], None] = {}
         self.kinds: Counter[str] = Counter()
-        self.brought_gold = False
+        self.has_gold = False
         self._before, self._known = schema, set(schema.pairs())
         self._closed, self._kind, self._notes = closed, kind, notes
 
@@ -50,7 +50,7 @@ class ImportLabels:
             return None
         kept = weakened(self.relabelling.apply(annotation), self._kind)
         if kept is None:
-            self._notes[f"labels that say nothing as {self._kind} left out"] += 1
+            self._notes[f"labels left out because they say nothing as {self._kind} labels"] += 1
         elif self._closed:
             for pair in kept.pairs():
                 if pair not in self._known:
@@ -58,13 +58,13 @@ class ImportLabels:
         return kept
 
     def count(self, record: Record) -> None:
-        """Take note of a record that will be stored."""
+        """Count a record that will be stored."""
         self.kinds[record.annotations[0].kind if record.annotations else "none"] += 1
         text, notes = record.text, self._notes
         for annotation in record.annotations:
             for pair in annotation.pairs():
                 self.used[pair] = None
-            self.brought_gold |= record.split in ("dev", "test") and annotation.kind == "full"
+            self.has_gold |= record.split in ("dev", "test") and annotation.kind == "full"
             places = sorted({(span.start, span.end) for span in annotation.spans})
             if len(places) < len(annotation.spans):
                 notes[_REPEATED] += len(annotation.spans) - len(places)
@@ -75,7 +75,7 @@ class ImportLabels:
                     notes[_CUT] += 1
 
     def warnings(self, again: str) -> Iterator[str]:
-        """What looks like a slip in the names of types. ``again`` says how to import once more."""
+        """Warnings about likely typos in type names. ``again`` says how to repeat the import."""
         first: dict[tuple[str, str], str] = {}
         new = []
         for facet, name in self.schema.pairs():

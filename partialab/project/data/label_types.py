@@ -1,4 +1,4 @@
-"""Adding and renaming types in mid-project."""
+"""Adding and renaming the types of a project that already has labels."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from partialab.store import label_types
 def add_types(
     space: Workspace, names: Sequence[str], facet: str | None, *, already_sought: bool
 ) -> Schema:
-    """Add types. Today's labels say nothing of them, unless they were ``already_sought``."""
+    """Add types. Existing labels say nothing about them, unless they were ``already_sought``."""
     if isinstance(names, str) or not names:
         raise UsageError('Give the new types as a list of names, such as ["neutral"].')
     with space.exclusive(), space.database.transaction(write=True) as connection:
@@ -36,20 +36,20 @@ def rename_type(space: Workspace, old: str, new: str, facet: str | None) -> Sche
     new = _checked(new)
     with space.exclusive(), space.database.transaction(write=True) as connection:
         schema = space.schema(connection)
-        homes = [home for home, name in schema.pairs() if name == old and facet in (None, home)]
-        if not homes:
+        facets = [owner for owner, name in schema.pairs() if name == old and facet in (None, owner)]
+        if not facets:
             known = "; ".join(f"{f.name}: {', '.join(f.types)}" for f in schema.facets) or "none"
             raise PartialabError(f"There is no type {old!r} to rename. The types are {known}.")
-        if len(homes) > 1:
-            raise UsageError(f"Say which {old!r} with --facet: {', '.join(homes)}.")
+        if len(facets) > 1:
+            raise UsageError(f"Say which {old!r} with --facet: {', '.join(facets)}.")
         # A name that only partialab.toml has is free: the user may have begun by editing it.
-        if old == new or (homes[0], new) in label_types.stored_schema(connection).pairs():
+        if old == new or (facets[0], new) in label_types.stored_schema(connection).pairs():
             raise PartialabError(
-                f"{new!r} is a type already. To merge two types, export the project and import it "
+                f"{new!r} is already a type. To merge two types, export the project and import it "
                 f"into a new one with --map '{old}={new}'."
             )
-        label_types.rename_type(connection, homes[0], old, new)
-        rename_in_config(space.folder, homes[0], old, new)
+        label_types.rename_type(connection, facets[0], old, new)
+        rename_in_config(space.folder, facets[0], old, new)
         return space.schema(connection)
 
 

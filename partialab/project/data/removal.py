@@ -5,7 +5,7 @@ from __future__ import annotations
 import shutil
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 from partialab.errors import PartialabError
 from partialab.project.annotators.erasure import erase_tasks
@@ -14,17 +14,13 @@ from partialab.store import removal
 from partialab.studio.errors import StudioError
 from partialab.units import counted
 
-
-class Server(NamedTuple):
-    """Where Label Studio is. None leaves it to the environment or the private server."""
-
-    url: str | None
-    api_key: str | None
+Address = tuple[str | None, str | None]
+"""The URL and API key of a Label Studio. None leaves either to the environment."""
 
 
 @dataclass(frozen=True)
 class Removed:
-    """What went, or on a dry run would have. A dry run counts no ``tasks``."""
+    """What was removed, or on a dry run would be. A dry run counts no ``tasks``."""
 
     records: int
     sentences: int
@@ -32,7 +28,7 @@ class Removed:
 
     labels: int
     kept: int
-    """Texts that stay, as other records have them (``forget``) or they were asked (``undo``)."""
+    """Texts that stay, because other records have them or, for ``undo``, they were asked about."""
 
     tasks: int = 0
     types: list[str] = field(default_factory=list)
@@ -45,9 +41,9 @@ class Removed:
 
 
 def undo(
-    space: Workspace, import_id: int | None, server: Server | None, *, dry_run: bool
+    space: Workspace, import_id: int | None, server: Address | None, *, dry_run: bool
 ) -> Removed:
-    """Remove what an import added. Sentences that were asked about go only with a ``server``."""
+    """Remove what an import added. Without a ``server``, sentences that were asked about stay."""
     with space.database.transaction() as connection:
         known = [each.id for each in removal.past_imports(connection)]
         if not known or (import_id is not None and import_id not in known):
@@ -59,7 +55,7 @@ def undo(
         kept = set() if server else gone & removal.ever_asked(connection)
     going = {key: sentence for key, sentence in going.items() if sentence not in kept}
     gone -= kept
-    tasks = 0 if dry_run else _erase_tasks(space, gone, server)
+    tasks = erase_tasks(space, gone, *server) if server and not dry_run else 0
     with space.database.transaction(write=True) as connection:
         labels = removal.remove_import(connection, import_id)
         labels += removal.remove_occurrences(connection, going, gone)
@@ -69,29 +65,22 @@ def undo(
     return Removed(len(going), len(gone), labels, len(kept), tasks, types, import_id, dry_run)
 
 
-def occurrences_named(
-    space: Workspace, names: Sequence[str], import_id: int | None, *, everywhere: bool
-) -> dict[int, int]:
-    """The occurrences of these documents or records, with their sentences."""
-    found: dict[int, int] = {}
-    with space.database.transaction() as connection:
-        for name in names:
-            rows = [r for r in removal.named(connection, name) if import_id in (None, r.import_id)]
-            _check_meant(name, rows, everywhere)
-            found.update((row.id, row.sentence_id) for row in rows)
-    return found
-
-
 def forget(
     space: Workspace,
     names: Sequence[str],
-    going: dict[int, int],
-    server: Server | None,
+    server: Address | None,
     *,
+    import_id: int | None,
+    everywhere: bool,
     dry_run: bool,
 ) -> Removed:
-    """Erase the occurrences of ``names``. The store goes last, so a failed run can be repeated."""
+    """Erase these documents or records. The database goes last, so a failed run can be repeated."""
+    going: dict[int, int] = {}
     with space.database.transaction() as connection:
+        for name in names:
+            rows = [r for r in removal.named(connection, name) if import_id in (None, r.import_id)]
+            _check_unambiguous(name, rows, everywhere)
+            going.update((row.id, row.sentence_id) for row in rows)
         gone = removal.orphans(connection, going)
         texts = removal.texts(connection, gone)
     tasks = 0
@@ -99,7 +88,7 @@ def forget(
         from partialab.model.encoding import cache
 
         try:
-            tasks = _erase_tasks(space, gone, server)
+            tasks = erase_tasks(space, gone, *server) if server else 0
         except StudioError as error:
             raise StudioError(
                 f"{error} Nothing was erased from the project. If that Label Studio is gone for "
@@ -123,7 +112,7 @@ def forget(
     return Removed(len(going), len(gone), labels, kept, tasks, dry_run=dry_run)
 
 
-def _check_meant(name: str, rows: Sequence[Any], everywhere: bool) -> None:
+def _check_unambiguous(name: str, rows: Sequence[Any], everywhere: bool) -> None:
     """Two files may both number their records from 1, and an erasure cannot be undone."""
     if not rows:
         raise PartialabError(
@@ -139,7 +128,3 @@ def _check_meant(name: str, rows: Sequence[Any], everywhere: bool) -> None:
             f"({', '.join(map(str, held))}), so nothing was erased. Choose one with --import N, "
             "or erase them all with --all."
         )
-
-
-def _erase_tasks(space: Workspace, ids: set[int], server: Server | None) -> int:
-    return erase_tasks(space, ids, url=server.url, api_key=server.api_key) if server else 0

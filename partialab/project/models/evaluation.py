@@ -67,7 +67,7 @@ def _scorable(records: list[Record], schema: Schema) -> list[Gold]:
 
 
 def score_on_best(space: Workspace, tagger: Tagger) -> tuple[str | None, Scores | None]:
-    """Scores on the test, dev or held-out set, with its name. None twice if there is none."""
+    """Scores on the test, dev or held-out set, with its name. Both are None if there is none."""
     name, gold = _stored(space, _scorable)
     return name, score_gold(space, tagger, gold) if gold else None
 
@@ -98,11 +98,11 @@ def evaluate(
         relabelling.check_facets()
         gold = _scorable(records, tagger.schema)
         if not gold:
-            raise PartialabError(
-                f"{file} has no sentence with all its spans or types, to score on."
-            )
+            raise PartialabError(f"{file} has no fully labelled sentence to score on.")
         if len(gold) < len(records):
-            space.progress.warn(f"{len(records) - len(gold)} sentences lack full labels to score.")
+            space.progress.warn(
+                f"{len(records) - len(gold)} sentences lack full labels, so are not scored."
+            )
     if any(item.annotation.kind == "type" for item in gold):
         space.progress.warn("Type-only labels have no boundaries, so the scores are approximate.")
     scores = score_gold(space, tagger, gold, None if names == (UNNAMED,) else facets)
@@ -118,12 +118,12 @@ def score_gold(
 ) -> Scores:
     """Score on ``facets``: by default those that both the model and the gold labels have."""
     if facets is None:
-        held = {facet for item in gold for facet, _ in item.annotation.pairs()}
+        present = {facet for item in gold for facet, _ in item.annotation.pairs()}
         learned = tagger.labelled_facets or tagger.schema.names
-        facets = [name for name in learned if name in held]
-        if held and learned and not facets:
+        facets = [name for name in learned if name in present]
+        if present and learned and not facets:
             space.progress.warn(
-                f"The gold labels have the facets {', '.join(sorted(held))}, and the model "
+                f"The gold labels have the facets {', '.join(sorted(present))}, and the model "
                 f"{', '.join(learned)}. With none in common, only the boundaries can be scored."
             )
         # Spans without types must not pass for spans with the right ones.

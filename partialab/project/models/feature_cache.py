@@ -28,7 +28,7 @@ from partialab.store import corpus
 from partialab.units import counted
 
 _SORTED_TOGETHER = 4096
-_PIECE = 128
+_BATCH = 128
 
 
 @dataclass(frozen=True)
@@ -53,8 +53,8 @@ def encode_pool(
     executors.check(executor, jobs)
     options = training.last_options(space)
     name = encoder_name(space, replace(options, encoder=encoder or options.encoder))
-    spread = bool(executor or jobs)
-    source = open_encoder(name, device=None if spread else resolve_device(device))
+    parallel = bool(executor or jobs)
+    source = open_encoder(name, device=None if parallel else resolve_device(device))
     if not source.cached:
         raise UsageError(f"The features of {name} are never cached, so there is nothing to do.")
     if not PRESETS[options.preset].frozen_encoder:
@@ -64,49 +64,49 @@ def encode_pool(
     store, encoded = cache_of(source, space.cache, SILENT), 0
 
     def missing(advance: Callable[[int], None]) -> Iterator[Sequence[Sentence]]:
-        for piece in _pieces(space, ids):
-            found = store.read({key_of(sentence): sentence for sentence in piece})
+        for batch in _batches(space, ids):
+            found = store.read({key_of(sentence): sentence for sentence in batch})
             advance(len(found))
-            if absent := [sentence for sentence in piece if key_of(sentence) not in found]:
+            if absent := [sentence for sentence in batch if key_of(sentence) not in found]:
                 yield absent
 
     try:
         with closing(store), space.progress.task("Encoding", len(ids)) as advance:
-            for piece, features in _encoded(source, missing(advance), device, executor, jobs):
-                store.write(dict(zip(map(key_of, piece), features, strict=True)))
+            for batch, features in _encoded(source, missing(advance), device, executor, jobs):
+                store.write(dict(zip(map(key_of, batch), features, strict=True)))
                 if store.full:
                     raise PartialabError(
                         f"The cache is full after {counted(encoded, 'more sentence')}. Raise "
                         f"{CAP_VARIABLE}, or leave the rest: a round encodes what it needs."
                     )
-                encoded += len(piece)
-                advance(len(piece))
+                encoded += len(batch)
+                advance(len(batch))
     except sqlite3.Error as error:
         raise PartialabError(
-            f"The features cannot be kept ({error}). Check the free space, or delete {store.path}."
+            f"Caching the features failed ({error}). Check the free space, or delete {store.path}."
         ) from error
     return Encoded(name, len(ids), encoded, round(time.perf_counter() - began, 2))
 
 
 def _encoded(
     source: Source,
-    pieces: Iterator[Sequence[Sentence]],
+    batches: Iterator[Sequence[Sentence]],
     device: str,
     executor: str | None,
     jobs: int | None,
 ) -> Iterator[tuple[Sequence[Sentence], list[Features]]]:
     if not (executor or jobs):
-        yield from ((piece, source.encode(piece)) for piece in pieces)
-    elif first := next(pieces, None):
+        yield from ((batch, source.encode(batch)) for batch in batches)
+    elif first := next(batches, None):
         job = encoding_job(source.name, source.revision, executors.worker_device(device, executor))
         with executors.start(job, executor, jobs) as workers:
-            yield from executors.as_finished(workers, chain([first], pieces))
+            yield from executors.as_finished(workers, chain([first], batches))
 
 
-def _pieces(space: Workspace, ids: Sequence[int]) -> Iterator[list[Sentence]]:
-    """Sentences of like length. No transaction stays open while they are encoded."""
+def _batches(space: Workspace, ids: Sequence[int]) -> Iterator[list[Sentence]]:
+    """Batches of sentences of similar length. No transaction stays open while they are encoded."""
     for start in range(0, len(ids), _SORTED_TOGETHER):
         with space.database.transaction() as connection:
             block = corpus.load_sentences(connection, ids[start : start + _SORTED_TOGETHER])
         ordered = sorted(block.values(), key=lambda sentence: len(sentence.text))
-        yield from (ordered[at : at + _PIECE] for at in range(0, len(ordered), _PIECE))
+        yield from (ordered[at : at + _BATCH] for at in range(0, len(ordered), _BATCH))

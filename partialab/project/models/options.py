@@ -1,4 +1,4 @@
-"""What a user chooses about training, and which encoder that means."""
+"""The options of training, and the encoder that they name."""
 
 from __future__ import annotations
 
@@ -37,17 +37,17 @@ class TrainOptions:
 
 
 def located(encoder: str | None) -> str | None:
-    """An encoder's name, made absolute if it is a folder seen from the current one."""
-    return encoder and seen_from(Path(), encoder)
+    """An encoder's name, made absolute if it is a folder relative to the current one."""
+    return encoder and resolved(Path(), encoder)
 
 
 def encoder_name(space: Workspace, options: TrainOptions) -> str:
     """The encoder to use. A folder is named in full, so that the model finds it from anywhere."""
-    return seen_from(space.folder, options.encoder or space.config.encoder)
+    return resolved(space.folder, options.encoder or space.config.encoder)
 
 
-def seen_from(place: Path, name: str) -> str:
-    """An encoder's or a file's name, made absolute if it is a path seen from ``place``."""
+def resolved(place: Path, name: str) -> str:
+    """An encoder's or a file's name, made absolute if it is a path relative to ``place``."""
     plain = name.removesuffix(INT8)
     path = place / Path(plain).expanduser()
     local = path.is_dir() or name.startswith("./")
@@ -61,6 +61,6 @@ def portable(project: Path, name: str) -> str:
 
 
 def after_move(old: Path, new: Path, name: str) -> str:
-    """An encoder's or a file's name, after its project has gone from ``old`` to ``new``."""
-    moved = seen_from(new, portable(old, name))
+    """An encoder's or a file's name, after its project has moved from ``old`` to ``new``."""
+    moved = resolved(new, portable(old, name))
     return moved if Path(moved.removesuffix(INT8)).exists() else name

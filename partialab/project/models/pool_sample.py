@@ -13,7 +13,7 @@ SENTENCES = 3000
 # Encoding takes time and memory by the word, so a window on long sentences holds fewer.
 _CHARACTERS = 200 * SENTENCES
 _SHIFT_PER_QUESTION = 8
-# With no model, questions only have to be typical, and a smaller sample finds those as well.
+# With no model, questions only have to be representative, and a smaller sample finds those as well.
 _FIRST_CHARACTERS = 80_000
 # Several times what anyone reads, so that a large budget still has a choice.
 _CHARACTERS_PER_SECOND = 60
@@ -25,7 +25,7 @@ def unlabelled_sample(connection: Connection) -> list[int]:
     The sample is a window on a fixed shuffle that slides as questions are asked, so each round
     sees new text while most of what it sees is already encoded.
     """
-    return sorted(_window(connection))
+    return sorted(_sample(connection))
 
 
 def first_sample(connection: Connection, seconds: float) -> list[int]:
@@ -34,10 +34,10 @@ def first_sample(connection: Connection, seconds: float) -> list[int]:
     It is the part that stays in the window longest, so that little is encoded for one use.
     """
     most = max(_FIRST_CHARACTERS, _CHARACTERS_PER_SECOND * seconds)
-    return sorted(_first(reversed(_window(connection).items()), most))
+    return sorted(_first(reversed(_sample(connection).items()), most))
 
 
-def _window(connection: Connection) -> dict[int, int]:
+def _sample(connection: Connection) -> dict[int, int]:
     shift = _SHIFT_PER_QUESTION * queues.count_asked(connection)
     return _first(shuffle.window(connection, shift, SENTENCES).items(), _CHARACTERS)
 

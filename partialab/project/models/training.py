@@ -125,7 +125,7 @@ def _earlier(space: Workspace, data: StoredData, device: str) -> Tagger | None:
     # Removing anything blanks the digest.
     if not (usable and last and last.digest and last.summary.get("left_out") == data.left_out):
         return None
-    if model_fault(space, last):
+    if model_problem(space, last):
         return None
     try:
         tagger = Tagger.load(space.latest_model, device=device)
@@ -187,7 +187,7 @@ def last_training(space: Workspace) -> tuple[history.Training | None, bool]:
             and last.digest == history.labels_digest(connection)
             and _same_task(space, connection, last)
         )
-    return last, fresh and last is not None and not model_fault(space, last)
+    return last, fresh and last is not None and not model_problem(space, last)
 
 
 def warn_if_stale(space: Workspace) -> None:
@@ -195,8 +195,8 @@ def warn_if_stale(space: Workspace) -> None:
     last, fresh = last_training(space)
     if last is None or fresh:
         return
-    if fault := model_fault(space, last):
-        space.progress.warn(f"{fault} It may have seen the text that is scored.")
+    if problem := model_problem(space, last):
+        space.progress.warn(f"{problem} It may have seen the text that is scored.")
     else:
         space.progress.warn(
             "The project has changed since this model was trained, so it may have seen "
@@ -204,7 +204,7 @@ def warn_if_stale(space: Workspace) -> None:
         )
 
 
-def model_fault(space: Workspace, last: history.Training) -> str | None:
+def model_problem(space: Workspace, last: history.Training) -> str | None:
     """Why ``models/latest`` is not what the ``last`` training saved, or None if it is."""
     folder, summary = space.latest_model, last.summary
     if not folder.is_dir():
