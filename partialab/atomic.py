@@ -1,7 +1,7 @@
-"""Files and folders that appear whole or not at all.
+"""Atomic writes of files and folders, which appear complete or not at all.
 
 A draft is written in a hidden ``.part`` folder beside its target. Its writer holds a lock in that
-folder, which the system releases however the process ends. So a free lock means a dead writer.
+folder, which the system releases however the process ends, so a free lock means it is dead.
 """
 
 from __future__ import annotations
@@ -40,7 +40,7 @@ def new_file(path: Path) -> Iterator[TextIO]:
 
 @contextmanager
 def new_path(path: Path) -> Iterator[Path]:
-    """An empty file to write, which replaces ``path`` only if the block ends well."""
+    """An empty file to write, which replaces ``path`` only if the block ends without an error."""
     path = path.resolve()
     with _part_beside(path) as part:
         (draft := part / _NEW).touch()
@@ -70,7 +70,7 @@ def new_folder(path: Path) -> Iterator[Path]:
 
 
 def recover(path: Path) -> None:
-    """Clear up after writers that were killed in the folder of ``path``, if that is allowed."""
+    """Clean up after writers that were killed in the folder of ``path``, if permissions allow."""
     path = path.resolve()
     for part in list(path.parent.glob(".*.part")):
         if not (match := _PART.fullmatch(part.name)):
@@ -80,9 +80,9 @@ def recover(path: Path) -> None:
             # A writer makes its draft only once it has the lock.
             if (part / _NEW).exists() or (part / _OLD).exists():
                 with FileLock(part / _LOCK, timeout=0):
-                    _put_back(part, target)
+                    _restore(part, target)
                 shutil.rmtree(part)
-            # Without a lock to ask, as with the drafts of release 0.1.0, only age can tell.
+            # Release 0.1.0 did not lock its drafts, so only their age shows that they are dead.
             elif target.name.startswith(path.name) and time.time() - part.stat().st_mtime > _DAY:
                 if part.is_file():
                     part.unlink()
@@ -104,12 +104,12 @@ def _part_beside(path: Path) -> Iterator[Path]:
         try:
             yield part
         finally:
-            _put_back(part, path)
-            lock.close()  # Windows deletes no file that is open
+            _restore(part, path)
+            lock.close()  # Windows cannot delete an open file
             shutil.rmtree(part, ignore_errors=True)
 
 
-def _put_back(part: Path, target: Path) -> None:
+def _restore(part: Path, target: Path) -> None:
     """Undo a swap of folders that stopped half way."""
     if (part / _OLD).exists() and (part / _NEW).exists() and not target.exists():
         (part / _OLD).rename(target)
@@ -121,7 +121,7 @@ def _flush(file: Path) -> None:
 
 
 def _move(source: Path, destination: Path, target: Path) -> None:
-    """Windows refuses this while either is open, if only for a moment in a virus scanner."""
+    """Rename, and retry on Windows, where a virus scanner may briefly have either path open."""
     for pause in _PAUSES:
         with suppress(PermissionError):
             source.replace(destination)

@@ -1,4 +1,4 @@
-"""Faults that a user can mend. The command line prints them without a traceback."""
+"""Errors that a user can fix. The command line prints them without a traceback."""
 
 from __future__ import annotations
 
@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 
 class PartialabError(Exception):
-    """A fault in the data or the surroundings. The message gives the cause and the way out."""
+    """An error in the data or the environment. The message says what is wrong and how to fix it."""
 
 
 class UsageError(PartialabError, ValueError):
-    """An argument or option has a value that can never be right."""
+    """An argument or option has an invalid value."""
 
 
 class DataError(PartialabError):
@@ -39,7 +39,7 @@ class BadRecordsError(DataError):
     def __str__(self) -> str:
         lines = [*map(str, self.faults), *(["There are more."] if self.more else [])]
         them = "it" if len(lines) == 1 else "them"
-        return "\n".join([*lines, f"Nothing was imported. Mend {them}, or give --skip-bad."])
+        return "\n".join([*lines, f"Nothing was imported. Fix {them}, or use --skip-bad."])
 
 
 def cause_of(error: BaseException, *, with_type: bool = False) -> str:

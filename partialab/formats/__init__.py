@@ -1,4 +1,4 @@
-"""Files in and out. Every format is read into, and written from, the same records."""
+"""Reading and writing files. Every format is read into, and written from, the same records."""
 
 from partialab.formats.native.serialiser import prediction_json
 from partialab.formats.reading import read

@@ -1,4 +1,4 @@
-"""Cutting a long text into sentences, and putting it back together with its own offsets."""
+"""Splitting a long text into sentences, and joining them again with the original offsets."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from partialab.formats import segmenter
+from partialab.formats.source import BadRecord
 from partialab.labels.annotation import Annotation, Span, Stretch
 from partialab.labels.schema import Schema
 from partialab.labels.sentence import Part, Piece, Record
@@ -16,18 +17,18 @@ from partialab.labels.settle import settle
 
 
 def split(record: Record) -> list[Record]:
-    """The sentences of a record: those that it lists, or else those found around its spans."""
+    """Split a record into the sentences that it lists, or else detect them, keeping spans whole."""
     parts = record.parts
     if not parts:
         if any(each.kind == "sentence" and each.labels for each in record.annotations):
             return [record]  # it is not known which sentence has the type
         spans = [(s.start, s.end) for each in record.annotations for s in each.spans]
-        places = segmenter.sentences(record.text, [*spans, *(record.tokens or ())])
-        if places in ([], [(0, len(record.text))]):
+        ranges = segmenter.sentences(record.text, [*spans, *(record.tokens or ())])
+        if ranges in ([], [(0, len(record.text))]):
             return [record]
-        parts = tuple(Part(*place) for place in places)
+        parts = tuple(Part(*each) for each in ranges)
     whole = hashlib.blake2b(record.text.encode(), digest_size=8).hexdigest()
-    said = _shared_out(record.annotations, parts)
+    annotations = _divided(record.annotations, parts)
     tokens = record.tokens or ()
     pieces, reached = [], 0
     for index, (start, end, own) in enumerate(parts):
@@ -37,7 +38,9 @@ def split(record: Record) -> list[Record]:
             replace(
                 record,
                 text=record.text[start:end],
-                annotations=said[index] if own is None else tuple(moved(a, -start) for a in own),
+                annotations=annotations[index]
+                if own is None
+                else tuple(moved(a, -start) for a in own),
                 document=record.document or _name(whole),
                 offset=(record.offset or 0) + start,
                 tokens=tuple((a - start, b - start) for a, b in within) or None,
@@ -50,35 +53,32 @@ def split(record: Record) -> list[Record]:
     return pieces
 
 
-def fault(record: Record) -> str | None:
-    """Why the sentences that a record lists cannot be its own."""
+def check_parts(record: Record) -> None:
+    """Raise ``BadRecord`` if the sentences that a record lists do not fit its text and spans."""
     text, parts = record.text, record.parts
     edges = [Part(0, 0), *parts, Part(len(text), len(text))]
     for before, part in pairwise(edges):
         if not before.end <= part.start <= part.end or text[before.end : part.start].strip():
-            return 'the "sentences" must be in order, apart, and hold all of the text; remove them'
-    starts = [part.start for part in parts]
+            raise BadRecord('"sentences" must cover the text in order without overlap; fix them')
     for start, end, own in parts:
         if not text[start:end].strip():
-            return f"the sentence {start}-{end} is blank; remove it"
-        if found := next(
-            filter(None, (moved(a, -start).problem(text[start:end]) for a in own or ())), None
-        ):
-            return f"in the sentence {start}-{end}, {found}"
+            raise BadRecord(f"the sentence {start}-{end} is blank; remove it")
+        for annotation in own or ():
+            if problem := moved(annotation, -start).problem(text[start:end]):
+                raise BadRecord(f"in the sentence {start}-{end}, {problem}")
+    starts = [part.start for part in parts]
     spans = [(span.start, span.end) for each in record.annotations for span in each.spans]
     for start, end in (*spans, *(record.tokens or ())):
         part = parts[max(0, bisect_left(starts, start + 1) - 1)]
         if not part.start <= start < end <= part.end:
-            return (
-                f'the span or token {start}-{end} is not inside one of the "sentences"; mend them'
-            )
+            cause = f'the span or token {start}-{end} is not inside one of the "sentences"'
+            raise BadRecord(f"{cause}; fix the offsets")
     if any(each.kind == "sentence" and each.labels for each in record.annotations):
-        return 'a sentence label must be listed under one of the "sentences"; move it there'
-    return None
+        raise BadRecord('a sentence label must be listed under one of the "sentences"; move it')
 
 
 def grouped(records: Iterable[Record]) -> Iterator[list[Record]]:
-    """The sentences of each text that was split, and every other record by itself."""
+    """Group the sentences of each text that was split. Any other record is a group of one."""
     group: list[Record] = []
     for record in records:
         if group and not _follows(record, group[-1]):
@@ -95,35 +95,35 @@ def grouped(records: Iterable[Record]) -> Iterator[list[Record]]:
 
 
 def joined(records: Iterable[Record], schema: Schema) -> Iterator[Record]:
-    """The records as they were before they were split. A text with a gap stays in sentences."""
+    """The records as they were before splitting. A text with a sentence missing is not joined."""
     return (join(group, schema) for group in grouped(records))
 
 
 def join(group: Sequence[Record], schema: Schema) -> Record:
-    """One record for one of the lists that :func:`grouped` gives."""
+    """Join one of the groups from :func:`grouped` into a single record."""
     first, pieces = group[0], [record.piece for record in group if record.piece]
     if not pieces or pieces[-1].after is None or pieces[0].start > len(pieces[0].before):
         return first
     pairs = list(zip(group, pieces, strict=True))
     parts = [Part(piece.start, piece.start + len(record.text)) for record, piece in pairs]
     own = [tuple(moved(a, piece.start) for a in record.annotations) for record, piece in pairs]
-    said = tuple(map(_concatenated, zip(*own, strict=False)))
+    annotations = tuple(map(_concatenated, zip(*own, strict=False)))
     settled = [settle(r.text, r.annotations, schema, r.tokens) for r in group]
-    if any(each.labels for each in said) or _shared_out(said, parts) != [
+    if any(each.labels for each in annotations) or _divided(annotations, parts) != [
         r.annotations for r in group
     ]:
-        said = _short_form(settled, parts)
+        annotations = _summary(settled, parts)
         parts = [part._replace(annotations=each) for part, each in zip(parts, own, strict=True)]
     predicted = None
     if any(record.predicted for record in group):
-        guesses = (record.predicted or known for record, known in zip(group, settled, strict=True))
-        found = [moved(a, part.start) for a, part in zip(guesses, parts, strict=True) if a]
+        labels = (record.predicted or known for record, known in zip(group, settled, strict=True))
+        found = [moved(a, part.start) for a, part in zip(labels, parts, strict=True) if a]
         predicted = Annotation("full", tuple(span for each in found for span in each.spans))
     tokens = [(a + p.start, b + p.start) for record, p in pairs for a, b in record.tokens or ()]
     return replace(
         first,
         text="".join(piece.before + record.text for record, piece in pairs) + pieces[-1].after,
-        annotations=said,
+        annotations=annotations,
         document=None if first.document == _name(pieces[0].whole) else first.document,
         offset=(first.offset or 0) - pieces[0].start or None,
         tokens=tuple(tokens) if all(record.tokens for record in group) else None,
@@ -134,7 +134,7 @@ def join(group: Sequence[Record], schema: Schema) -> Record:
 
 
 def moved(annotation: Annotation, by: int) -> Annotation:
-    """The same statement with ``by`` added to its offsets."""
+    """The same annotation with ``by`` added to its offsets."""
     return replace(
         annotation,
         spans=tuple(replace(s, start=s.start + by, end=s.end + by) for s in annotation.spans),
@@ -153,10 +153,10 @@ def _follows(record: Record, last: Record) -> bool:
     return new.start == old.start + len(last.text) + len(new.before)
 
 
-def _shared_out(
+def _divided(
     annotations: Sequence[Annotation], parts: Sequence[Part]
 ) -> list[tuple[Annotation, ...]]:
-    """What annotations of the whole text say of each part. The first part takes their time."""
+    """Divide annotations of the whole text among its parts. The first part gets their seconds."""
     shares: list[list[Annotation]] = [[] for _ in parts]
     starts, ends = [part.start for part in parts], [part.end for part in parts]
     for annotation in annotations:
@@ -181,15 +181,13 @@ def _concatenated(shares: Sequence[Annotation]) -> Annotation:
     return replace(
         shares[0],
         spans=tuple(span for share in shares for span in share.spans),
-        outside=tuple(stretch for share in shares for stretch in share.outside),
+        outside=tuple(gap for share in shares for gap in share.outside),
         labels=tuple(label for share in shares for label in share.labels),
     )
 
 
-def _short_form(
-    settled: Sequence[Annotation | None], parts: Sequence[Part]
-) -> tuple[Annotation, ...]:
-    """The most that one annotation can say of a text whose sentences have labels of any kind."""
+def _summary(settled: Sequence[Annotation | None], parts: Sequence[Part]) -> tuple[Annotation, ...]:
+    """One annotation for a whole text, with as much of its sentences' labels as it can hold."""
     bounded = [
         (moved(each, part.start), part)
         for each, part in zip(settled, parts, strict=True)
@@ -207,7 +205,7 @@ def _short_form(
 
 
 def _gaps(annotation: Annotation, part: Part) -> list[Stretch]:
-    """The stretches between the spans of a complete annotation."""
+    """The ranges between the spans of a complete annotation."""
     gaps, reached = [], part.start
     for start, end in (*sorted((s.start, s.end) for s in annotation.spans), (part.end, part.end)):
         if start > reached and annotation.complete:

@@ -1,4 +1,4 @@
-"""The built-in formats that have several readers, and the order in which all are tried."""
+"""The built-in formats that have several readers, and the order in which readers are tried."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ from partialab.labels.sentence import Record
 
 @dataclass(frozen=True)
 class Family:
-    """Readers under one name. The first that recognises a file reads it, or else the last."""
+    """Readers that share a name. The first that recognises a file reads it, or else the last."""
 
     members: tuple[Reader, ...]
 

@@ -16,6 +16,12 @@ from partialab.errors import DataError, UsageError
 from partialab.formats.notes import TextNote
 from partialab.labels.predictions import is_pandas
 
+_NOT_DATA = re.compile(
+    r"(readme|licen[cs]e|copying|notice)([._-].*)?|~\$.*|thumbs\.db|dataset_infos?\.json"
+    r"|.*\.(md|conf|toml|ini|ya?ml|py|ipynb|html|db|bak|config\.xml)",
+    re.IGNORECASE,
+)
+
 
 @dataclass(frozen=True)
 class Frame:
@@ -87,15 +93,8 @@ def _json_value(value: Any) -> Any:
     return value if isinstance(value, str | int | float) else str(value)
 
 
-_NOT_DATA = re.compile(
-    r"(readme|licen[cs]e|copying|notice)([._-].*)?|~\$.*|thumbs\.db|dataset_infos?\.json"
-    r"|.*\.(md|conf|toml|ini|ya?ml|py|ipynb|html|db|bak|config\.xml)",
-    re.IGNORECASE,
-)
-
-
 def files_of(paths: Iterable[Input], notes: Counter[str]) -> list[Input]:
-    """Each file, and those in each folder in the order of their names. A brat pair counts once."""
+    """Replace each folder with its files, sorted by name. A brat pair counts as one file."""
     files: list[Input] = []
     for path in paths:
         if isinstance(path, Frame) or str(path) == "-" or not Path(path).is_dir():
@@ -103,7 +102,7 @@ def files_of(paths: Iterable[Input], notes: Counter[str]) -> list[Input]:
         elif found := list(_walk(Path(path), notes)):
             files += found
         else:
-            raise DataError(str(path), None, "the folder holds no file of text; check the path")
+            raise DataError(str(path), None, "the folder contains no data files; check the path")
     named = {Path(file) for file in files if not isinstance(file, Frame)}
     return [f for f in files if isinstance(f, Frame) or partner(Path(f), ".txt") not in named]
 
@@ -121,14 +120,14 @@ def with_partner(path: str | Path) -> list[str | Path]:
 
 
 def _walk(folder: Path, notes: Counter[str]) -> Iterator[Path]:
-    def refuse(error: OSError) -> None:
+    def fail(error: OSError) -> None:
         raise DataError(str(error.filename), None, f"cannot be read: {error.strerror}")
 
-    for place, folders, names in os.walk(folder, onerror=refuse):
-        own = ("__MACOSX", *(("models",) if "partialab.toml" in names else ()))
-        folders[:] = sorted(n for n in folders if not n.startswith(".") and n not in own)
+    for parent, folders, names in os.walk(folder, onerror=fail):
+        skipped = ("__MACOSX", *(("models",) if "partialab.toml" in names else ()))
+        folders[:] = sorted(n for n in folders if not n.startswith(".") and n not in skipped)
         for name in sorted(name for name in names if not name.startswith(".")):
-            path = Path(place, name)
+            path = Path(parent, name)
             if _NOT_DATA.fullmatch(name) or not path.is_file():
                 notes[TextNote(f"files named {name!r} skipped because they are not data")] += 1
             else:

@@ -1,4 +1,4 @@
-"""What a user can say about how a file is to be read."""
+"""The options that control how a file is read."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _SEPARATORS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "bar": 
 
 @dataclass(frozen=True)
 class Reading:
-    """The reading options of the command line, by the same names. None means detected."""
+    """The command line's reading options, under the same names. None means auto-detect."""
 
     format: str | None = None
     encoding: str | None = None
@@ -37,7 +37,7 @@ class Reading:
             ("--sentences", self.sentences, SENTENCES),
         ):
             if value not in choices:
-                raise UsageError(f"{option} cannot be {value!r}. Choose from {', '.join(choices)}.")
+                raise UsageError(f"Unknown {option} {value!r}. Choose from {', '.join(choices)}.")
         for name in ("label_columns", "tag_names"):
             given = getattr(self, name) or ()
             object.__setattr__(self, name, (given,) if isinstance(given, str) else tuple(given))
@@ -52,5 +52,5 @@ class Reading:
                 codecs.getincrementaldecoder(self.encoding)
             except (LookupError, ValueError):
                 raise UsageError(
-                    f"{self.encoding!r} is no encoding. Give one such as utf-8, cp1252 or gb18030."
+                    f"Unknown encoding {self.encoding!r}. Use a name such as utf-8 or cp1252."
                 ) from None

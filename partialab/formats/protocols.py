@@ -1,4 +1,4 @@
-"""What a format must offer to be read or written."""
+"""The interfaces of readers and writers."""
 
 from __future__ import annotations
 
@@ -13,22 +13,23 @@ from partialab.labels.sentence import Record
 
 
 class Reader(Protocol):
-    """A format that can be read. A module with these two functions is one.
+    """A format that can be read. A module with these two functions qualifies.
 
-    With ``binary = True`` it is asked before the input is decoded, and reads ``open_bytes()``.
+    A reader with ``binary = True`` is tried before decoding, and uses ``source.open_bytes()``.
     """
 
     def recognises(self, source: Source) -> bool:
-        """Whether the input's start is unmistakably in this format."""
+        """Whether the start of the input is unmistakably in this format."""
 
     def read(self, source: Source) -> Iterator[Record | DataError]:
-        """The records, with an error in the place of each bad one. A bad file raises."""
+        """Yield each record, or an error for an invalid one. Raise if the whole file is invalid."""
 
 
 class Writer(Protocol):
     """A format that can be written.
 
-    The stream takes text, or bytes if it has ``binary = True``. ``suffix`` may claim file names.
+    The stream takes text, or bytes if the writer has ``binary = True``. A writer with a ``suffix``
+    is chosen for file names that end in it.
     """
 
     def write(self, records: Iterable[Record], stream: Any, schema: Schema) -> Counter[str]:

@@ -1,4 +1,4 @@
-"""Reading any input, with the checks and repairs that every record passes on its way in."""
+"""Reading any input, with the checks and repairs that apply to every record."""
 
 from __future__ import annotations
 
@@ -32,10 +32,10 @@ def read(
 ) -> Iterator[Record]:
     """The valid sentences of a file, a folder, or standard input for ``-``, one at a time.
 
-    ``options`` are those of :class:`Reading`, such as ``format``. A bad record raises
-    :class:`DataError`, or goes to ``on_bad`` and is skipped. A fault of a whole file always
-    raises. ``notes`` counts what was repaired or left out, by a plain phrase, and ``formats``
-    the files. A record whose text is blank is a bad one, unless ``keep_blank``.
+    ``options`` are the fields of :class:`Reading`, such as ``format``. An invalid record raises
+    :class:`DataError`, or is passed to ``on_bad`` and skipped. An error in the file as a whole is
+    always raised. ``notes`` counts what was repaired or left out, and ``formats`` counts the files
+    of each format. A record with blank text is invalid, unless ``keep_blank`` is true.
     """
     reading = Reading(**options)
     input_format(reading.format)
@@ -67,9 +67,9 @@ def _records(
             try:
                 yield from _sentences(_checked(item, source, keep_blank), mode, source)
                 continue
-            except BadRecord as fault:
+            except BadRecord as error:
                 name = f"id {item.id}" if item.id is not None else quoted(item.text.strip(), 30)
-                item = source.error(item.line, f"{fault} ({name})" if name != "''" else str(fault))
+                item = source.error(item.line, f"{error} ({name})" if name != "''" else str(error))
         if on_bad is None:
             raise item
         on_bad(item)
@@ -80,19 +80,16 @@ def _checked(record: Record, source: Source, keep_blank: bool) -> Record:
     if not keep_blank and not text.strip():
         raise BadRecord("the text is blank; fill it in or remove the record")
     if "\0" in text:
-        raise BadRecord("the text holds a NUL character; remove it")
-    padded = False
+        raise BadRecord("the text contains a NUL character; remove it")
     for annotation in record.annotations:
-        if fault := annotation.problem(text):
-            raise BadRecord(fault)
-        padded |= any(
-            text[s.start].isspace() or text[s.end - 1].isspace() for s in annotation.spans
-        )
-    if padded:
-        mended = tuple(_trimmed(each, text, source) for each in record.annotations)
-        record = replace(record, annotations=mended)
-    if record.parts and (fault := documents.fault(record)):
-        raise BadRecord(fault)
+        if problem := annotation.problem(text):
+            raise BadRecord(problem)
+    spans = (span for each in record.annotations for span in each.spans)
+    if any(text[span.start].isspace() or text[span.end - 1].isspace() for span in spans):
+        trimmed = tuple(_trimmed(each, text, source) for each in record.annotations)
+        record = replace(record, annotations=trimmed)
+    if record.parts:
+        documents.check_parts(record)
     return record
 
 
@@ -115,8 +112,8 @@ def _sentences(record: Record, mode: str, source: Source) -> list[Record]:
     is_document = mode == "split" or (mode == "auto" and size > LONG and record.tokens is None)
     found = documents.split(record) if record.parts or is_document else [record]
     if size > MAX_SENTENCE and any(len(each.text) > MAX_SENTENCE for each in found):
-        advice = "break it up" + ("" if is_document else ", or give --sentences split")
-        raise BadRecord(f"a sentence is past the limit of {MAX_SENTENCE:,} characters; {advice}")
+        advice = "shorten it" + ("" if is_document else ", or use --sentences split")
+        raise BadRecord(f"a sentence exceeds the limit of {MAX_SENTENCE:,} characters; {advice}")
     if found[0].piece:
         source.notes["documents split into sentences"] += 1
     return found
@@ -130,14 +127,14 @@ def read_relabelled(
     notes: Counter[str] | None = None,
     **options: Any,
 ) -> Iterator[Record]:
-    """Like ``read``, with each annotation changed or dropped. A label with no place is a fault."""
+    """Like ``read``, but ``change`` replaces or drops each annotation, or rejects its record."""
     for record in read(path, on_bad=on_bad, notes=notes, **options):
         try:
             changed = tuple(filter(None, map(change, record.annotations)))
         except LabelError as error:
-            fault = error_in(path, record.line, str(error))
+            bad = error_in(path, record.line, str(error))
             if on_bad is None:
-                raise fault from None
-            on_bad(fault)
+                raise bad from None
+            on_bad(bad)
         else:
             yield record if changed == record.annotations else replace(record, annotations=changed)

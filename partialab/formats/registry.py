@@ -1,4 +1,4 @@
-"""Readers and writers by name, and how a file's format is told."""
+"""Readers and writers by name, and format detection."""
 
 from __future__ import annotations
 
@@ -36,55 +36,55 @@ _SUFFIXES = {
     ".xml": "semeval",
     ".txt": "text",
 }
-_UNWRITTEN = (".xlsx", ".xls", ".tsv", ".xml", ".ann", ".gz", ".zip", ".parquet", ".spacy")
+_UNWRITABLE = (".xlsx", ".xls", ".tsv", ".xml", ".ann", ".gz", ".zip", ".parquet", ".spacy")
 
 
 def input_format(name: str | None) -> str | None:
-    """The usual name of a format that can be read."""
-    return name and _known(name, READERS, _READ_ALIASES, "--format")
+    """The canonical name of an input format. Raises ``UsageError`` if there is no such format."""
+    return name and _canonical(name, READERS, _READ_ALIASES, "--format")
 
 
 def reader_of(source: Source) -> tuple[str, Reader] | None:
-    """The reader that the user names, or else the one that the content or the suffix calls for.
+    """The reader that the user names, or else the one detected from the content or suffix.
 
-    It comes with the narrowest name that ``--format`` has for it. None if the input is blank.
+    Returns its most specific ``--format`` name too, or None if the input is blank.
     """
-    name = input_format(source.options.format) or _claimed(source, binary=True)
+    name = input_format(source.options.format) or _recognising_plugin(source, binary=True)
     if name and _is_binary(READERS[name]):
         return name, READERS[name]
     if not source.head and not (source.suffix == ".ann" and brat.recognises(source)):
         return None
     # Plugins go first, since theirs may be a special case of a built-in format.
-    name = name or _claimed(source, binary=False)
+    name = name or _recognising_plugin(source, binary=False)
     if name is None:
         if found := next((each for each in DETECTED if each.recognises(source)), None):
-            return _narrowest(found), found
+            return _specific_name(found), found
         name = "csv" if delimited.is_declared(source) else _SUFFIXES.get(source.suffix, "text")
-        # Any file can pass for plain text, so that is the last resort.
+        # Any file can be read as plain text, so that is the last resort.
         if name == "text" and (reason := text.why_not_text(source)):
             raise source.error(None, reason)
     if name == "csv" and holds_json(source):
-        raise source.error(None, "this is JSON, not a table; leave --format out")
+        raise source.error(None, "this is JSON, not a table; omit --format")
     if isinstance(reader := READERS[name], Family):
         reader = reader.pick(source)
-        return _narrowest(reader) or name, reader
+        return _specific_name(reader) or name, reader
     return name, reader
 
 
-def _claimed(source: Source, *, binary: bool) -> str | None:
+def _recognising_plugin(source: Source, *, binary: bool) -> str | None:
     """The first plugin that recognises the input."""
     for name, reader in READERS.added().items():
         try:
             if _is_binary(reader) == binary and reader.recognises(source):
                 return name
-        except DataError:  # the input's fault, which the reader that takes it will report
+        except DataError:  # the input is invalid, which the chosen reader will report
             continue
         except Exception as error:
             warn_once(str(READERS.plugins[name].failure(error)))
     return None
 
 
-def _narrowest(reader: Reader) -> str:
+def _specific_name(reader: Reader) -> str:
     sizes = (
         (len(members), name)
         for name, each in READERS.built_in().items()
@@ -100,9 +100,9 @@ def _is_binary(part: Reader | Writer) -> bool:
 def write(
     records: Iterable[Record], stream: TextIO, *, schema: Schema, format: str = "jsonl"
 ) -> Counter[str]:
-    """Write records, and count what the format could not hold, by a plain phrase.
+    """Write records, and count what the format could not hold.
 
-    A binary format goes to the bytes under ``stream``.
+    A binary format is written to ``stream.buffer``.
     """
     name = output_format(None, format)
     if binary := _is_binary(WRITERS[name]):
@@ -116,27 +116,27 @@ def write(
 
 
 def output_format(path: Path | None, name: str | None) -> str:
-    """The format to write: ``name`` if given, else the one of the suffix, else ``jsonl``."""
+    """The format to write: ``name`` if given, or else the format of the suffix, or ``jsonl``."""
     if name is not None:
-        return _known(name, WRITERS, _ALIASES, "--output-format")
+        return _canonical(name, WRITERS, _ALIASES, "--output-format")
     suffix = path.suffix.lower() if path else ""
     if suffix and suffix not in _SUFFIXES:
         for known, writer in WRITERS.added().items():
             if getattr(writer, "suffix", None) == suffix:
                 return known
-    if suffix in _UNWRITTEN:
+    if suffix in _UNWRITABLE:
         raise UsageError(
-            f"partialab does not write {suffix} files without a plugin. End the name with .jsonl, "
-            ".csv, .conll or .txt, or give --output-format."
+            f"partialab cannot write {suffix} files without a plugin. End the name with .jsonl, "
+            ".csv, .conll or .txt, or use --output-format."
         )
     return _SUFFIXES.get(suffix, "jsonl")
 
 
-def _known(
+def _canonical(
     name: str, formats: Mapping[str, object], aliases: Mapping[str, str], option: str
 ) -> str:
     spelled = name.lower().replace("_", "-")
     for each in (name, spelled, aliases.get(spelled)):
         if each is not None and each in formats:
             return each
-    raise UsageError(f"{option} cannot be {name!r}. Choose from {', '.join(sorted(formats))}.")
+    raise UsageError(f"Unknown {option} {name!r}. Choose from {', '.join(sorted(formats))}.")

@@ -1,4 +1,4 @@
-"""Where the sentences of running text begin and end. The rules need no model and no language."""
+"""Rule-based sentence segmentation, which needs no model and is not tied to a language."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import regex
 from partialab.labels.annotation import Stretch
 
 LONG = 2_000
-"""A text of more characters is a document. A sentence that long is broken at a space."""
+"""A text with more characters is a document. A sentence that long is split at a space."""
 
 _CLOSERS = r"[\p{Pe}\p{Pf}\"']*+"
 _BREAK = regex.compile(
@@ -23,7 +23,7 @@ _BREAK = regex.compile(
     regex.VERBOSE,
 )
 _NEXT = regex.compile(r"\s*+(.?)")
-_SHORTENED = regex.compile(
+_ABBREVIATION = regex.compile(
     r"(?<![\p{L}\p{N}'\u2019])(\p{Lu}|(\p{L}\.)+\p{L}|(?i:"
     r"mr|mrs|ms|dr|prof|st|sr|sra|jr|dhr|mevr|hr|fr|mme|gen|gov|sen|rev|mt|vs|cf|al|ca|bzw|"
     r"approx|fig|figs|eq|vol|pp|nr|rs|jan|feb|aug|sept|oct|nov|dec))$"
@@ -33,7 +33,7 @@ _SPACE = regex.compile(r"\s")
 
 
 def sentences(text: str, protected: Iterable[Stretch] = ()) -> list[Stretch]:
-    """Stretches that hold all of ``text`` but the whitespace between. None cuts ``protected``."""
+    """The start and end of each sentence. No boundary falls inside a ``protected`` range."""
     ordered = sorted(protected)
     starts = [start for start, _ in ordered]
     reach = list(accumulate((end for _, end in ordered), max, initial=0))
@@ -51,19 +51,19 @@ def sentences(text: str, protected: Iterable[Stretch] = ()) -> list[Stretch]:
         cuts.append(cut)
     found = []
     for start, end in pairwise(cuts):
-        if solid := text[start:end].lstrip():
-            found.append((end - len(solid), end - len(solid) + len(solid.rstrip())))
+        if rest := text[start:end].lstrip():
+            found.append((end - len(rest), end - len(rest) + len(rest.rstrip())))
     return found
 
 
 def _ends(text: str) -> Iterator[int]:
     for match in _BREAK.finditer(text):
         following = _NEXT.match(text, match.end())
-        carries_on = following is not None and following[1].islower()
+        continues = following is not None and following[1].islower()
         if match["stop"]:
             before = text[max(0, match.start() - 12) : match.start()]
-            if not carries_on and not (match[0] == "." and _SHORTENED.search(before)):
+            if not continues and not (match[0] == "." and _ABBREVIATION.search(before)):
                 yield match.end()
-        # Text that is wrapped at a fixed width carries on in lower case.
-        elif match["certain"] or not carries_on or _BLANK_LINE.search(match[0]):
+        # Text that is wrapped at a fixed width continues in lower case.
+        elif match["certain"] or not continues or _BLANK_LINE.search(match[0]):
             yield match.end()

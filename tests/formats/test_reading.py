@@ -1,4 +1,4 @@
-"""Encodings, detection and faults, which all formats share."""
+"""Encodings, detection and errors, which all formats share."""
 
 import gzip
 import io
@@ -87,7 +87,7 @@ def test_an_empty_file_has_no_records(load, name):
         ([{"title": "Soup"}], "--text-column"),
     ],
 )
-def test_a_fault_of_the_whole_file_is_never_skipped(load, content, cause):
+def test_an_error_in_the_whole_file_is_never_skipped(load, content, cause):
     with pytest.raises(DataError, match=cause):
         load(content, on_bad=lambda error: None)
 
@@ -154,7 +154,7 @@ def test_an_encoding_can_be_named(load):
     assert load("Хороший".encode("cp1251"), encoding="latin-1")[0].text == "Õîðîøèé"
     with pytest.raises(DataError, match=":2: the file is not valid UTF-8"):
         load("café crème\n".encode() + b"bad \xff\n", encoding="utf-8")
-    with pytest.raises(UsageError, match="no encoding"):
+    with pytest.raises(UsageError, match="Unknown encoding"):
         load("a", encoding="hex")
 
 

@@ -1,4 +1,4 @@
-"""A native JSON object as a record, with every value checked."""
+"""Parsing a native JSON object into a record, and validating every value."""
 
 from __future__ import annotations
 
@@ -9,14 +9,13 @@ from typing import Any
 from partialab.formats.native.serialiser import ANNOTATION_KEYS, RECORD_KEYS
 from partialab.formats.records import offsets
 from partialab.formats.records.objects import Object, id_of, text_of, value_of, wrong
-from partialab.formats.records.offsets import Mark, type_name
+from partialab.formats.records.offsets import Mark, parse_label
 from partialab.formats.source import BadRecord, Source
 from partialab.labels.annotation import KINDS, Annotation, Kind, Span, Stretch
-from partialab.labels.schema import UNNAMED, Label, make_label
 from partialab.labels.sentence import Part, Record, Split
 from partialab.labels.tokens import Tokens
 
-PREDICTED_NOTE = "records whose labels are predicted, read without them (see --keep-predicted)"
+PREDICTED_NOTE = "records whose predicted labels were ignored (see --keep-predicted)"
 SPLITS: dict[str, Split] = {
     "pool": "pool",
     "train": "pool",
@@ -32,56 +31,50 @@ _SPAN_KEYS = frozenset(("start", "end", "label", "score", "text"))
 _TYPE_KEYS = frozenset(
     ("label", "labels", "type", "tag", "entity", "class", "category", "polarity", "sentiment")
 )
-_COMMON = ANNOTATION_KEYS.union(("text", "id", "meta"))
-_LARGEST = 2**30
+_MAX_NUMBER = 2**30
 
 
 def parse_record(data: Object, line: int, source: Source) -> Record:
-    """The record that a JSON object stands for. A null is the same as a key left out."""
+    """Parse one JSON object. A null is the same as a missing key."""
     text = text_of(data, "text")
-    if _COMMON.issuperset(data):  # most records need no more checks than these
-        said = _annotation(data, text, source)
-        return Record(
-            text, (said,) if said else (), id_of(data, "id"), meta=data.get("meta"), line=line
-        )
     extra = {key: value for key, value in data.items() if key not in RECORD_KEYS}
-    listed = _listed(data, text, source)
+    annotations = _annotation_list(data, text, source)
     parts: tuple[Part, ...] = ()
     if extra and "kind" in data:  # without it, these keys are the user's own
         parts = _parts(extra, text, source)
         if (
-            _lists(extra.get("evidence"), "tokens")
+            _is_list_with(extra.get("evidence"), "tokens")
             or extra.get("evidence") == data.get("labels") == []
         ):
             del extra["evidence"]
         if extra.get("predicted") is True:
             del extra["predicted"]
             if source.options.keep_predicted:
-                listed, parts = None, tuple(Part(start, end) for start, end, _ in parts)
+                annotations, parts = None, tuple(Part(start, end) for start, end, _ in parts)
             else:
                 source.notes[PREDICTED_NOTE] += 1
-                listed = listed or ()
-    if listed is None:
-        listed = (said,) if (said := _annotation(data, text, source)) else ()
-    for key in () if listed else extra:
+                annotations = annotations or ()
+    if annotations is None:
+        annotations = (annotation,) if (annotation := _annotation(data, text, source)) else ()
+    for key in () if annotations else extra:
         if key.strip().lower() in ("spans", "annotations", "labels"):
-            raise BadRecord(f'the key {key!r} is not read; spell it "{key.strip().lower()}"')
+            raise BadRecord(f'the key {key!r} is not recognised; spell it "{key.strip().lower()}"')
         if key in _TYPE_KEYS:
-            source.notes[f'records whose "{key}" is kept, not read (see --label-column)'] += 1
+            source.notes[f'records whose "{key}" is not read as a label (see --label-column)'] += 1
     tokens = None
     if (given := value_of(data, "tokens", (list,), "a list")) is not None:
         tokens = tokens_of(given, text)
         if tokens is None:
-            source.notes["token lists kept but not used, as they do not spell the text"] += 1
+            source.notes["token lists kept but not used, because they do not match the text"] += 1
         if tokens is None or given != [text[start:end] for start, end in tokens]:
             extra["tokens"] = given
     document = value_of(data, "document", (str, int), "a string")
     return Record(
         text,
-        listed,
+        annotations,
         id=id_of(data, "id"),
         document=None if document is None else str(document),
-        offset=_amount(data, "offset", (int,), "a whole number"),
+        offset=_number(data, "offset", (int,), "a whole number"),
         meta=data.get("meta"),
         tokens=tokens,
         split=_split(data),
@@ -92,38 +85,38 @@ def parse_record(data: Object, line: int, source: Source) -> Record:
 
 
 def tokens_of(given: list[Any], text: str) -> Tokens | None:
-    """The offsets of the tokens. None unless they hold all of the text but its whitespace."""
+    """The offsets of the tokens, or None unless they cover the whole text except whitespace."""
     words = [token.get("text") if isinstance(token, dict) else token for token in given]
-    stretches: list[Stretch] = []
+    ranges: list[Stretch] = []
     if all(isinstance(word, str) for word in words):
         end = 0
         for word in filter(None, (str(word).strip() for word in words)):
             if (start := text.find(word, end)) < 0:
                 return None
             end = start + len(word)
-            stretches.append((start, end))
+            ranges.append((start, end))
     else:
-        stretches = [_stretch(token, "a token") for token in given]
-    edges = [(0, 0), *stretches, (len(text), len(text))]
+        ranges = [_range(token, "a token") for token in given]
+    edges = [(0, 0), *ranges, (len(text), len(text))]
     for (_, before), (start, end) in pairwise(edges):
         if not before <= start <= end <= len(text):
             raise BadRecord(
                 f"the token {start}-{end} does not fit; tokens must be in order, "
-                f"apart, and within the text's {len(text)} characters"
+                f"without overlap, and within the text's {len(text)} characters"
             )
     if any(text[before:start].strip() for (_, before), (start, _) in pairwise(edges)):
         return None
-    return tuple((start, end) for start, end in stretches if text[start:end].strip())
+    return tuple((start, end) for start, end in ranges if text[start:end].strip())
 
 
-def _lists(value: object, key: str) -> bool:
+def _is_list_with(value: object, key: str) -> bool:
     """Whether ``value`` is a list of objects that have ``key``."""
     items = value if isinstance(value, list) else []
     return bool(items) and all(isinstance(item, dict) and key in item for item in items)
 
 
-def _listed(data: Object, text: str, source: Source) -> tuple[Annotation, ...] | None:
-    """The annotations under ``annotations``. None if nothing is listed."""
+def _annotation_list(data: Object, text: str, source: Source) -> tuple[Annotation, ...] | None:
+    """The annotations under ``annotations``. None if there are none."""
     items = value_of(data, "annotations", (list,), "a list of objects")
     if not items:
         return None
@@ -134,20 +127,22 @@ def _listed(data: Object, text: str, source: Source) -> tuple[Annotation, ...] |
 
 
 def _parts(extra: dict[str, Any], text: str, source: Source) -> tuple[Part, ...]:
-    if not _lists(extra.get("sentences"), "start"):
+    if not _is_list_with(extra.get("sentences"), "start"):
         return ()
     return tuple(
         Part(
-            *_stretch(item, "a sentence"),
-            (_listed(item, text, source) or ()) if "annotations" in item else None,
+            *_range(item, "a sentence"),
+            (_annotation_list(item, text, source) or ()) if "annotations" in item else None,
         )
         for item in extra.pop("sentences")
     )
 
 
-def _amount(data: Object, key: str, types: tuple[type, ...], expected: str) -> Any:
-    if (value := value_of(data, key, types, expected)) is not None and not 0 <= value <= _LARGEST:
-        raise wrong(f'"{key}"', f"{expected} from 0 to {_LARGEST}", value)
+def _number(data: Object, key: str, types: tuple[type, ...], expected: str) -> Any:
+    if (
+        value := value_of(data, key, types, expected)
+    ) is not None and not 0 <= value <= _MAX_NUMBER:
+        raise wrong(f'"{key}"', f"{expected} from 0 to {_MAX_NUMBER}", value)
     return value
 
 
@@ -167,14 +162,14 @@ def _annotation(data: Object, text: str, source: Source) -> Annotation | None:
         for key in ("spans", "outside", "labels", "unasked")
     ]
     spans = tuple([span for item in items for span in _spans(item, source)])
-    outside = outside and tuple(_stretch(item, 'an item of "outside"') for item in outside)
+    outside = outside and tuple(_range(item, 'an item of "outside"') for item in outside)
     if source.options.offsets or any("text" in item for item in items):
         quotes = (value_of(item, "text", (str,), "a string") for item in items)
         marks = [Mark(i["start"], i["end"], (), q) for i, q in zip(items, quotes, strict=True)]
         convert = offsets.conversion(marks, text, source)
-        places = (convert(span.start, span.end) for span in spans)
-        spans = tuple(replace(s, start=a, end=b) for s, (a, b) in zip(spans, places, strict=True))
-        outside = tuple(convert(*stretch) for stretch in outside)
+        ranges = (convert(span.start, span.end) for span in spans)
+        spans = tuple(replace(s, start=a, end=b) for s, (a, b) in zip(spans, ranges, strict=True))
+        outside = tuple(convert(*each) for each in outside)
     complete = value_of(data, "complete", (bool,), "true or false")
     kind = _kind(data, spans)
     if kind is None:
@@ -184,16 +179,16 @@ def _annotation(data: Object, text: str, source: Source) -> Annotation | None:
         kind,
         spans,
         outside=outside,
-        labels=labels and tuple(dict.fromkeys(_label(item, source) for item in labels)),
+        labels=labels and tuple(dict.fromkeys(parse_label(item, source) for item in labels)),
         complete=complete is not False,
         annotator=None if name is None else str(name),
-        seconds=_amount(data, "seconds", (int, float), "a number"),
-        unasked=unasked and tuple(pair for item in unasked for pair in _label(item, source)),
+        seconds=_number(data, "seconds", (int, float), "a number"),
+        unasked=unasked and tuple(pair for item in unasked for pair in parse_label(item, source)),
     )
 
 
 def _kind(data: Object, spans: tuple[Span, ...]) -> Kind | None:
-    """The kind as stated, checked against what is there, or else inferred. None for no label."""
+    """The stated kind, checked against the other keys, or else inferred. None if unlabelled."""
     typed = any(span.label for span in spans)
     stated = data.get("kind")
     if stated is None:
@@ -205,14 +200,14 @@ def _kind(data: Object, spans: tuple[Span, ...]) -> Kind | None:
     stated = stated.strip().lower() if isinstance(stated, str) else stated
     if stated != "none" and stated not in KINDS:
         raise wrong('"kind"', f"one of none, {', '.join(KINDS)}", stated)
-    barred = {"none": ("spans", "outside", "labels"), "sentence": ("spans", "outside")}
-    for key in barred.get(stated, ()):
+    forbidden = {"none": ("spans", "outside", "labels"), "sentence": ("spans", "outside")}
+    for key in forbidden.get(stated, ()):
         if data.get(key):
-            raise BadRecord(f'the kind "{stated}" has no "{key}"; remove one or the other')
+            raise BadRecord(f'the kind "{stated}" cannot have "{key}"; remove one of the two')
     if stated == "none":
         return None
     if stated == "segmentation" and typed:
-        raise BadRecord('the kind "segmentation" has no types; remove them, or the "kind"')
+        raise BadRecord('the kind "segmentation" cannot have types; remove them or the "kind"')
     needed = "labels" if stated == "sentence" else "spans"
     if data.get(needed) is None and not data.get("outside"):
         raise BadRecord(f'the kind "{stated}" needs "{needed}"; write [] if there are none')
@@ -225,26 +220,20 @@ def _spans(item: object, source: Source) -> list[Span]:
         raise wrong("a span", 'an object such as {"start": 4, "end": 8, "label": "food"}', item)
     start, end, value = item.get("start"), item.get("end"), item.get("label")
     if type(start) is type(end) is int and isinstance(value, str) and len(item) == 3:
-        return [Span(item["start"], item["end"], ((UNNAMED, type_name(value, source)),))]
-    start, end = _stretch(item, "a span")
+        # The usual span skips the checks below, which would slow an import by a twentieth.
+        return [Span(item["start"], item["end"], parse_label(value, source))]
+    start, end = _range(item, "a span")
     for key in item.keys() - _SPAN_KEYS:
         if value is None and key.strip().lower() in _TYPE_KEYS:
             raise BadRecord(f'a span has {key!r} but no "label"; put its type under "label"')
         source.notes["unknown keys of spans left out"] += 1
     score = value_of(item, "score", (int, float), "a number")
     choices = (value or [None]) if isinstance(value, list) else [value]
-    return [Span(start, end, () if c is None else _label(c, source), score) for c in choices]
+    return [Span(start, end, () if c is None else parse_label(c, source), score) for c in choices]
 
 
-def _stretch(item: object, what: str) -> Stretch:
+def _range(item: object, what: str) -> Stretch:
     pair = [item.get("start"), item.get("end")] if isinstance(item, dict) else item
     if not isinstance(pair, list) or list(map(type, pair)) != [int, int]:
         raise wrong(what, 'given by a "start" and an "end" that are whole numbers', item)
     return pair[0], pair[1]
-
-
-def _label(value: object, source: Source) -> Label:
-    if isinstance(value, dict):
-        known = {facet: name for facet, name in value.items() if name is not None}
-        return make_label({type_name(k, source): type_name(v, source) for k, v in known.items()})
-    return make_label(type_name(value, source))

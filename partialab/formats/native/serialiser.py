@@ -1,4 +1,4 @@
-"""A record as a native JSON object."""
+"""Converting a record to a native JSON object."""
 
 from __future__ import annotations
 
@@ -20,17 +20,17 @@ RECORD_KEYS = ANNOTATION_KEYS.union(
 
 
 def record_json(record: Record, schema: Schema) -> dict[str, Any]:
-    """What the annotations settle together, and their list where that does not hold it all."""
-    shown = record.predicted or settle(record.text, record.annotations, schema, record.tokens)
-    said: dict[str, Any] = _annotation_json(shown, schema) if shown else {"kind": "none"}
-    sourced = any(a.annotator is not None or a.seconds is not None for a in record.annotations)
+    """The record with its merged annotations, and also their list if merging loses anything."""
+    merged = record.predicted or settle(record.text, record.annotations, schema, record.tokens)
+    label_keys: dict[str, Any] = _annotation_json(merged, schema) if merged else {"kind": "none"}
+    attributed = any(a.annotator is not None or a.seconds is not None for a in record.annotations)
     if record.predicted:
-        said["predicted"] = True
-    if sourced or record.predicted or len(set(record.annotations)) > 1:
-        said["annotations"] = [_annotation_json(each, schema) for each in record.annotations]
+        label_keys["predicted"] = True
+    if attributed or record.predicted or len(set(record.annotations)) > 1:
+        label_keys["annotations"] = [_annotation_json(each, schema) for each in record.annotations]
     if record.parts:
-        said["sentences"] = [_part_json(part, schema) for part in record.parts]
-    return _around(said, record)
+        label_keys["sentences"] = [_part_json(part, schema) for part in record.parts]
+    return _with_record_keys(label_keys, record)
 
 
 def prediction_json(
@@ -47,9 +47,9 @@ def prediction_json(
         for span in prediction.spans
     ]
     labels = [label_json(label, schema) for label in prediction.labels if label]
-    said: dict[str, Any] = {"kind": prediction.kind, "spans": spans, "labels": labels}
+    label_keys: dict[str, Any] = {"kind": prediction.kind, "spans": spans, "labels": labels}
     if evidence is not None:
-        said["evidence"] = [
+        label_keys["evidence"] = [
             {
                 "label": label_json(each.label, schema),
                 "score": each.score,
@@ -57,26 +57,26 @@ def prediction_json(
             }
             for each in evidence
         ]
-    return _around(said, record)
+    return _with_record_keys(label_keys, record)
 
 
 def quoted_json(span: Span, text: str) -> dict[str, Any]:
-    """The offsets of a span, and what it covers."""
+    """The offsets and the text of a span."""
     return {"start": span.start, "end": span.end, "text": text[span.start : span.end]}
 
 
 def label_json(label: Label, schema: Schema) -> str | dict[str, str]:
-    """A name where the task has one facet, else an object of facets."""
+    """A name if the schema has one facet, or else an object with a name for each facet."""
     return label[0][1] if len(label) == 1 and len(schema.facets) <= 1 else dict(label)
 
 
-def _around(said: dict[str, Any], record: Record) -> dict[str, Any]:
-    """Put a record's own keys around what is said about its text."""
+def _with_record_keys(label_keys: dict[str, Any], record: Record) -> dict[str, Any]:
+    """Add the record's own keys, such as its id and text, to the keys of its labels."""
     tokens = record.tokens and [record.text[start:end] for start, end in record.tokens]
     data = {
         "id": record.id,
         "text": record.text,
-        **said,
+        **label_keys,
         "document": record.document,
         "offset": record.offset,
         "split": None if record.split == "pool" else record.split,
@@ -100,7 +100,7 @@ def _annotation_json(annotation: Annotation, schema: Schema) -> dict[str, Any]:
     if annotation.kind != "sentence":
         data["spans"] = [_span_json(span, schema) for span in annotation.spans]
     if annotation.outside:
-        data["outside"] = [list(stretch) for stretch in annotation.outside]
+        data["outside"] = [list(each) for each in annotation.outside]
     if annotation.labels or annotation.kind == "sentence":
         data["labels"] = [label_json(label, schema) for label in annotation.labels]
     if not annotation.complete and annotation.kind != "spans":

@@ -23,29 +23,29 @@ _OTHER = re.compile(r"([RENAM]\d+|[#*]\d*)\s")
 
 
 def recognises(source: Source) -> bool:
-    """Whether this is a file of spans, or a text with one beside it."""
+    """Whether this is an ``.ann`` file, or a text that has one."""
     if source.path and (partner(source.path, ".txt") or partner(source.path, ".ann")):
         return True
     return bool(source.head and _ENTITY.fullmatch(source.head[0]))
 
 
 def read(source: Source) -> Iterator[Record | DataError]:
-    """The document of either file of a pair."""
+    """One record for the pair, whichever of its files is given."""
     path = source.path
     other = path and (partner(path, ".ann") or partner(path, ".txt"))
     if not other:
-        cause = "brat needs NAME.txt and NAME.ann in one folder; name either, or the folder"
+        cause = "brat needs NAME.txt and NAME.ann in one folder; import either file, or the folder"
         raise source.error(None, cause)
     with opened(other, source.options, source.notes) as second:
-        second.open().close()  # a file that does not decode is no mere bad record
+        second.open().close()  # an encoding error must not be skipped as a bad record
         texts, spans = (second, source) if source.suffix == ".ann" else (source, second)
         record = document.whole(texts)
         try:
             found = doccano.unless_empty(_spans(spans, record.text), source)
         except DataError as error:
             yield error
-        except BadRecord as fault:
-            yield spans.error(None, str(fault))
+        except BadRecord as error:
+            yield spans.error(None, str(error))
         else:
             yield replace(record, annotations=found)
 
@@ -59,18 +59,18 @@ def _spans(source: Source, text: str) -> tuple[Span, ...]:
             raise source.error(number, HAS_NUL)
         if entity := _ENTITY.fullmatch(line.strip()):
             if entity[1] in marks:
-                raise source.error(number, f"{entity[1]} names two spans; number them apart")
+                raise source.error(number, f"{entity[1]} is the id of two spans; renumber one")
             label = make_label(offsets.type_name(entity[2], source))
-            places = [tuple(map(int, part.split())) for part in entity[3].split(";")]
-            stated = entity[4] if len(places) == 1 else None
-            marks[entity[1]] = [Mark(start, end, label, stated or None) for start, end in places]
-            left_out["discontinuous spans read as one for each part"] += len(places) > 1
+            ranges = [tuple(map(int, part.split())) for part in entity[3].split(";")]
+            stated = entity[4] if len(ranges) == 1 else None
+            marks[entity[1]] = [Mark(start, end, label, stated or None) for start, end in ranges]
+            left_out["discontinuous spans read as one span per part"] += len(ranges) > 1
         elif (attribute := _ATTRIBUTE.fullmatch(line)) and attribute[3]:
             attributes[attribute[2]][attribute[1]] = attribute[3]
         elif _OTHER.match(line):
             left_out["relations, events, flags and notes left out"] += 1
         elif line.strip():
-            cause = f"{quoted(line)} is not brat's standoff; write T1, a tab, and TYPE START END"
+            cause = f"{quoted(line)} is not brat standoff; write T1, a tab, and TYPE START END"
             raise source.error(number, cause)
     wanted = {name.casefold() for name in source.options.label_columns}
     found = []

@@ -1,4 +1,4 @@
-"""CoNLL columns: a token a line with its tags, and a blank line after each sentence."""
+"""CoNLL columns: one token and its tags per line, and a blank line after each sentence."""
 
 from __future__ import annotations
 
@@ -49,15 +49,15 @@ def recognises(source: Source) -> bool:
         return True
     if any(_are_tags(cells, 0.9) and set(cells) != {"O"} for cells in before):
         return True
-    # Labels such as `c` and `i` look like any word, so more must speak for a token a line.
+    # Labels such as `c` and `i` look like any word, so more evidence is needed.
     options = source.options
-    told = (
+    stated = (
         options.default_label
         or options.tag_names
         or (options.label_columns and not options.text_column)
     )
     few = len(set(last)) <= min(_FEW_LABELS, count / 2)
-    return bool(told or (source.once(_is_tabbed) and few)) and not any(
+    return bool(stated or (source.once(_is_tabbed) and few)) and not any(
         " " in cell for row in rows for cell in row
     )
 
@@ -66,7 +66,9 @@ def read(source: Source) -> Iterator[Record | DataError]:
     """A record for each sentence."""
     widths = Counter(len(row.cells) for row in _rows(enumerate(source.head), source) if row.cells)
     if widths.most_common(1)[0][0] == 1 and text.has_tags(source.head):
-        raise source.error(None, "tabs or spaces do not separate the columns; give --format csv")
+        raise source.error(
+            None, "the columns are not separated by tabs or spaces; use --format csv"
+        )
     top = islice(_rows(source.lines(), source), _TOP)
     filled = [(row, below) for row, below in pairwise([*top, Row(0, [])]) if row.cells]
     start, header = 0, None
@@ -89,14 +91,14 @@ def _is_tabbed(source: Source) -> bool:
 
 
 def _is_title(row: Row, below: Row) -> bool:
-    """Several words with no tab between them, by themselves above columns that have tabs."""
+    """Whether a row is a title: several words without a tab, followed by a blank line."""
     alone = len(row.cells) == 1 and not below.cells and not row.may_be_comment
     return alone and " " in row.cells[0]
 
 
 def _is_header(cells: list[str], source: Source) -> bool:
-    headed = fields.is_heading(cells[0], source.options) and len(cells) <= _HEADER_COLUMNS
-    return headed and bool(fields.matching(cells[1:], fields.TAG))
+    has_heading = fields.is_heading(cells[0], source.options) and len(cells) <= _HEADER_COLUMNS
+    return has_heading and bool(fields.matching(cells[1:], fields.TAG))
 
 
 def _rows(lines: Iterable[tuple[int, str]], source: Source) -> Iterator[Row]:
@@ -121,7 +123,7 @@ def _are_tags(cells: tuple[str, ...], share: float) -> bool:
 
 
 def _are_words(lines: list[Row]) -> bool:
-    """Tell a single column of tokens from a list of short texts, or of texts without spaces."""
+    """Whether a single column holds tokens, as opposed to short texts or texts without spaces."""
     words = [row.cells[0] for row in lines if row.cells]
     sentences = sum(bool(b.cells) and not a.cells for a, b in pairwise([Row(0, []), *lines]))
     return (

@@ -14,8 +14,8 @@ from partialab.labels.annotation import Annotation, Span
 from partialab.labels.sentence import Record
 
 EMPTY_NOTE = (
-    "records with no span or label, left unlabelled as the file does not say that anyone looked "
-    "(if someone did, give --empty-is-labelled)"
+    "records with no span or label, left unlabelled because they may not have been annotated "
+    "(if they were, use --empty-is-labelled)"
 )
 _USUAL = ("label", "labels", "entities", "annotations", "spans")
 _NOT_SPANS = ("tokens", "outside", "sentences", "sents", "meta")
@@ -33,14 +33,14 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> Iterator[Record | DataError]:
-    """A record for each of the file's."""
+    """A record for each object."""
     names, sample = objects.keys(source), objects.sampled_objects(source)
     text, key = objects.text_key(source, names, "data"), objects.id_key(source, names)
     found = span_keys(sample, names)
     usual = [name for name in found or names if fields.plain(name) in _USUAL]
     lists = objects.label_keys(source, names) or usual or found
     if len(lists) > 1 and len(found) > 1 and not source.options.label_columns:
-        cause = f"the keys {fields.listed(lists)} all hold spans; name one with --label-column"
+        cause = f"the keys {fields.listed(lists)} all contain spans; choose one with --label-column"
         raise source.error(None, cause)
 
     def record(value: Any, line: int) -> Record:
@@ -50,7 +50,7 @@ def read(source: Source) -> Iterator[Record | DataError]:
             source.notes["records whose relations are kept as meta"] += 1
         return Record(
             content,
-            said_under(data, lists, content, source),
+            annotations_under(data, lists, content, source),
             id=objects.id_of(data, key),
             meta=objects.others(data, text, key, *lists),
             line=line,
@@ -60,7 +60,7 @@ def read(source: Source) -> Iterator[Record | DataError]:
 
 
 def span_keys(sample: Sequence[Object], names: Sequence[str]) -> list[str]:
-    """Those of ``names`` under which some record lists offsets."""
+    """The keys under which some record has a list of offsets."""
     return [
         name
         for name in names
@@ -68,27 +68,27 @@ def span_keys(sample: Sequence[Object], names: Sequence[str]) -> list[str]:
     ]
 
 
-def said_under(
+def annotations_under(
     data: Object, keys: Sequence[str], text: str, source: Source
 ) -> tuple[Annotation, ...]:
-    """What the lists under ``keys`` say of ``text``."""
+    """The annotation of ``text`` from the lists of spans under ``keys``."""
     items = [item for key in keys for item in objects.list_of(data, key)]
     if not items and any(fields.plain(k) == "spans" and data.get(k) == "[]" for k in keys):
-        return listed(())
+        return complete(())
     spans = offsets.placed(offsets.marks_of(items, source), text, source)
     return unless_empty(spans, source)
 
 
 def unless_empty(spans: tuple[Span, ...], source: Source) -> tuple[Annotation, ...]:
-    """An empty list may be a record that nobody has opened, so it is no label."""
+    """Like :func:`complete`, but an empty list is not a label: nobody may have seen the record."""
     if spans or source.options.empty_is_labelled:
-        return listed(spans)
+        return complete(spans)
     source.notes[EMPTY_NOTE] += 1
     return ()
 
 
-def listed(spans: tuple[Span, ...]) -> tuple[Annotation, ...]:
-    """The statement that these are all the spans."""
+def complete(spans: tuple[Span, ...]) -> tuple[Annotation, ...]:
+    """The annotation that says that these are all of the spans."""
     untyped = spans and not any(span.label for span in spans)
     return (Annotation("segmentation" if untyped else "full", spans),)
 

@@ -10,16 +10,16 @@ from partialab.labels.sentence import Record
 
 
 def recognises(source: Source) -> bool:
-    """Never: only the user can tell running text from a sentence a line."""
+    """Always false. Only the user can tell running text from one sentence per line."""
     return False
 
 
 def read(source: Source) -> Iterator[Record]:
-    """The one record."""
+    """A single record."""
     yield whole(source)
 
 
 def whole(source: Source) -> Record:
-    """All the text, as a document named after its file."""
+    """The whole text, as a document named after its file."""
     name = Path(source.path.name.removesuffix(".gz")).stem if source.path else None
     return Record(source.text(), document=name and name.encode(errors="replace").decode(), line=1)

@@ -1,4 +1,4 @@
-"""Lists of tokens with a list of their tags, as Hugging Face data sets have them."""
+"""Lists of tokens with a list of their tags, as in Hugging Face datasets."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _SYNTAX = re.compile(r"([ux]?pos|chunk|dep)_\w+")
 _IGNORED = -100
 """The number that training code gives a token whose tag is not known."""
 
-_PLACE = ("document", "offset", "split", "meta")
+_NATIVE_KEYS = ("document", "offset", "split", "meta")
 
 
 def recognises(source: Source) -> bool:
@@ -42,30 +42,30 @@ def read(source: Source) -> Iterator[Record | DataError]:
     key = _tokens_key(source) or objects.text_key(source, names, "tokens")
     id_key, tag_keys = objects.id_key(source, names), _tag_keys(source, key)
 
-    spaced = source.once(_spaced)
+    untokenised = source.once(_untokenised_keys)
 
     def sequences() -> Iterator[list[str]]:
         for _, value, _ in objects.items(source):
             with suppress(BadRecord):
                 if isinstance(value, dict):
-                    data = _in_lists(value, spaced)
+                    data = _with_lists(value, untokenised)
                     yield from (_tags(data, name, source) for name in tag_keys)
 
     scheme = Scheme.of(sequences(), source)
 
     def record(value: Any, line: int) -> Record:
         data = objects.as_object(value)
-        words, layers = _words_and_tags(_in_lists(data, spaced), key, tag_keys, source)
+        words, layers = _words_and_tags(_with_lists(data, untokenised), key, tag_keys, source)
         text, tokens = joined(words)
-        given = data.get(key if spaced else "text")
+        given = data.get(key if untokenised else "text")
         if isinstance(given, str) and (found := tokens_of(list(words), given)):
             text, tokens = given, found
         if data.get("predicted") is True and not source.options.keep_predicted:
             source.notes[PREDICTED_NOTE] += 1
             layers = []
-        place = {} if in_table else {name: data[name] for name in _PLACE if name in data}
-        used = (key, id_key, *tag_keys, *place, "predicted", "text" if given == text else None)
-        record = parse_record({"text": text, **place}, line, source)
+        native = {} if in_table else {name: data[name] for name in _NATIVE_KEYS if name in data}
+        used = (key, id_key, *tag_keys, *native, "predicted", "text" if given == text else None)
+        record = parse_record({"text": text, **native}, line, source)
         rest = objects.others({**data, "meta": None}, *used)
         return replace(
             record,
@@ -78,8 +78,8 @@ def read(source: Source) -> Iterator[Record | DataError]:
     return objects.records(source, record)
 
 
-def _spaced(source: Source) -> list[str]:
-    """The keys of a text and of its tags, if it has no tokens but a tag for each of its words."""
+def _untokenised_keys(source: Source) -> list[str]:
+    """The keys of the text and the tags, if records have no tokens but one tag for each word."""
     sample, names = objects.sampled_objects(source), objects.keys(source)
     wanted = source.options.text_column
     text = (
@@ -90,7 +90,7 @@ def _spaced(source: Source) -> list[str]:
     if text is None or fields.matching(names, fields.TOKEN):
         return []
     for name in fields.matching(names, _TAGS):
-        rows = [_in_lists(data, [text, name]) for data in sample if type(data.get(text)) is str]
+        rows = [_with_lists(data, [text, name]) for data in sample if type(data.get(text)) is str]
         lists = [row[name] for row in rows if isinstance(row[name], list) and len(row[name]) > 1]
         cells = [str(tag) for tags in lists for tag in tags]
         if len(lists) * 2 > len(sample) and "O" in cells and columns.share_of_tags(cells) > 0.9:
@@ -98,17 +98,20 @@ def _spaced(source: Source) -> list[str]:
     return []
 
 
-def _in_lists(data: Object, spaced: list[str]) -> Object:
-    if not spaced:
+def _with_lists(data: Object, untokenised: list[str]) -> Object:
+    if not untokenised:
         return data
-    text, tags = data.get(spaced[0]), objects.nested_or_plain(data.get(spaced[1]))
+    text, tags = data.get(untokenised[0]), objects.nested_or_plain(data.get(untokenised[1]))
     words = text.split() if isinstance(text, str) else text
     tags = tags.replace(",", " ").split() if isinstance(tags, str) else tags
-    return {**data, spaced[0]: words, spaced[1]: tags}
+    return {**data, untokenised[0]: words, untokenised[1]: tags}
 
 
 def _sample(source: Source) -> list[Object]:
-    return [_in_lists(data, source.once(_spaced)) for data in objects.sampled_objects(source)]
+    return [
+        _with_lists(data, source.once(_untokenised_keys))
+        for data in objects.sampled_objects(source)
+    ]
 
 
 def _tokens_key(source: Source) -> str | None:
@@ -163,7 +166,7 @@ def _tags(data: Object, key: str, source: Source) -> list[str]:
             tag = UNKNOWN
         elif type(tag) is int and names:
             if not 0 <= tag < len(names):
-                raise BadRecord(f"the tag {tag} is not among the {len(names)} of --tag-names")
+                raise BadRecord(f"the tag {tag} has no name; --tag-names lists only {len(names)}")
             tag = names[tag]
         elif type(tag) not in (str, int):
             raise objects.wrong("a tag", "a name or a number", tag)
@@ -181,10 +184,10 @@ def _words_and_tags(
     for name, tags in layers.items():
         if len(tags) != len(words):
             raise BadRecord(
-                f'"{key}" and "{name}" have unequal lengths, {len(words)} and {len(tags)}; '
+                f'"{key}" and "{name}" have different lengths, {len(words)} and {len(tags)}; '
                 "give each token one tag"
             )
-    solid = [index for index, word in enumerate(words) if word.strip()]
-    if len(solid) < len(words):
-        source.notes["blank tokens left out"] += len(words) - len(solid)
-    return [words[i].strip() for i in solid], [[tags[i] for i in solid] for tags in layers.values()]
+    kept = [index for index, word in enumerate(words) if word.strip()]
+    if len(kept) < len(words):
+        source.notes["blank tokens left out"] += len(words) - len(kept)
+    return [words[i].strip() for i in kept], [[tags[i] for i in kept] for tags in layers.values()]

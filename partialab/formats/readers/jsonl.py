@@ -1,4 +1,4 @@
-"""Native records: JSON objects, a line each or in a list."""
+"""Native records: JSON objects, one per line or in a list."""
 
 from __future__ import annotations
 
@@ -18,14 +18,14 @@ _TAG = re.compile(r"O|[BI](-.+)?")
 
 
 def recognises(source: Source) -> bool:
-    """Whether this is JSON. The readers of other tools' JSON are asked first."""
+    """Whether this is JSON. The readers of other tools' JSON are tried first."""
     return json_values.holds_json(source)
 
 
 def read(source: Source) -> Iterator[Record | DataError]:
     """A record for each object."""
     if objects.is_table(source):
-        raise source.error(None, "this is a table, not JSON; leave --format out")
+        raise source.error(None, "this is a table, not JSON; omit --format")
     names = objects.keys(source)
     renames = {objects.text_key(source, names): "text"}
     if source.options.id_column is not None:
@@ -53,7 +53,7 @@ def read(source: Source) -> Iterator[Record | DataError]:
 
 
 def _renamed(data: dict[str, Any], renames: dict[str, str]) -> dict[str, Any]:
-    """A key that has to make way is kept, as ``original_text`` or the like."""
+    """Rename keys. One that would be overwritten is kept, for example as ``original_text``."""
     names = {**{new: f"original_{new}" for new in renames.values()}, **renames}
     data = {names.get(key, key): value for key, value in data.items()}
     if "labels" in renames.values() and isinstance(data.get("labels"), str):

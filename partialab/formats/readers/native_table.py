@@ -1,4 +1,4 @@
-"""The CSV that partialab writes: a native record a row, with JSON in the cells that need it."""
+"""The CSV that partialab writes: one native record per row, with JSON in the cells that need it."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from partialab.formats.records import json_values, objects
 from partialab.formats.records.objects import Object
 from partialab.formats.source import Source
 from partialab.formats.tables import fields
-from partialab.formats.writers.table import COLUMNS, PLAIN, unguarded
+from partialab.formats.writers.table import COLUMNS, PLAIN, unescape_formula
 from partialab.labels.annotation import KINDS
 from partialab.labels.sentence import Record
 
@@ -36,7 +36,7 @@ def read(source: Source) -> Iterator[Record | DataError]:
     def record(row: Object, line: int) -> Record:
         data: dict[str, Any] = {}
         for heading, cell in row.items():
-            name, cell = fields.plain(heading), unguarded(cell)
+            name, cell = fields.plain(heading), unescape_formula(cell)
             if name == "text" or (cell and name not in COLUMNS):
                 data[name if name == "text" else heading] = cell
             elif cell.strip():

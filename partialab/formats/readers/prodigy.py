@@ -1,4 +1,4 @@
-"""What Prodigy's ``db-out`` writes. Only an accepted example is a label."""
+"""The output of Prodigy's ``db-out``. Only an accepted example is a label."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 
 from partialab.errors import DataError
 from partialab.formats.native.parser import tokens_of
-from partialab.formats.readers.doccano import listed
+from partialab.formats.readers.doccano import complete
 from partialab.formats.records import objects, offsets
 from partialab.formats.records.objects import Object
 from partialab.formats.source import Source
@@ -69,11 +69,11 @@ def _annotations(data: Object, text: str, source: Source) -> tuple[Annotation, .
     found: tuple[Annotation, ...]
     scored = len(items) == 1 and "score" in items[0]
     if view in _ONE_SPAN or (view is None and scored) or len(kept) < len(items):
-        # A yes to one suggestion says nothing of the rest of the sentence.
+        # Accepting one suggestion says nothing about the rest of the sentence.
         source.notes["examples that confirm some spans and leave the rest unknown"] += 1
         found = (Annotation("spans", spans),) if spans else ()
     elif view in _MANUAL or (view in (None, *_MAYBE_MANUAL) and data.keys() & {"spans", "tokens"}):
-        found = listed(spans)
+        found = complete(spans)
     else:
         source.notes["examples that did not ask for spans, read unlabelled"] += 1
         found = ()

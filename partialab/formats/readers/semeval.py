@@ -87,9 +87,9 @@ def read(source: Source) -> Iterator[Record | DataError]:
     """A record for each sentence, with a span for each opinion that has a target."""
     sentences, notes = _parse(source), source.notes
     opinions = [values for sentence in sentences for _, values in sentence.opinions]
-    # A file in which no opinion has a place for a target does not say that there are no spans.
-    aimed = [values for values in opinions if values.keys() & {"target", "term", "from"}]
-    typed = any(values.get("polarity") or values.get("category") for values in aimed)
+    # If no opinion has a target attribute, the file does not say that there are no spans.
+    targeted = [values for values in opinions if values.keys() & {"target", "term", "from"}]
+    typed = any(values.get("polarity") or values.get("category") for values in targeted)
     kind: Kind = "full" if typed else "segmentation"
     for sentence in sentences:
         text = "".join(sentence.text)
@@ -99,16 +99,15 @@ def read(source: Source) -> Iterator[Record | DataError]:
         except DataError as error:
             yield error
             continue
-        except BadRecord as fault:
-            yield source.error(
-                sentence.line, f"{fault} (id {sentence.id})" if sentence.id else str(fault)
-            )
+        except BadRecord as error:
+            name = f" (id {sentence.id})" if sentence.id else ""
+            yield source.error(sentence.line, f"{error}{name}")
             continue
         if len(spans) < len(found):
             notes["opinions without a target left out"] += len(found) - len(spans)
-        if aimed and sentence.out_of_scope and not spans:
-            notes["out-of-scope sentences kept as having no span"] += 1
-        annotations = (Annotation(kind, spans),) if aimed else ()
+        if targeted and sentence.out_of_scope and not spans:
+            notes["out-of-scope sentences read as having no spans"] += 1
+        annotations = (Annotation(kind, spans),) if targeted else ()
         yield Record(text, annotations, sentence.id, sentence.review, line=sentence.line)
 
 
@@ -130,8 +129,8 @@ def _parse(source: Source) -> list[_Sentence]:
                 parser.feed(content + "\n")
         parser.close()
     except SAXParseException as error:
-        place = skipped + (error.getLineNumber() or 1)
-        raise source.error(place, f"not well-formed XML ({error.getMessage()}); mend it") from None
+        cause = f"not well-formed XML ({error.getMessage()}); fix the syntax"
+        raise source.error(skipped + (error.getLineNumber() or 1), cause) from None
     except DefusedXmlException:
         raise source.error(
             line(),

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from partialab.errors import DataError
-from partialab.formats.readers.doccano import listed
+from partialab.formats.readers.doccano import complete
 from partialab.formats.source import Source
 from partialab.formats.tokens.schemes import joined
 from partialab.labels.annotation import Span
@@ -32,19 +32,19 @@ def read(source: Source) -> Iterator[Record | DataError]:
             continue
         row = _ROW.fullmatch(line)
         if row is None:
-            yield source.error(number, "the line does not have the six columns of Task 2A; mend it")
+            yield source.error(number, "the line does not have the six columns of Task 2A; fix it")
             continue
         key, first, last, text = row[1], int(row[2]), int(row[3]), row[5]
         tokens = joined(text.split(" "))[1]
         if not first <= last < len(tokens):
-            cause = f"tokens {first}-{last} do not fit a text of {len(tokens)}; count from 0"
+            cause = f"tokens {first}-{last} do not fit a text of {len(tokens)} tokens; count from 0"
             yield source.error(number, cause)
             continue
         record = messages.setdefault((key, text), Record(text, id=key, line=number))
         label = () if row[4] == "unknwn" else make_label({"polarity": row[4]})
         spans = [span for each in record.annotations for span in each.spans]
         spans.append(Span(tokens[first][0], tokens[last][1], label))
-        messages[key, text] = replace(record, annotations=listed(tuple(spans)))
+        messages[key, text] = replace(record, annotations=complete(tuple(spans)))
     yield from messages.values()
 
 

@@ -1,4 +1,4 @@
-"""A table with a sentence a row, and perhaps its labels or spans."""
+"""A table with one sentence per row, and optionally its labels or spans."""
 
 from __future__ import annotations
 
@@ -34,14 +34,14 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> Iterator[Record | DataError]:
-    """A record for each row. Where a row is a span, one for all the rows with the same text."""
+    """A record for each row. If each row is a span, rows with the same text are merged."""
     table = _Table(source)
     found = objects.records(source, table.record)
-    return merged(found) if table.edges else found
+    return _merged(found) if table.edges else found
 
 
-def merged(found: Iterator[Record | DataError]) -> Iterator[Record | DataError]:
-    """One record for those that share a text and hold some of its spans each."""
+def _merged(found: Iterator[Record | DataError]) -> Iterator[Record | DataError]:
+    """Merge the records that have the same text, and combine their spans."""
     texts: dict[str, Record] = {}
     for record in found:
         if isinstance(record, DataError):
@@ -50,12 +50,12 @@ def merged(found: Iterator[Record | DataError]) -> Iterator[Record | DataError]:
         first = texts.setdefault(record.text, record)
         spans = tuple(s for r in (first, record) for each in r.annotations for s in each.spans)
         if spans and first is not record:
-            texts[record.text] = replace(first, annotations=doccano.listed(spans))
+            texts[record.text] = replace(first, annotations=doccano.complete(spans))
     yield from texts.values()
 
 
 class _Table:
-    """Which column holds what."""
+    """The role of each column."""
 
     def __init__(self, source: Source) -> None:
         self._source = source
@@ -64,9 +64,9 @@ class _Table:
         if layout.header is None and source.options.text_column is None and len(names) > 1:
             raise source.error(
                 None,
-                f"no header names the text among the {len(names)} columns of this table (it starts "
-                f"{fields.listed(layout.sample[0])}); give --text-column its heading or, with no "
-                "header, its number. If each line is a sentence, give --format text",
+                f"the text column is unknown (the table has {len(names)} columns and starts "
+                f"{fields.listed(layout.sample[0])}); set --text-column to its heading or its "
+                "number, or if each line is a sentence, use --format text",
             )
         alone = layout.header is None and len(names) == 1
         self._text = names[0] if alone else objects.text_key(source, names)
@@ -94,7 +94,7 @@ class _Table:
         text = row.get(self._text, "")
         used = [self._text, self._id, self._document, *self._labels, *self._spans, *self.edges]
         if self._spans:
-            annotations = doccano.said_under(row, self._spans, text, self._source)
+            annotations = doccano.annotations_under(row, self._spans, text, self._source)
         elif self.edges:
             annotations = self._span(row, text)
             used.append(self._term)
@@ -121,7 +121,7 @@ class _Table:
         named = (label for name in self._labels for label in self._types(name, [row.get(name, "")]))
         label = tuple(sorted(pair for each in named for pair in each))
         mark = Mark(start, end, label, row.get(self._term or "") or None)
-        return doccano.listed(offsets.placed([mark], text, self._source))
+        return doccano.complete(offsets.placed([mark], text, self._source))
 
     def _sentence_labels(self, row: Object) -> tuple[Annotation, ...]:
         cells = {name: cell for name in self._labels if (cell := row.get(name, "").strip())}
@@ -135,10 +135,10 @@ class _Table:
         for name, cell in cells.items():
             values = objects.nested(cell) if cell[0] == "[" else re.split(r"[,;|]", cell)
             if not isinstance(values, list) or any(isinstance(v, list | dict) for v in values):
-                raise BadRecord(f"the cell under {name!r} must hold names of types; mend it")
+                raise BadRecord(f"the cell under {name!r} must contain type names; fix it")
             labels += self._types(name, [str(value) for value in values])
         self._source.notes["rows whose label is read as the types of the spans in them"] += 1
-        # Beside a term, the label is that term's, and other rows may name others.
+        # With a term column, the label belongs to that term, and other rows may add more.
         complete = self._term is None
         return (Annotation("sentence", labels=tuple(dict.fromkeys(labels)), complete=complete),)
 
@@ -150,7 +150,7 @@ class _Table:
 
 
 def _whole(cell: str) -> int | None:
-    """The whole number in a cell, however a spreadsheet has shown it."""
+    """The whole number in a cell, however a spreadsheet has formatted it."""
     try:
         number = float(cell.replace(",", "."))
     except ValueError:

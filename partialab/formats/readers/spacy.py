@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from partialab.errors import DataError
-from partialab.formats.readers.doccano import listed
+from partialab.formats.readers.doccano import complete
 from partialab.formats.records import objects, offsets
 from partialab.formats.records.objects import Object
 from partialab.formats.source import BadRecord, Source
@@ -14,6 +14,7 @@ from partialab.formats.tokens.schemes import UNKNOWN, Scheme, joined
 from partialab.labels.sentence import Record
 
 _BILUO = Scheme("full")
+_OWN_KEYS = {"paragraphs", "ents"}
 
 
 def recognises(source: Source) -> bool:
@@ -26,7 +27,7 @@ def read(source: Source) -> Iterator[Record | DataError]:
     """A record for each text, or for each sentence of a paragraph."""
 
     def records(value: Any, line: int) -> list[Record]:
-        if value is None:  # what an annotation tool leaves of a skipped text
+        if value is None:  # some annotation tools write null for a skipped text
             return []
         if isinstance(value, list):
             if [type(part) for part in value] != [str, dict]:
@@ -46,16 +47,13 @@ def _is_spacy(value: object) -> bool:
     return isinstance(value, dict) and "kind" not in value and bool(value.keys() & _OWN_KEYS)
 
 
-_OWN_KEYS = {"paragraphs", "ents"}
-
-
 def _text(data: Object, text: str, line: int, source: Source) -> Record:
     groups = objects.as_object(data.get("spans") or {}, '"spans"')
     lists = [objects.list_of(data, key) for key in ("entities", "ents") if key in data]
     lists += [objects.list_of(groups, key) for key in groups]
     marks = offsets.marks_of([item for items in lists for item in items], source)
     spans = tuple(dict.fromkeys(offsets.placed(marks, text, source)))
-    return Record(text, listed(spans) if lists else (), id=objects.id_of(data, "id"), line=line)
+    return Record(text, complete(spans) if lists else (), id=objects.id_of(data, "id"), line=line)
 
 
 def _sentences(data: Object, line: int, source: Source) -> Iterator[Record]:
@@ -71,13 +69,13 @@ def _sentences(data: Object, line: int, source: Source) -> Iterator[Record]:
             pairs = [_token(objects.as_object(token, "a token")) for token in items]
             if pairs := [(word, tag) for word, tag in pairs if word]:
                 text, tokens = joined([word for word, _ in pairs])
-                said = _BILUO.annotations([[tag for _, tag in pairs]], tokens, source)
+                annotations = _BILUO.annotations([[tag for _, tag in pairs]], tokens, source)
                 document = None if key is None else str(key)
-                yield Record(text, said, document=document, tokens=tokens, line=line)
+                yield Record(text, annotations, document=document, tokens=tokens, line=line)
 
 
 def _token(token: Object) -> tuple[str, str]:
     word, tag = token.get("orth"), token.get("ner")
     if not isinstance(word, str) or not isinstance(tag, str | None):
-        raise BadRecord('a token needs a string under "orth", and its tag under "ner"; mend it')
+        raise BadRecord('a token needs a string under "orth", and its tag under "ner"; fix it')
     return word.strip(), UNKNOWN if tag in (None, "-") else (tag or "").strip()

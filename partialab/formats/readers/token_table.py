@@ -1,4 +1,4 @@
-"""A table with a token a row. A blank row, or a column of their numbers, sets sentences apart."""
+"""A table with one token per row. Blank rows or a column of sentence ids separate sentences."""
 
 from __future__ import annotations
 
@@ -15,9 +15,9 @@ from partialab.labels.sentence import Record
 
 
 def recognises(source: Source) -> bool:
-    """Whether a column holds single words, under a heading that says so or beside tags."""
+    """Whether a column has single words, and either a heading that says so or tags beside it."""
     table = source.once(delimited.layout)
-    if holds_json(source) or len(table.names) < 2 and not table.header:  # noqa: RUF021
+    if holds_json(source) or (len(table.names) < 2 and not table.header):
         return False
     if table.header is None and table.separator == "\t" and not delimited.is_all_quoted(source):
         return False  # CoNLL, in which a quote is a token
@@ -36,7 +36,9 @@ def recognises(source: Source) -> bool:
         return True
     if table.header is None and source.options.default_label:
         return True
-    return any(columns.share_of_tags(each) > 0.6 and _vary(each) for each in cells.values())
+    return any(
+        columns.share_of_tags(each) > 0.6 and _are_real_tags(each) for each in cells.values()
+    )
 
 
 def read(source: Source) -> Iterator[Record | DataError]:
@@ -55,6 +57,6 @@ def read(source: Source) -> Iterator[Record | DataError]:
     return token_rows.records(source, rows, table.names if table.header else None)
 
 
-def _vary(tags: list[str]) -> bool:
-    """Single letters alone may be sizes or grades."""
+def _are_real_tags(tags: list[str]) -> bool:
+    """Whether these are more than single letters, which may be sizes or grades."""
     return any(tag in ("O", "o") or len(tag) > 2 for tag in tags)

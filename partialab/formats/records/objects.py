@@ -24,6 +24,7 @@ _SAMPLE = 300
 _WHOLE_NUMBER = re.compile(r"(0|-?[1-9][0-9]{0,14})(\.0)?")
 _LOOKS_NESTED = re.compile(r"""\s*(\[\s*[\[({"'\]]|\{\s*["'])""")
 _LONGEST_LITERAL = 100_000
+_BLANK: tuple[object, ...] = (None, "", [], {})
 
 
 def is_table(source: Source) -> bool:
@@ -43,13 +44,15 @@ def items(source: Source) -> Iterator[Item]:
     for line, cells, _ in delimited.rows(source):
         if any(cell.strip() for cell in cells[len(names) :]):
             cause = f"the row has more cells than the table's {len(names)} columns"
-            yield Item(line, BadRecord(f"{cause}; quote any cell that holds {table.separator!r}"))
+            yield Item(
+                line, BadRecord(f"{cause}; quote any cell that contains {table.separator!r}")
+            )
         elif cells:
             yield Item(line, dict(zip(names, cells, strict=False)))
 
 
 def sample(source: Source) -> list[Any]:
-    """The first values, for telling the format. Use ``source.once(sample)``."""
+    """The first values, for format detection. Call it as ``source.once(sample)``."""
     if is_table(source):
         table = source.once(delimited.layout)
         rows = (zip(table.names, row, strict=False) for row in table.sample)
@@ -75,31 +78,31 @@ def keys(source: Source) -> list[str]:
 def records(
     source: Source, parse: Callable[[Any, int], Record | Iterable[Record] | None]
 ) -> Iterator[Record | DataError]:
-    """What ``parse`` makes of each value and its line, with an error in place of a bad one."""
+    """Call ``parse`` on each value and its line, and yield an error for each invalid record."""
     for line, value, number in items(source):
         try:
             if isinstance(value, BadRecord):
                 raise value
-            made = parse(value, line)
-            yield from (made,) if isinstance(made, Record) else list(made or ())
-        except BadRecord as fault:
+            parsed = parse(value, line)
+            yield from (parsed,) if isinstance(parsed, Record) else list(parsed or ())
+        except BadRecord as error:
             key = value.get("id") if isinstance(value, dict) else None
             known = type(key) in (int, str) and key != ""
             name = f" (id {str(key)[:40]})" if known else f" (record {number})" if number else ""
-            yield source.error(line, f"{fault}{name}")
+            yield source.error(line, f"{error}{name}")
 
 
 def column(source: Source, names: Sequence[str], wanted: str, option: str) -> str:
-    """The one of ``names`` that the user means by ``wanted``."""
+    """The column or key that the user names as ``wanted`` in ``option``."""
     found = fields.named(names, wanted)
     if found is None:
         cause = f"there is no column or key {wanted!r}"
-        raise source.error(None, f"{cause}; give {option} one of {fields.listed(names)}")
+        raise source.error(None, f"{cause}; set {option} to one of {fields.listed(names)}")
     return found
 
 
 def text_key(source: Source, names: Sequence[str], *also: str) -> str:
-    """The one of ``names`` that holds the text. ``also`` are a tool's own names for it."""
+    """The column or key of the text. ``also`` lists a tool's own names for it."""
     if source.options.text_column is not None:
         return column(source, names, source.options.text_column, "--text-column")
     exact = (fields.named(names, name) for name in ("text", *also))
@@ -110,32 +113,32 @@ def text_key(source: Source, names: Sequence[str], *also: str) -> str:
         return likely[0]
     if not names:
         return "text"
-    problem = "several columns or keys could" if likely else "no column or key is known to"
+    problem = "several columns or keys could" if likely else "no column or key seems to"
     choices = fields.listed(likely or names)
-    raise source.error(None, f"{problem} hold the text; give --text-column one of {choices}")
+    raise source.error(None, f"{problem} hold the text; set --text-column to one of {choices}")
 
 
 def id_key(source: Source, names: Sequence[str]) -> str | None:
-    """The one of ``names`` that holds the id, if any does."""
+    """The column or key of the id, if there is one."""
     if source.options.id_column is not None:
         return column(source, names, source.options.id_column, "--id-column")
     return fields.named(names, "id") or next(iter(fields.matching(names, fields.ID)), None)
 
 
 def label_keys(source: Source, names: Sequence[str]) -> list[str]:
-    """Those of ``names`` that the user says hold the labels."""
+    """The columns or keys that the user names with ``--label-column``."""
     return [column(source, names, each, "--label-column") for each in source.options.label_columns]
 
 
 def wrong(what: str, expected: str, value: object) -> BadRecord:
-    """The fault of a value that has the wrong form."""
+    """The error for a value of the wrong type or form."""
     shown = json.dumps(value, ensure_ascii=False)
     shown = shown if len(shown) <= 60 else shown[:57] + "..."
     return BadRecord(f"{what} must be {expected}, not {shown}")
 
 
 def value_of(data: Object, key: str, types: tuple[type, ...], expected: str) -> Any:
-    """A value of one of ``types``, or None if it is null or left out."""
+    """A value of one of ``types``, or None if it is null or missing."""
     # Exact types, since isinstance takes `true` for an integer.
     if (value := data.get(key)) is not None and type(value) not in types:
         raise wrong(f'"{key}"', expected, value)
@@ -150,7 +153,7 @@ def as_object(value: object, what: str = "a record") -> Object:
 
 
 def list_of(data: Object, key: str) -> list[Any]:
-    """A list, which a table holds as text. Empty if it is null, blank or left out."""
+    """A list, parsed from text in a table. Empty if it is null, blank or missing."""
     value = data.get(key)
     if isinstance(value, str):
         value = nested(value) if value.strip() else None
@@ -178,13 +181,10 @@ def id_of(data: Object, key: str | None, *, in_table: bool = False) -> str | int
 
 
 def others(data: Object, *used: str | None) -> dict[str, Any] | None:
-    """The values that a reader has no use for, to be kept as ``meta``. None if there are none."""
+    """The values that a reader does not use, which are kept as ``meta``. None if there are none."""
     rest = {key: value for key, value in data.items() if key not in used and value not in _BLANK}
     own = rest.pop("meta") if isinstance(rest.get("meta"), dict) else {}
     return {**rest, **own} or None
-
-
-_BLANK: tuple[object, ...] = (None, "", [], {})
 
 
 def nested(cell: str) -> Any:
@@ -202,7 +202,7 @@ def nested(cell: str) -> Any:
 
 
 def nested_or_plain(cell: Any) -> Any:
-    """The list or object in a cell if it holds one, else the cell."""
+    """The list or object in a cell if it contains one, or else the cell."""
     if isinstance(cell, str) and cell.lstrip().startswith(("[", "{")):
         with suppress(BadRecord):
             return nested(cell)

@@ -1,4 +1,4 @@
-"""Spans as other tools write them, and their offsets in whatever unit those tools count."""
+"""Spans as other tools write them, and the conversion of their offsets to code points."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ _UNITS = {
 
 
 class Mark(NamedTuple):
-    """A span as a file gives it, with the ``text`` that it is said to cover."""
+    """A span with unconverted offsets, and the ``text`` that the file says it covers."""
 
     start: int
     end: int
@@ -40,7 +40,7 @@ class Mark(NamedTuple):
 
 
 def type_name(value: object, source: Source) -> str:
-    """The name of a type or a facet, without what only the way of saving it has added."""
+    """The name of a type or a facet, stripped of whitespace and normalised to NFC."""
     if not isinstance(value, str) or not value.strip():
         raise wrong("a label", "a name, or an object of facets and names", value)
     if value != value.strip():
@@ -48,19 +48,23 @@ def type_name(value: object, source: Source) -> str:
     return unicodedata.normalize("NFC", value.strip())
 
 
+def parse_label(value: object, source: Source) -> Label:
+    """A label from a name, or from an object with a name for each facet that is known."""
+    if isinstance(value, dict):
+        known = {facet: name for facet, name in value.items() if name is not None}
+        return make_label({type_name(k, source): type_name(v, source) for k, v in known.items()})
+    return make_label(type_name(value, source))
+
+
 def has_offsets(item: object) -> bool:
-    """Whether an item of a list is a span of some tool."""
+    """Whether a list item looks like a span, in the format of any tool."""
     if isinstance(item, dict):
         return any(key in item for key in _STARTS) and any(key in item for key in _ENDS)
-    return isinstance(item, list) and len(item) in (3, 4) and _is_triple(item)
-
-
-def _is_triple(item: list[Any]) -> bool:
-    return [type(part) for part in item[:3]] == [int, int, str]
+    return isinstance(item, list) and len(item) <= 4 and [*map(type, item[:3])] == [int, int, str]
 
 
 def marks_of(items: Sequence[Any], source: Source) -> list[Mark]:
-    """Marks from triples of start, end and type, or from objects with such keys."""
+    """Parse spans from triples of start, end and type, or from objects with such keys."""
     marks = []
     for item in items:
         if isinstance(item, list) and len(item) >= 2:
@@ -76,42 +80,36 @@ def marks_of(items: Sequence[Any], source: Source) -> list[Mark]:
         if type(start) is not int or type(end) is not int:
             raise wrong("a span", "given by a start and an end that are whole numbers", item)
         for name in (names or [None]) if isinstance(names, list) else [names]:
-            marks.append(Mark(start, end, _label(name, source), text))
+            if type(name) is int:
+                source.notes["spans whose type is a number (name it with --map NUMBER=NAME)"] += 1
+                name = str(name)
+            marks.append(Mark(start, end, () if name is None else parse_label(name, source), text))
     return marks
 
 
-def _label(name: object, source: Source) -> Label:
-    if isinstance(name, dict):
-        return make_label({type_name(k, source): type_name(v, source) for k, v in name.items()})
-    if type(name) is int:
-        source.notes["spans whose type is a number (name it with --map NUMBER=NAME)"] += 1
-        name = str(name)
-    return () if name is None else make_label(type_name(name, source))
-
-
 def placed(marks: Sequence[Mark], text: str, source: Source) -> tuple[Span, ...]:
-    """Marks of another tool as spans, with offsets in code points."""
+    """Convert another tool's marks to spans, whose offsets count code points."""
     convert = conversion(marks, text, source)
     if not source.options.offsets and all(mark.text is None for mark in marks):
-        _refuse_doubtful(marks, text)
+        _reject_ambiguous(marks, text)
     return tuple(Span(*convert(mark.start, mark.end), mark.label) for mark in marks)
 
 
 def conversion(marks: Sequence[Mark], text: str, source: Source) -> Convert:
-    """From the unit that the user names, or else the one in which every mark covers its text."""
+    """A converter from the unit that the user names, or else one in which all marks match."""
     if source.options.offsets:
         return _converter(source.options.offsets, text)
-    miss = _first_miss(marks, text, _unchanged)
+    miss = _first_mismatch(marks, text, _unchanged)
     if miss is None:
         return _unchanged
-    for unit, phrase in _UNITS.items():
+    for unit, description in _UNITS.items():
         convert = _converter(unit, text)
-        if _first_miss(marks, text, convert) is None:
-            source.notes[f"records with offsets {phrase}, converted"] += 1
+        if _first_mismatch(marks, text, convert) is None:
+            source.notes[f"records with offsets {description}, converted"] += 1
             return convert
     raise BadRecord(
         f"the span {miss.start}-{miss.end} covers {quoted(text[miss.start : miss.end])}, but its "
-        f"text is {quoted(miss.text or '')}; mend the offsets, or trust them with "
+        f"text is {quoted(miss.text or '')}; fix the offsets, or trust them with "
         "--offsets code-points"
     )
 
@@ -120,20 +118,22 @@ def _unchanged(start: int, end: int) -> Stretch:
     return start, end
 
 
-def _first_miss(marks: Sequence[Mark], text: str, convert: Convert) -> Mark | None:
+def _first_mismatch(marks: Sequence[Mark], text: str, convert: Convert) -> Mark | None:
     for mark in marks:
         if mark.text is not None:
             start, end = convert(mark.start, mark.end)
             covered = text[start:end]
-            if end > len(text) or (covered != mark.text and _core(covered) != _core(mark.text)):
+            if end > len(text) or (
+                covered != mark.text and _normalised(covered) != _normalised(mark.text)
+            ):
                 return mark
     return None
 
 
-def _core(text: str) -> str:
-    # Label Studio spells a line break out, and some corpora change the case.
-    solid = "".join(text.replace("\\n", " ").replace("\\r", " ").split())
-    return unicodedata.normalize("NFC", solid).casefold()
+def _normalised(text: str) -> str:
+    # Label Studio writes a line break as \n, and some corpora change the case.
+    compact = "".join(text.replace("\\n", " ").replace("\\r", " ").split())
+    return unicodedata.normalize("NFC", compact).casefold()
 
 
 def _converter(unit: str, text: str) -> Convert:
@@ -162,18 +162,18 @@ def _converter(unit: str, text: str) -> Convert:
     return lambda start, end: (index(start), index(end + extra))
 
 
-def _refuse_doubtful(marks: Sequence[Mark], text: str) -> None:
-    """With no text to go by, refuse offsets that cut words but would not in another unit."""
+def _reject_ambiguous(marks: Sequence[Mark], text: str) -> None:
+    """With no span text to check, reject offsets that split words only as code points."""
 
     def cuts(convert: Convert) -> bool:
-        places = (convert(mark.start, mark.end) for mark in marks)
-        return any(b > len(text) or cuts_word(text, a) or cuts_word(text, b) for a, b in places)
+        ranges = (convert(mark.start, mark.end) for mark in marks)
+        return any(b > len(text) or cuts_word(text, a) or cuts_word(text, b) for a, b in ranges)
 
     if (text.isascii() and "\r\n" not in text) or not cuts(_unchanged):
         return
     for unit in ("utf-16", "composed", "lf"):
         if not cuts(_converter(unit, text)):
             raise BadRecord(
-                f"the spans cut words, but would not as offsets {_UNITS[unit]}; say which is "
-                f"meant with --offsets {unit} or --offsets code-points"
+                f"the spans split words, but would not as offsets {_UNITS[unit]}; choose "
+                f"with --offsets {unit} or --offsets code-points"
             )

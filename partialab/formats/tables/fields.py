@@ -1,4 +1,4 @@
-"""Finding the columns of a table, or the keys of an object, by the names that people give them."""
+"""Finding the columns of a table, or the keys of an object, by their usual names."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ def plain(name: str) -> str:
 
 
 def named(names: Sequence[str], wanted: str) -> str | None:
-    """The one of ``names`` that is ``wanted``: exactly, plainly, or by its number from 1."""
+    """Find ``wanted`` in ``names``: exactly, by its :func:`plain` form, or as a number from 1."""
     if wanted in names:
         return wanted
     alike = (name for name in names if plain(name) and plain(name) == plain(wanted))
@@ -39,12 +39,12 @@ def named(names: Sequence[str], wanted: str) -> str | None:
 
 
 def matching(names: Iterable[str], pattern: re.Pattern[str]) -> list[str]:
-    """The names whose plain form fits ``pattern``."""
+    """The names whose :func:`plain` form matches ``pattern``."""
     return [name for name in names if len(name) <= _LONGEST and pattern.fullmatch(plain(name))]
 
 
 def is_heading(cell: str, options: Reading) -> bool:
-    """Whether a cell could head the column of the text or of the tokens."""
+    """Whether a cell could be the heading of a column of texts or tokens."""
     if len(cell) > _LONGEST:
         return False
     name, wanted = plain(cell), options.text_column
@@ -54,6 +54,6 @@ def is_heading(cell: str, options: Reading) -> bool:
 
 
 def listed(names: Iterable[str]) -> str:
-    """Names for a message."""
+    """The names as a quoted list for a message."""
     shown = [repr(name[:30]) for name in names]
     return ", ".join(shown[:20]) + (" and more" if len(shown) > 20 else "")

@@ -1,4 +1,4 @@
-"""Which of the columns of a file with a token a row hold the tokens, and which the tags."""
+"""Finding the token and tag columns in a file with one token per row."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _SYNTAX = re.compile(r"(\w+_)?([ux]?pos|chunk|dep|lemma)(_\w+)?")
 
 @dataclass(frozen=True)
 class Columns:
-    """Indices of columns. ``sentence`` changes, or is filled, where a sentence starts."""
+    """Column indices. The ``sentence`` column has a new value wherever a sentence starts."""
 
     width: int
     token: int = 0
@@ -37,7 +37,7 @@ class Columns:
 
 
 def share_of_tags(cells: Sequence[str]) -> float:
-    """The share of cells that are O or a tag with a position."""
+    """The share of cells that are O or a tag with a prefix such as B."""
     return sum(parse_tag(cell) is not None for cell in cells) / max(1, len(cells))
 
 
@@ -53,9 +53,9 @@ def is_universal(rows: Sequence[list[str]]) -> bool:
 
 
 def choose(rows: list[list[str]], header: list[str] | None, source: Source) -> Columns:
-    """Decide by the header, the user's options, and the first rows."""
+    """Choose the columns from the header, the user's options and the first rows."""
     widths = Counter(map(len, rows))
-    # On a tie the wider layout wins: a lost tag is likelier than a stray one.
+    # On a tie the wider layout wins: a missing tag is more likely than an extra one.
     width = len(header) if header else max(widths, key=lambda n: (widths[n], n), default=1)
     rows = [row for row in rows if len(row) == width]
     names = header or [str(number) for number in range(1, width + 1)]
@@ -76,8 +76,8 @@ def _is_numbered(cells: list[str]) -> bool:
     return sum(not cell or bool(_NUMBER.fullmatch(cell)) for cell in cells) > 0.9 * len(cells)
 
 
-def _is_steady(cells: list[str]) -> bool:
-    """Whether a column mostly repeats the row above, or is blank: it names sentences."""
+def _is_repetitive(cells: list[str]) -> bool:
+    """Whether a column mostly repeats the row above, or is blank, as sentence ids do."""
     return sum(not b or a == b for a, b in pairwise(cells)) * 3 > len(cells)
 
 
@@ -85,13 +85,15 @@ def _token(cells: list[list[str]], names: list[str], tags: list[int], source: So
     if source.options.text_column is not None:
         wanted = objects.column(source, names, source.options.text_column, "--text-column")
         return names.index(wanted)
-    if headed := fields.matching(names, fields.TOKEN) or [n for n in names if n.lower() == "text"]:
-        return names.index(headed[0])
+    if with_heading := fields.matching(names, fields.TOKEN) or [
+        n for n in names if n.lower() == "text"
+    ]:
+        return names.index(with_heading[0])
     if len(cells) <= 2 and share_of_tags(cells[-1]) >= share_of_tags(cells[0]):
         return 0
     for index, column in enumerate(cells):
         tagged = share_of_tags(column) > max(0.5, share_of_tags(cells[-1]))
-        named = len(set(column)) * 10 < len(column) and _is_steady(column)
+        named = len(set(column)) * 10 < len(column) and _is_repetitive(column)
         if not (index in tags or tagged or named or _is_numbered(column)):
             return index
     return 0
@@ -104,7 +106,7 @@ def _sentence(cells: list[list[str]], names: list[str], token: int, source: Sour
         return names.index(name)
     identified = [names.index(name) for name in names if fields.plain(name).endswith("id")]
     for index in [*identified, *([0] if token and _is_numbered(cells[0]) else [])]:
-        if _is_steady(cells[index]) and any(cells[index]):
+        if _is_repetitive(cells[index]) and any(cells[index]):
             return index
     return None
 
@@ -121,11 +123,15 @@ def _tags(cells: list[list[str]], names: list[str], free: list[int], source: Sou
         usual = (i for i in reversed(free) if cells[i].count(default) * 3 > len(cells[i]))
         if (found := next(usual, None)) is not None:
             return [found]
-    headed = [index for index in free if not names[index].isdigit()]
+    with_heading = [index for index in free if not names[index].isdigit()]
     tagged = [index for index in free if share_of_tags(cells[index]) > 0.5]
-    if headed:
-        entities = [index for index in headed if _ENTITIES.fullmatch(fields.plain(names[index]))]
-        likely = [i for i in headed if i in tagged or fields.TAG.fullmatch(fields.plain(names[i]))]
+    if with_heading:
+        entities = [
+            index for index in with_heading if _ENTITIES.fullmatch(fields.plain(names[index]))
+        ]
+        likely = [
+            i for i in with_heading if i in tagged or fields.TAG.fullmatch(fields.plain(names[i]))
+        ]
         likely = [index for index in likely if not _SYNTAX.fullmatch(fields.plain(names[index]))]
         return layers(
             entities or [i for i in likely if i in tagged] or likely, cells, names, source
@@ -134,14 +140,12 @@ def _tags(cells: list[list[str]], names: list[str], free: list[int], source: Sou
         return []
     last = free[-1]
     if last in tagged or cells[last].count("O") * 5 >= len(cells[last]):
-        # The last column is the usual place, unless another holds the same kind of tags.
-        rivals = [index for index in tagged if _types(cells[index]) & _types(cells[last])]
-        if len(rivals) > 1:
-            return layers(rivals, cells, names, source)
+        # The last column is the usual one, unless another has the same kind of tags.
+        similar = [index for index in tagged if _types(cells[index]) & _types(cells[last])]
+        if len(similar) > 1:
+            return layers(similar, cells, names, source)
         if any(index != last and _types(cells[index]) for index in tagged):
-            source.notes[
-                "files of whose columns of tags the last is read (see --label-column)"
-            ] += 1
+            source.notes["files read only from their last tag column (see --label-column)"] += 1
         return [last]
     return layers(tagged or [last], cells, names, source)
 
@@ -149,14 +153,14 @@ def _tags(cells: list[list[str]], names: list[str], free: list[int], source: Sou
 def layers(
     found: list[int], cells: Sequence[Sequence[str]], names: Sequence[str], source: Source
 ) -> list[int]:
-    """The columns to read, of several with tags. Only those without types can be joined unasked."""
+    """The tag columns to read. Several are combined by default only if they have no types."""
     if len(found) <= 1:
         return found
     shown = fields.listed(names[index] for index in found)
     if any(_types(cells[index]) - {None} for index in found):
         raise source.error(
             None,
-            f"the columns or keys {shown} all hold tags; name the one to read with "
+            f"the columns or keys {shown} all contain tags; choose one with "
             "--label-column, or repeat that option to read several as layers",
         )
     source.notes[f"files whose layers {shown} are read together (see --label-column)"] += 1
@@ -164,6 +168,6 @@ def layers(
 
 
 def _types(cells: Sequence[str]) -> set[str | None]:
-    """The types in a column, with None for a tag that has only a position."""
+    """The types in a column, with None for a tag that has only a prefix."""
     tags = ((cell, parse_tag(cell)) for cell in set(cells) if cell)
     return {tag.name if tag else cell for cell, tag in tags if tag != OUTSIDE}

@@ -1,4 +1,4 @@
-"""Tags of tokens as spans: IOB1, IOB2, BIOES, BILOU, nested tags, and bare types."""
+"""Converting token tags to spans: IOB1, IOB2, BIOES, BILOU, nested tags, and bare types."""
 
 from __future__ import annotations
 
@@ -25,11 +25,11 @@ UNKNOWN = ""
 
 NUMBERED = (
     "the tags are numbers, and the file does not say what they stand for; list their names in "
-    "order, as in --tag-names O,B-PER,I-PER, or give --default-label 0 if each is a type"
+    "order, as in --tag-names O,B-PER,I-PER, or use --default-label 0 if each is a type"
 )
 
 _TAG = re.compile(r"([BIESLUM])(?:[-_] *(\S.*))?", re.IGNORECASE)
-_BACKWARDS = re.compile(r"(\w{2,})-([BIES])")
+_SUFFIXED = re.compile(r"(\w{2,})-([BIES])")
 _SYNONYMS = {"L": "E", "U": "S", "M": "I"}
 _NO_TYPE = ("O", "o", "0", "_")
 
@@ -45,7 +45,7 @@ OUTSIDE = Tag("O")
 
 
 class BadTag(BadRecord):
-    """A tag that does not suit its file. ``index`` is its token's."""
+    """A tag that does not fit its file's scheme. ``index`` is the index of its token."""
 
     def __init__(self, index: int, cause: str) -> None:
         super().__init__(cause)
@@ -54,27 +54,27 @@ class BadTag(BadRecord):
 
 @lru_cache(maxsize=4096)
 def parse_tag(cell: str) -> Tag | None:
-    """The tag that a cell spells, in either case. None if it has no position, as a bare type."""
+    """Parse a tag in upper or lower case. None if it has no position, as in a bare ``PER``."""
     if cell in ("O", "o"):
         return OUTSIDE
     cell = unicodedata.normalize("NFC", cell)
     match = _TAG.fullmatch(cell)
     if match is None:
-        backwards = _BACKWARDS.fullmatch(cell)
-        return Tag(backwards[2], backwards[1]) if backwards else None
+        suffixed = _SUFFIXED.fullmatch(cell)
+        return Tag(suffixed[2], suffixed[1]) if suffixed else None
     position = match[1].upper()
     return Tag(_SYNONYMS.get(position, position), match[2])
 
 
 def joined(words: Sequence[str]) -> tuple[str, Tokens]:
-    """A text of words with single spaces between, and their offsets in it."""
+    """The words joined by single spaces, and their offsets in that text."""
     starts = accumulate((len(word) + 1 for word in words), initial=0)
     tokens = tuple((start, start + len(word)) for word, start in zip(words, starts, strict=False))
     return " ".join(words), tokens
 
 
 def runs(values: Sequence[_T]) -> Iterator[tuple[int, int, _T]]:
-    """The longest stretches with the same true value, as (first, last exclusive, value)."""
+    """The runs of equal values that are true, as (first, last exclusive, value)."""
     first = 0
     for value, group in groupby(values):
         last = first + len(list(group))
@@ -85,7 +85,7 @@ def runs(values: Sequence[_T]) -> Iterator[tuple[int, int, _T]]:
 
 @dataclass(frozen=True)
 class Scheme:
-    """What holds for the tags of a whole file, since one sentence may be all O."""
+    """The tagging scheme of a whole file. One sentence cannot show it, as it may be all O."""
 
     kind: Kind
     opens: str = "BISE"
@@ -95,7 +95,7 @@ class Scheme:
 
     @classmethod
     def of(cls, sequences: Iterable[Sequence[str]], source: Source) -> Scheme:
-        """Decide by the majority, so that a slip is one bad record."""
+        """Detect the scheme by majority, so that a typo invalidates only its own record."""
         seen: Counter[tuple[str, str]] = Counter()
         for tags in sequences:
             seen.update(zip(["O", *tags], tags, strict=False))
@@ -113,7 +113,7 @@ class Scheme:
                 if parse_tag(above) == OUTSIDE:
                     count[f"{tag.position} first"] += times
         positioned = count["typed"] + count["bare"]
-        # Error detection writes `c` and `i`, where `i` is a type and not "inside".
+        # Grammatical error detection uses `c` and `i`, where `i` is a type and not "inside".
         letters = source.options.default_label not in (None, "O", "o") or not count["O"]
         bare_types = letters and count["bare"] and not count["typed"] and not count["B"]
         if count["other"] > positioned or bare_types or (positioned and count["E"] == positioned):
@@ -126,19 +126,21 @@ class Scheme:
     def annotations(
         self, layers: Sequence[Sequence[str]], tokens: Tokens, source: Source
     ) -> tuple[Annotation, ...]:
-        """What one or more tags for each token say together: one annotation, or none."""
+        """Combine layers of tags into one annotation, or none if every tag is unknown."""
         layers = [_translated(tags, source) for tags in layers]
         found = [span for tags in layers for span in self._spans(tags, source)]
         spans = tuple(dict.fromkeys(Span(tokens[a][0], tokens[b - 1][1], x) for a, b, x in found))
         if not any(UNKNOWN in tags for tags in layers):
             return (Annotation(self.kind, spans),) if layers else ()
-        clear = [UNKNOWN not in cells for cells in zip(*layers, strict=True)]
+        is_outside = [UNKNOWN not in cells for cells in zip(*layers, strict=True)]
         for first, last, _ in found:
-            clear[first:last] = [False] * (last - first)
-        outside = tuple((tokens[first][0], tokens[last - 1][1]) for first, last, _ in runs(clear))
+            is_outside[first:last] = [False] * (last - first)
+        outside = tuple(
+            (tokens[first][0], tokens[last - 1][1]) for first, last, _ in runs(is_outside)
+        )
         if not spans and not outside:
             return ()
-        source.notes["sentences with a token whose tag is missing, which stays unknown"] += 1
+        source.notes["sentences with missing tags, which stay unknown"] += 1
         return (Annotation("type" if self.kind == "type" else "spans", spans, outside, (), False),)
 
     def _spans(self, cells: Sequence[str], source: Source) -> Iterator[tuple[int, int, Label]]:
@@ -153,9 +155,7 @@ class Scheme:
             for first, last in _chunks(tags):
                 opening, closing = tags[first].position, tags[last - 1].position
                 if opening not in self.opens or closing not in self.closes:
-                    source.notes[
-                        "spans kept although their first or last tag breaks the scheme"
-                    ] += 1
+                    source.notes["spans kept although their tags break the scheme"] += 1
                 yield first, last, make_label(tags[first].name)
 
 
@@ -165,26 +165,26 @@ def _translated(cells: Sequence[str], source: Source) -> Sequence[str]:
     if not names and default is None:
         return cells
     known = {str(number): name for number, name in enumerate(names)}
-    if default is not None:  # error detection writes NA for a token that was not judged
+    if default is not None:  # grammatical error detection uses NA for a token that was not judged
         known |= {"NA": UNKNOWN} | dict.fromkeys((default, default.lower(), default.upper()), "O")
     return [known.get(cell, cell) for cell in cells]
 
 
 def _check_default(names: Counter[str], source: Source) -> None:
-    """Bare types need one label that means none. Which it is cannot be guessed."""
+    """Bare types need one label that means "outside", and it cannot be guessed."""
     default = source.options.default_label
-    held = {name.casefold() for name in names}
-    numbered = len(held) > 2 and all(name.isdigit() for name in held - {UNKNOWN})
+    labels = {name.casefold() for name in names}
+    numbered = len(labels) > 2 and all(name.isdigit() for name in labels - {UNKNOWN})
     if numbered and not default and not source.options.tag_names:
         raise source.error(None, NUMBERED)
-    if held.intersection(_NO_TYPE) or (default and default.casefold() in (*held, "o")):
+    if labels.intersection(_NO_TYPE) or (default and default.casefold() in (*labels, "o")):
         return
     common = [name for name, _ in names.most_common(8) if name != UNKNOWN]
     problem = f"no token has the label {default!r}" if default else "no token has the label O"
     raise source.error(
         None,
-        f"{problem} (the labels are {', '.join(map(quoted, common))}); name the one that marks "
-        f"nothing, as in --default-label {quoted(common[0])}, or give --default-label O if "
+        f"{problem} (the labels are {', '.join(map(quoted, common))}); name the one that means "
+        f"outside, as in --default-label {quoted(common[0])}, or use --default-label O if "
         "every token has a type",
     )
 
@@ -194,8 +194,8 @@ def _no_tag(index: int, cell: str) -> Tag:
         return OUTSIDE
     raise BadTag(
         index,
-        f"{quoted(cell)} is not a tag like the file's others; write O, B-TYPE or I-TYPE, or "
-        "name it with --default-label if it marks nothing",
+        f"{quoted(cell)} does not match the file's other tags; write O, B-TYPE or I-TYPE, or "
+        "name it with --default-label if it means outside",
     )
 
 
@@ -209,15 +209,15 @@ def _bare_type(index: int, cell: str) -> Label:
 
 
 def _chunks(tags: Sequence[Tag]) -> Iterator[tuple[int, int]]:
-    """The spans of a sequence in any scheme: a tag that cannot carry a span on starts one."""
+    """The spans of a sequence in any scheme: a tag that cannot continue a span starts one."""
     first = 0
     for index, (tag, following) in enumerate(zip(tags, [*tags[1:], OUTSIDE], strict=False)):
-        carried_on = (
+        continues = (
             tag.position in "BI"
             and following.position in "IE"
             and (tag.name or "").casefold() == (following.name or "").casefold()
         )
-        if not carried_on:
+        if not continues:
             if tag is not OUTSIDE:
                 yield first, index + 1
             first = index + 1

@@ -25,7 +25,7 @@ COMMENT = re.compile(r"#+ +\S")
 PREDICTED = "# predicted = true"
 
 Rows = Callable[[], Iterable[Row]]
-"""Gives the rows from the top. One without cells ends a sentence."""
+"""Returns the rows from the start of the file. A row without cells ends a sentence."""
 
 _SAMPLE = 5_000
 _POLARITIES = {"POS": "positive", "NEG": "negative", "NEU": "neutral"}
@@ -45,7 +45,7 @@ def records(source: Source, rows: Rows, header: list[str] | None) -> Iterator[Re
             yield from _layers(whole, layout)
 
     scheme = Scheme.of(sequences(), source)
-    prints = _fingerprints(digests) if any(digests) else {}
+    fingerprints = _fingerprints(digests) if any(digests) else {}
     name = source.path.name.removesuffix(".gz") if source.path else source.name
     name = name.encode(errors="replace").decode()
     for document, comments, block in _sentences(rows(), layout):
@@ -55,20 +55,20 @@ def records(source: Source, rows: Rows, header: list[str] | None) -> Iterator[Re
             continue
         try:
             record = _record(block, layout, scheme, source)
-        except BadTag as fault:
-            yield source.error(block[fault.index].line, str(fault))
+        except BadTag as error:
+            yield source.error(block[error.index].line, str(error))
             continue
         if PREDICTED in comments and not source.options.keep_predicted:
             source.notes[PREDICTED_NOTE] += 1
             record = replace(record, annotations=())
-        if prints:
-            number, fingerprint = prints[document]
+        if fingerprints:
+            number, fingerprint = fingerprints[document]
             record = replace(record, document=f"{name}#{number}", fingerprint=fingerprint)
         yield record
 
 
 def _fingerprints(digests: dict[int, hashlib.blake2b]) -> dict[int, tuple[int, str]]:
-    """The number of each document, and a name for it that its file's name has no part in."""
+    """The number of each document, and a fingerprint that does not depend on the file's name."""
     repeats: Counter[str] = Counter()
     found = {}
     for number, (document, digest) in enumerate(digests.items(), 1):
@@ -131,8 +131,8 @@ def _layers(rows: list[Row], layout: Columns) -> list[list[str]]:
 
 def _record(rows: list[Row], layout: Columns, scheme: Scheme, source: Source) -> Record:
     for index, row in enumerate(rows):
-        if fault := _fault(row.cells, layout):
-            raise BadTag(index, fault)
+        if problem := _problem(row.cells, layout):
+            raise BadTag(index, problem)
     text, tokens = joined([row.cells[layout.token] for row in rows])
     if layout.opinions:
         found = runs([_opinion(row.cells) for row in rows])
@@ -143,11 +143,11 @@ def _record(rows: list[Row], layout: Columns, scheme: Scheme, source: Source) ->
     return Record(text, annotations, tokens=tokens, line=rows[0].line)
 
 
-def _fault(cells: list[str], layout: Columns) -> str | None:
+def _problem(cells: list[str], layout: Columns) -> str | None:
     if len(cells) != layout.width:
         return (
             f"{quoted(' '.join(cells))} has {len(cells)} column(s) where the rest of the "
-            f"file has {layout.width}; give each line one token and its tag"
+            f"file has {layout.width}; put one token and its tag on each line"
         )
     if not cells[layout.token].strip():
         return "the token is empty or only whitespace; fill it in, or remove the line"
@@ -155,12 +155,12 @@ def _fault(cells: list[str], layout: Columns) -> str | None:
     if "\0" in line:
         return HAS_NUL
     if "\n" in line or "\r" in line:
-        return 'a cell runs over several lines; write a token that is a quote as """"'
+        return 'a cell spans several lines; write a token that is a quote as """"'
     return None
 
 
 def _opinion(cells: list[str]) -> Label:
-    """The facets and names of SemEval's XML, so that the two can be used together."""
+    """A label with the facets and names of SemEval's XML, so that the two can be used together."""
     if cells[1] in ("O", "o"):
         return ()
     name = cells[1].removeprefix("T-") or cells[1]

@@ -16,7 +16,7 @@ _UNWRITABLE = f"sentences with a token that would read back as {DOCSTART} or a b
 
 
 def write(records: Iterable[Record], stream: TextIO, schema: Schema) -> Counter[str]:
-    """Write a token and a tag a line, and a comment above a sentence whose tags are predicted."""
+    """Write one token and tag per line, with a comment above each predicted sentence."""
     left_out: Counter[str] = Counter()
     document = None
     for record in records:
@@ -33,7 +33,9 @@ def write(records: Iterable[Record], stream: TextIO, schema: Schema) -> Counter[
             stream.write(PREDICTED + "\n")
         stream.writelines(f"{word}\t{tag}\n" for word, tag in zip(words, tags, strict=True))
         stream.write("\n")
-        left_out["sentences written without their own spacing"] += " ".join(words) != record.text
+        left_out["sentences written without their original spacing"] += (
+            " ".join(words) != record.text
+        )
         left_out["sentences written without their id or meta"] += (
             record.id is not None or record.meta is not None
         )

@@ -1,4 +1,4 @@
-"""Plain text: one sentence a line."""
+"""Plain text: one sentence per line."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _LINE_BREAK = re.compile(r"\r\n?|\n")
 
 
 def write(records: Iterable[Record], stream: TextIO, schema: Schema) -> Counter[str]:
-    """Write the texts alone."""
+    """Write only the texts."""
     left_out: Counter[str] = Counter()
     for record in records:
         line, breaks = _LINE_BREAK.subn(" ", record.text)

@@ -1,4 +1,4 @@
-"""Labels for the formats that have no way to say "unknown": a sentence goes in whole or not."""
+"""Labels for formats that cannot express "unknown", and so need fully labelled sentences."""
 
 from __future__ import annotations
 
@@ -18,9 +18,9 @@ _WORD = re.compile(r"\S+")
 
 
 def gap_in(settled: Annotation | None, record: Record, schema: Schema) -> str | None:
-    """What keeps ``settled`` from giving every span and type, as a phrase to follow "sentences"."""
+    """Why ``settled`` is not a full label, as a phrase to follow "sentences". None if it is."""
     if settled is None:
-        return "whose labels settle nothing" if record.annotations else "without labels"
+        return "with conflicting or inconclusive labels" if record.annotations else "without labels"
     if settled.kind == "sentence":
         known = not settled.labels
     else:
@@ -36,7 +36,7 @@ def tagged(
 ) -> tuple[list[str], list[str]] | None:
     """The words and their IOB2 tags, which are bare if the schema has no facet.
 
-    None, and counted in ``left_out``, if one tag for each word cannot say what is known.
+    If one tag per word cannot express the labels, counts that in ``left_out`` and returns None.
     """
     settled = record.predicted or settle(record.text, record.annotations, schema, record.tokens)
     spans = sorted(set(settled.spans if settled else ()), key=lambda span: (span.start, span.end))
@@ -44,7 +44,7 @@ def tagged(
     if obstacle or settled is None:
         left_out[Omitted(f"sentences {obstacle} left out")] += 1
         return None
-    # No span cuts these tokens, and they hold no whitespace, which would shift columns.
+    # No span cuts these tokens, and they contain no whitespace, which would shift columns.
     cut = Sentence.of(record.text, (settled,), record.tokens).tokens
     tokens = [word.span() for token in cut for word in _WORD.finditer(record.text, *token)]
     tags = ["O"] * len(tokens)

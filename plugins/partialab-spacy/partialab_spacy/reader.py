@@ -9,9 +9,9 @@ from dataclasses import replace
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
-from partialab.errors import DataError
+from partialab.errors import DataError, cause_of
 from partialab.formats import segmenter
-from partialab.formats.limits import FREE_UNPACKED, MAX_PACKING
+from partialab.formats.limits import TOO_COMPRESSED, max_unpacked
 from partialab.formats.source import Source
 from partialab.labels.annotation import Annotation, Span
 from partialab.labels.schema import make_label
@@ -29,7 +29,7 @@ _KEPT: dict[str, Any] = {"id": str | int, "document": str, "offset": int, "meta"
 
 
 def recognises(source: Source) -> bool:
-    """Whether it is zlib's packing of a map that starts as a DocBin's does."""
+    """Whether the input is compressed with zlib, and starts like a DocBin."""
     if not source.start.startswith(b"\x78\x9c"):
         return False
     with source.open_bytes() as raw:
@@ -41,14 +41,14 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> Iterator[Record | DataError]:
-    """A record for each Doc, whose number stands for a line in messages."""
+    """A record for each Doc, whose number is used as its line in messages."""
     wanted, found = set(source.options.label_columns), set[str]()
     for number, doc in enumerate(_docs(source), start=1):
         found.update(doc.spans)
         try:
             yield _record(doc, number, source)
         except (ValueError, KeyError, TypeError) as error:
-            yield source.error(number, f"this Doc is damaged ({_cause(error)}); make it again")
+            yield source.error(number, f"this Doc is damaged ({cause_of(error):.100}); recreate it")
     if absent := sorted(wanted - found):
         raise source.error(
             None, f"no Doc has the span group {absent[0]!r}; it has {sorted(found) or 'none'}"
@@ -67,34 +67,33 @@ def _docs(source: Source) -> Iterator[Doc]:
     except DataError:
         raise
     except Exception as error:  # zlib, msgpack, NumPy and spaCy each have their own
-        cause = f"this is no DocBin, or is damaged or cut off ({_cause(error)}); copy it again"
+        cause = f"this is not a DocBin, or is damaged ({cause_of(error):.100}); copy it again"
         raise source.error(None, cause) from error
 
 
 def _check_size(packed: bytes, source: Source) -> None:
-    room, unpacker = max(FREE_UNPACKED, MAX_PACKING * len(packed)), zlib.decompressobj()
-    if len(unpacker.decompress(packed, room + 1)) > room:
-        cause = f"it unpacks to more than the limit of {MAX_PACKING} times its size"
-        raise source.error(None, f"{cause}; if that is right, split it into several files")
+    limit, unpacker = max_unpacked(len(packed)), zlib.decompressobj()
+    if len(unpacker.decompress(packed, limit + 1)) > limit:
+        raise source.error(None, f"{TOO_COMPRESSED}; if you trust it, split it into several files")
     if not unpacker.eof:
         raise zlib.error("it ends too soon")
     if unpacker.unused_data.strip():
-        raise source.error(None, "more follows the DocBin's end; import joined files one by one")
+        raise source.error(None, "more data follows the DocBin; import each file separately")
 
 
 def _record(doc: Doc, number: int, source: Source) -> Record:
     text, own = doc.text, json.loads(doc.user_data.get(USER_DATA, "{}"))
     if not isinstance(own, dict):
-        raise ValueError(f"user_data[{USER_DATA!r}] is no object")
-    tokens = tuple(_place(token) for token in doc if token.text.strip())
-    said = _annotation(doc, source)
-    if said and own.get("predicted") and not source.options.keep_predicted:
+        raise ValueError(f"user_data[{USER_DATA!r}] is not an object")
+    tokens = tuple(_offsets(token) for token in doc if token.text.strip())
+    annotation = _annotation(doc, source)
+    if annotation and own.get("predicted") and not source.options.keep_predicted:
         source.notes["sentences whose predicted labels were left out"] += 1
-        said = None
+        annotation = None
     source.notes["Docs whose cats were left out"] += bool(doc.cats)
     record = Record(
         text,
-        (said,) if said else (),
+        (annotation,) if annotation else (),
         tokens=tokens or None,
         line=number,
         split=own["split"] if own.get("split") in SPLITS else None,
@@ -105,13 +104,16 @@ def _record(doc: Doc, number: int, source: Source) -> Record:
         },
     )
     if source.options.sentences == "auto" and len(text) > segmenter.LONG:
-        uncut = [*tokens, *((span.start, span.end) for span in (said.spans if said else ()))]
+        uncut = [
+            *tokens,
+            *((span.start, span.end) for span in (annotation.spans if annotation else ())),
+        ]
         parts = tuple(Part(*place) for place in segmenter.sentences(text, uncut))
         return replace(record, parts=parts if len(parts) > 1 else ())
     return record
 
 
-def _place(token: Any) -> tuple[int, int]:
+def _offsets(token: Any) -> tuple[int, int]:
     start = token.idx + len(token.text) - len(token.text.lstrip())
     return start, start + len(token.text.strip())
 
@@ -143,9 +145,5 @@ def _annotation(doc: Doc, source: Source) -> Annotation | None:
         return Annotation("segmentation" if untyped else "full", spans)
     # A blocked token is tagged B with no type, and is outside too.
     runs = groupby(words, key=lambda token: token.ent_iob != _MISSING and not token.ent_type)
-    places = [[_place(token) for token in run] for is_outside, run in runs if is_outside]
+    places = [[_offsets(token) for token in run] for is_outside, run in runs if is_outside]
     return Annotation("spans", spans, tuple((run[0][0], run[-1][1]) for run in places))
-
-
-def _cause(error: Exception) -> str:
-    return next(iter(str(error).strip().splitlines()), type(error).__name__)[:100].rstrip(".")

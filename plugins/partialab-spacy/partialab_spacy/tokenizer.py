@@ -5,11 +5,11 @@ from __future__ import annotations
 from functools import cache
 from typing import Any
 
-from partialab.errors import UsageError
+from partialab.errors import UsageError, cause_of
 
 
 def tokenize(text: str, language: str) -> list[tuple[int, int]]:
-    """Split by a language's rules, or with none by the multilingual ones."""
+    """Tokenise with a language's rules, or with the multilingual rules if none is named."""
     return [(token.idx, token.idx + len(token)) for token in _tokenizer(language or "xx")(text)]
 
 
@@ -19,10 +19,10 @@ def _tokenizer(language: str) -> Any:
 
     try:
         if not language.isalpha():
-            raise ImportError("that is no language code")
+            raise ImportError("not a language code")
         return spacy.blank(language).tokenizer
     except (ImportError, AttributeError) as error:
-        cause = str(error).strip().splitlines()[0].rstrip(".")
+        cause = cause_of(error)
         raise UsageError(
             f"spaCy has no tokenizer for {language!r} ({cause}). Name a language, as in spacy:en."
         ) from error

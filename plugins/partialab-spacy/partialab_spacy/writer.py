@@ -30,14 +30,14 @@ def write(records: Iterable[Record], stream: BinaryIO, schema: Schema) -> Counte
     left_out: Counter[str] = Counter()
     docs, vocab = DocBin(attrs=["ENT_IOB", "ENT_TYPE"], store_user_data=True), Vocab()
     for record in records:
-        said = record.predicted or settle(record.text, record.annotations, schema, record.tokens)
-        left_out["sentences written as unknown, as their labels settle nothing"] += bool(
-            record.annotations and not said
+        known = record.predicted or settle(record.text, record.annotations, schema, record.tokens)
+        left_out["sentences written as unknown, as their labels are inconclusive"] += bool(
+            record.annotations and not known
         )
-        tokens = Sentence.of(record.text, (said,) if said else (), record.tokens).tokens
-        doc, places = _doc(vocab, record.text, tokens, said)
-        if said:
-            _tag(doc, places, said, schema, left_out)
+        tokens = Sentence.of(record.text, (known,) if known else (), record.tokens).tokens
+        doc, places = _doc(vocab, record.text, tokens, known)
+        if known:
+            _tag(doc, places, known, schema, left_out)
         own = {key: getattr(record, key) for key in ("id", "document", "offset", "meta", "split")}
         own["predicted"] = True if record.predicted else None
         # As JSON, because msgpack cannot hold every number that meta can.
@@ -47,11 +47,11 @@ def write(records: Iterable[Record], stream: BinaryIO, schema: Schema) -> Counte
     return +left_out
 
 
-def _doc(vocab: Vocab, text: str, tokens: Tokens, said: Annotation | None) -> tuple[Doc, Tokens]:
-    """A Doc and its tokens' offsets. Whitespace past one space is a token, as spaCy has it."""
+def _doc(vocab: Vocab, text: str, tokens: Tokens, known: Annotation | None) -> tuple[Doc, Tokens]:
+    """A Doc and its tokens' offsets. As in spaCy, whitespace beyond one space is a token."""
     from spacy.tokens import Doc
 
-    cuts = (offset for stretch in (said.outside if said else ()) for offset in stretch)
+    cuts = (offset for gap in (known.outside if known else ()) for offset in gap)
     places: list[tuple[int, int]] = []
     spaces: list[bool] = []
     reached = 0
@@ -66,35 +66,35 @@ def _doc(vocab: Vocab, text: str, tokens: Tokens, said: Annotation | None) -> tu
 
 
 def _tag(
-    doc: Doc, places: Tokens, said: Annotation, schema: Schema, left_out: Counter[str]
+    doc: Doc, places: Tokens, known: Annotation, schema: Schema, left_out: Counter[str]
 ) -> None:
     from spacy.tokens import Span as Entity
 
-    if said.kind == "sentence" and said.labels:
+    if known.kind == "sentence" and known.labels:
         left_out["sentence labels written as unknown"] += 1
         return
-    outside = set(range(len(doc))) if said.complete else set()
-    outside.update(at for stretch in said.outside for at in range(*token_range(places, *stretch)))
-    if said.unasked:
+    outside = set(range(len(doc))) if known.complete else set()
+    outside.update(at for gap in known.outside for at in range(*token_range(places, *gap)))
+    if known.unasked:
         left_out["sentences labelled before a type was added, written with no outside"] += 1
         outside.clear()
-    ranges = {span: range(*token_range(places, span.start, span.end)) for span in said.spans}
-    covers = Counter(at for held in ranges.values() for at in held)
+    ranges = {span: range(*token_range(places, span.start, span.end)) for span in known.spans}
+    covers = Counter(at for indices in ranges.values() for at in indices)
     entities = []
-    for span, held in ranges.items():
-        if lack := _lack(span, said, schema, any(covers[at] > 1 for at in held)):
-            left_out[f"spans written as unknown, as they {lack}"] += 1
-        elif held:
+    for span, indices in ranges.items():
+        if reason := _why_not_entity(span, known, schema, any(covers[at] > 1 for at in indices)):
+            left_out[f"spans written as unknown, as they {reason}"] += 1
+        elif indices:
             left_out["labels written with their facets joined by /"] += len(span.label) > 1
             name = label_name(span.label) if span.label else UNTYPED
-            entities.append(Entity(doc, held.start, held.stop, name))
+            entities.append(Entity(doc, indices.start, indices.stop, name))
     rest = [doc[at : at + 1] for at in outside - covers.keys()]
     doc.set_ents(entities, outside=rest, default="missing")
 
 
-def _lack(span: Span, said: Annotation, schema: Schema, overlaps: bool) -> str | None:
+def _why_not_entity(span: Span, known: Annotation, schema: Schema, overlaps: bool) -> str | None:
     """Why a span cannot be an entity."""
-    if said.kind == "type":
+    if known.kind == "type":
         return "have no boundaries"
     if len(span.label) < len(schema.facets):
         return "lack a type"
