@@ -103,20 +103,21 @@ def files_of(paths: Iterable[Input], notes: Counter[str]) -> list[Input]:
             files += found
         else:
             raise DataError(str(path), None, "the folder contains no data files; check the path")
-    named = {Path(file) for file in files if not isinstance(file, Frame)}
-    return [f for f in files if isinstance(f, Frame) or partner(Path(f), ".txt") not in named]
+    on_disk = (Path(file) for file in files if not isinstance(file, Frame))
+    read_with_text = {partner(file) for file in on_disk if file.suffix.lower() == ".txt"}
+    return [file for file in files if isinstance(file, Frame) or Path(file) not in read_with_text]
 
 
-def partner(path: Path, suffix: str) -> Path | None:
-    """The other file of a brat pair, if it exists and has this ``suffix``."""
-    wanted = {".txt": ".ann", ".ann": ".txt"}.get(path.suffix.lower())
-    others = (path.with_suffix(each) for each in (suffix, suffix.upper()) if wanted == suffix)
-    return next((other for other in others if other.is_file()), None)
+def partner(path: Path) -> Path | None:
+    """The other file of a brat pair, if ``path`` is one of a pair."""
+    suffix = {".txt": ".ann", ".ann": ".txt"}.get(path.suffix.lower())
+    others = (path.with_suffix(suffix), path.with_suffix(suffix.upper())) if suffix else ()
+    return next(filter(Path.is_file, others), None)
 
 
 def with_partner(path: str | Path) -> list[str | Path]:
     """``path``, and the other file of its brat pair, which is read with it."""
-    return [path, *filter(None, (partner(Path(path), suffix) for suffix in (".txt", ".ann")))]
+    return [path, other] if (other := partner(Path(path))) else [path]
 
 
 def _walk(folder: Path, notes: Counter[str]) -> Iterator[Path]:

@@ -11,6 +11,7 @@ from partialab.errors import DataError
 from partialab.formats import documents
 from partialab.formats.inputs import Input, error_in, files_of
 from partialab.formats.limits import MAX_SENTENCE
+from partialab.formats.notes import TextNote
 from partialab.formats.options import Reading
 from partialab.formats.readers import brat, document
 from partialab.formats.registry import input_format, reader_of
@@ -19,6 +20,7 @@ from partialab.formats.source import BadRecord, Source, opened
 from partialab.labels.annotation import Annotation, Span
 from partialab.labels.relabelling import LabelError
 from partialab.labels.sentence import Record, quoted
+from partialab.progress import SILENT, Progress
 
 
 def read(
@@ -28,6 +30,7 @@ def read(
     notes: Counter[str] | None = None,
     formats: Counter[str] | None = None,
     keep_blank: bool = False,
+    progress: Progress = SILENT,
     **options: Any,
 ) -> Iterator[Record]:
     """The valid sentences of a file, a folder, or standard input for ``-``, one at a time.
@@ -35,7 +38,8 @@ def read(
     ``options`` are the fields of :class:`Reading`, such as ``format``. An invalid record raises
     :class:`DataError`, or is passed to ``on_bad`` and skipped. An error in the file as a whole is
     always raised. ``notes`` counts what was repaired or left out, and ``formats`` counts the files
-    of each format. A record with blank text is invalid, unless ``keep_blank`` is true.
+    of each format. A record with blank text is invalid, unless ``keep_blank`` is true. At the end,
+    ``progress`` is told the notes that concern the text, such as a guessed encoding.
     """
     reading = Reading(**options)
     input_format(reading.format)
@@ -45,6 +49,9 @@ def read(
         for file in files_of([path], counts):
             with opened(file, reading, counts) as source:
                 yield from _records(source, on_bad, keep_blank, formats)
+        for note, count in counts.items():
+            if isinstance(note, TextNote):
+                progress.note(f"{note}: {count:,}")
 
     return records()
 

@@ -89,7 +89,9 @@ def simulate(
     reading = {key.name: options.pop(key.name) for key in fields(Reading) if key.name in options}
 
     def read(given: Any) -> list[Record]:
-        return list(read_relabelled(as_input(given), relabelling.apply, **reading))
+        return list(
+            read_relabelled(as_input(given), relabelling.apply, progress=progress, **reading)
+        )
 
     with tokenizing(tokenizer):
         records = read(gold)

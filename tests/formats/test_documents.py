@@ -59,7 +59,7 @@ def test_predictions_are_marked_and_do_not_come_back_as_labels(load, dump, forma
 
 
 @pytest.mark.parametrize(
-    ("places", "cause"), [([(0, 2)], "hold all"), ([(0, 2), (3, 5)], "not inside one")]
+    ("places", "cause"), [([(0, 2)], "must cover the text"), ([(0, 2), (3, 5)], "not inside one")]
 )
 def test_listed_sentences_must_fit(load, places, cause):
     data = {"text": "ab cd", "kind": "full", "spans": [{"start": 0, "end": 5}]}

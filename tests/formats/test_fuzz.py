@@ -17,9 +17,9 @@ from partialab.formats import write
 from partialab.formats.registry import READERS, WRITERS
 from partialab.labels.schema import Schema
 from tests.formats import test_label_studio as studio
-from tests.formats.test_semeval import REVIEWS
-from tests.formats.test_tables import ROWS, TOKENS, table, workbook
-from tests.formats.test_tools import SHAPES
+from tests.formats.readers.test_semeval import REVIEWS
+from tests.formats.readers.test_tools import SHAPES
+from tests.formats.tables.test_tables import ROWS, TOKENS, table, workbook
 
 MARK = studio.SOUP | {"labels": ["good"]}
 RESULT = [studio.entry("a", MARK), studio.entry("b", studio.SOUP, choices=["x"])]
@@ -102,7 +102,7 @@ def test_a_damaged_file_is_read_soundly_or_refused(load, tmp_path, name):
         try:
             records = load(content, file, on_bad=lambda error: None, **options)
         except DataError as error:
-            assert ";" in error.cause, (content, options)  # a way out follows the cause
+            assert ";" in error.cause, (content, options)  # the fix follows the cause
             continue
         except Exception as error:
             raise AssertionError((content, file, options)) from error

@@ -3,6 +3,7 @@
 import gzip
 import io
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -147,6 +148,20 @@ def test_beyond_an_ascii_sample_the_text_must_be_utf8(load):
 def test_a_byte_order_mark_is_not_text_under_a_named_encoding(load):
     assert load("\ufeffTea.", encoding="utf-8", format="document")[0].text == "Tea."
     assert load('\ufeff"text",id\nTea.,1', encoding="utf-8")[0].text == "Tea."
+
+
+def test_progress_is_told_of_a_guessed_encoding_but_not_of_labels(load, notes):
+    told = []
+    line = '{"text": "The café is shut.", "spans": [{"start": 3, "end": 8, "label": "x"}]}'
+    load(line.encode("cp1252"), notes=notes, progress=SimpleNamespace(note=told.append))
+    assert len(notes) == 2
+    assert ["not in UTF-8" in message for message in told] == [True]
+
+
+def test_text_that_is_full_of_control_characters_needs_its_encoding_named(load):
+    with pytest.raises(DataError, match=r"binary.*--encoding"):
+        load("a\x08b")
+    assert load("a\x08b", encoding="utf-8")[0].text == "a\x08b"
 
 
 def test_an_encoding_can_be_named(load):

@@ -42,7 +42,7 @@ values = st.recursive(
 
 
 @st.composite
-def stretches(draw, text):
+def ranges(draw, text):
     """Stretches that are apart and have no whitespace at either end."""
     solid = [index for index, character in enumerate(text) if not character.isspace()]
     edges = sorted(draw(st.sets(st.sampled_from(solid), max_size=4)))
@@ -56,7 +56,7 @@ def annotations(draw, text):
     source["unasked"] = draw(st.sampled_from([(), (("a", "y"),)]))
     if kind == "sentence":
         return Annotation(kind, labels=tuple(draw(st.lists(labels, unique=True))), **source)
-    places = draw(stretches(text))
+    places = draw(ranges(text))
     outside = (places.pop(),) if places and draw(st.booleans()) else ()
     spans = tuple(Span(*place, () if kind == "segmentation" else draw(labels)) for place in places)
     return Annotation(kind, spans, outside, complete=draw(st.booleans()), **source)
@@ -68,7 +68,7 @@ def test_json_lines_and_csv_are_lossless(load, dump, data, text, format):
     said = tuple(data.draw(st.lists(annotations(text), max_size=3, unique=True)))
     record = Record(text, said, id=data.draw(st.integers() | texts), meta=data.draw(values))
     written, _ = dump([record, replace(record, split="test")], format, **FACETS)
-    assert load(written) == [record, replace(record, split="test")]
+    assert load(written, encoding="utf-8") == [record, replace(record, split="test")]
 
 
 @quick
@@ -79,9 +79,9 @@ def test_other_formats_keep_every_character_and_span(load, dump, data, text, for
         places = [(0, len(record.text)), *((span.start, span.end) for span in spans)]
         return ["".join(record.text[start:end].split()) for start, end in places]
 
-    spans = tuple(Span(*place, make_label("x")) for place in data.draw(stretches(text)))
+    spans = tuple(Span(*place, make_label("x")) for place in data.draw(ranges(text)))
     record = Record(text, (Annotation("full", spans),))
-    (back,) = load(dump([record], format, label=["x"])[0])
+    (back,) = load(dump([record], format, label=["x"])[0], encoding="utf-8")
     assert solid(back) == solid(record)
 
 
@@ -99,7 +99,7 @@ def test_a_document_keeps_its_text_and_offsets_whatever_is_said_of_its_sentences
     load, dump, data, text
 ):
     text += "a"
-    spans = [{"start": a, "end": b, "label": {"a": "x"}} for a, b in data.draw(stretches(text))]
+    spans = [{"start": a, "end": b, "label": {"a": "x"}} for a, b in data.draw(ranges(text))]
     pieces = load({"text": text, "spans": spans}, sentences="split")
     assert all(text[r.offset or 0 :].startswith(r.text) for r in pieces)
     assert [c for r in pieces for c, _ in marked(r)] == [text[s["start"] : s["end"]] for s in spans]
@@ -114,7 +114,7 @@ def test_a_document_keeps_its_text_and_offsets_whatever_is_said_of_its_sentences
 @given(st.data(), texts, st.sampled_from([("utf-16", "utf-16-le", 2), ("bytes", "utf-8", 1)]))
 def test_offsets_in_other_units_cover_the_same_text(load, data, text, unit):
     name, encoding, width = unit
-    places = data.draw(stretches(text))
+    places = data.draw(ranges(text))
     spans = [[*(len(text[:edge].encode(encoding)) // width for edge in p), "x"] for p in places]
     (record,) = load({"text": text, "label": spans}, offsets=name)
     assert marked(record) == [(text[start:end], "x") for start, end in places]

@@ -24,16 +24,14 @@ _OTHER = re.compile(r"([RENAM]\d+|[#*]\d*)\s")
 
 def recognises(source: Source) -> bool:
     """Whether this is an ``.ann`` file, or a text that has one."""
-    if source.path and (partner(source.path, ".txt") or partner(source.path, ".ann")):
+    if source.path and partner(source.path):
         return True
     return bool(source.head and _ENTITY.fullmatch(source.head[0]))
 
 
 def read(source: Source) -> Iterator[Record | DataError]:
     """One record for the pair, whichever of its files is given."""
-    path = source.path
-    other = path and (partner(path, ".ann") or partner(path, ".txt"))
-    if not other:
+    if not (other := source.path and partner(source.path)):
         cause = "brat needs NAME.txt and NAME.ann in one folder; import either file, or the folder"
         raise source.error(None, cause)
     with opened(other, source.options, source.notes) as second:

@@ -94,7 +94,7 @@ def evaluate(
             space.progress.note(f"There is no labelled test split, so the {name} set is scored.")
     else:
         relabelling = Relabelling(tagger.schema, facets)
-        records = list(read_relabelled(file, relabelling.apply, **reading))
+        records = list(read_relabelled(file, relabelling.apply, progress=space.progress, **reading))
         relabelling.check_facets()
         gold = _scorable(records, tagger.schema)
         if not gold:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
@@ -15,7 +14,6 @@ from partialab import executors, formats, outputs
 from partialab.atomic import new_file
 from partialab.formats import documents
 from partialab.formats.inputs import with_partner
-from partialab.formats.notes import TextNote
 from partialab.formats.writers.jsonl import line
 from partialab.labels.annotation import Annotation
 from partialab.labels.predictions import Evidence, Prediction
@@ -61,10 +59,9 @@ def predict(
         outputs.check_file(path, inputs=with_partner(file))
     name, parallel = formats.output_format(path, output_format), bool(executor or jobs)
     tagger = Tagger.load(model, device="cpu" if parallel else device)
-    notes: Counter[str] = Counter()
     with ExitStack() as stack:
         stack.enter_context(tokenizing(tagger.tokenizer))
-        records, ahead = tee(formats.read(file, keep_blank=True, notes=notes, **reading))
+        records, ahead = tee(formats.read(file, keep_blank=True, progress=progress, **reading))
         tagged = map(tagger.tag, _batches(ahead, _BATCH))
         if parallel:
             device = executors.worker_device(device, executor)
@@ -74,11 +71,7 @@ def predict(
             tagged = map(itemgetter(1), done)
         if isinstance(output, str | Path):
             output = stack.enter_context(new_file(Path(output)))
-        counts = _write(records, chain.from_iterable(tagged), output, name, tagger.schema, progress)
-    for what, count in notes.items():
-        if isinstance(what, TextNote):  # the other notes are about labels
-            progress.note(f"{what}: {count:,}")
-    return counts
+        return _write(records, chain.from_iterable(tagged), output, name, tagger.schema, progress)
 
 
 def predictions(

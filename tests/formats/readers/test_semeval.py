@@ -31,7 +31,7 @@ def test_reviews(load, notes):
     assert second.annotations == (Annotation("full"),)
     assert notes == {
         "opinions without a target left out": 1,
-        "out-of-scope sentences kept as having no span": 1,
+        "out-of-scope sentences read as having no spans": 1,
     }
 
 

@@ -78,7 +78,11 @@ def test_a_stray_inside_tag_starts_a_span_with_a_note(load, notes):
 
 @pytest.mark.parametrize(
     ("row", "cause"),
-    [("z", "1 column"), ("z\tX", "not a tag"), ("\xa0\tO", "whitespace")],
+    [
+        ("z", "1 column"),
+        ("z\tX", "does not match the file's other tags"),
+        ("\xa0\tO", "whitespace"),
+    ],
 )
 def test_a_bad_row_costs_only_its_sentence(load, row, cause):
     bad = []
@@ -147,7 +151,7 @@ def test_writing_gives_iob2_and_splits_tokens_at_spans(dump):
     record = Record("ab c d", (Annotation("full", (Span(1, 4, X), Span(5, 6, X))),), document="n")
     written, left_out = dump([record], "conll", label=["X"])
     assert written == "-DOCSTART-\tO\n\na\tO\nb\tB-X\nc\tI-X\nd\tB-X\n\n"
-    assert left_out == {"sentences written without their own spacing": 1}
+    assert left_out == {"sentences written without their original spacing": 1}
 
 
 def test_a_task_without_types_is_written_as_bare_tags(load, dump):
@@ -168,7 +172,10 @@ def test_a_task_without_types_is_written_as_bare_tags(load, dump):
         ((Annotation("sentence", labels=(X,)),), "with partial labels"),
         ((Annotation("full", (Span(0, 1, X), Span(0, 1, Y))),), "with several labels on one span"),
         ((Annotation("full", (Span(0, 3, X), Span(2, 3, Y))),), "with overlapping spans"),
-        ((Annotation("full"), Annotation("full", (Span(0, 1, X),))), "whose labels settle nothing"),
+        (
+            (Annotation("full"), Annotation("full", (Span(0, 1, X),))),
+            "with conflicting or inconclusive labels",
+        ),
     ],
 )
 def test_what_columns_cannot_hold_is_left_out_and_counted(dump, annotations, why):
