@@ -1,8 +1,7 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
-# Python compiles a module when it is first imported, and most of these never are.
-INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
+INSTALL := $(BIN)/python -m pip install --quiet $(PIP_FLAGS) --constraint constraints.txt
 READY := $(VENV)/.installed
 PLUGINS := $(wildcard plugins/*)
 TOOLS := $(VENV)/.tools-installed
@@ -10,6 +9,8 @@ TOOLS := $(VENV)/.tools-installed
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 \
 	--dist loadgroup
 MARKERS ?= not installed
+# Containers often set this, and each of the tests' many processes would compile its imports again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install demo test test-fast test-installs test-setup test-programs test-studio-env lint \
 	constraints release-project
