@@ -45,7 +45,7 @@ def test_each_fault_is_named_with_its_way_out_and_stops_no_other_check(cli, fold
     ways = {
         "device": "--device cpu",
         "encoder": "--encoder",
-        "database": "Check its address",
+        "database": "Check its URL",
         "model": "partialab train",
         "server": "that it is running",
     }

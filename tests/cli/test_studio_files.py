@@ -39,14 +39,14 @@ def test_answers_come_back_by_file_and_a_forgotten_document_leaves_the_server(
     texts = {"my zq81 word.": "case", "more zq81.": "case", "they left.": "other"}
     records = [{"text": text, "document": name} for text, name in texts.items()]
     cli("import", write_jsonl(tmp_path / "a.jsonl", records))
-    board = cli("annotate", "--budget", "9m", "--questions", "full", "--json")["projects"]["full"]
+    queue = cli("annotate", "--budget", "9m", "--questions", "full", "--json")["projects"]["full"]
 
     def tasks():
-        return call_api(studio_server, "GET", f"/api/tasks/?project={board}")["tasks"]
+        return call_api(studio_server, "GET", f"/api/tasks/?project={queue}")["tasks"]
 
     for task in tasks():
         call_api(studio_server, "POST", f"/api/tasks/{task['id']}/annotations/", {"result": []})
-    exported = call_api(studio_server, "GET", f"/api/projects/{board}/export?exportType=JSON")
+    exported = call_api(studio_server, "GET", f"/api/projects/{queue}/export?exportType=JSON")
     (tmp_path / "b.json").write_text(json.dumps(exported))
     assert "Stored 3 answers" in cli("import", tmp_path / "b.json")
 

@@ -1,4 +1,4 @@
-"""Migrations, transactions and faults. Most of these run on SQLite and on PostgreSQL."""
+"""Migrations, transactions and errors. Most of these run on SQLite and on PostgreSQL."""
 
 import os
 import signal

@@ -129,9 +129,9 @@ def test_nothing_is_forgotten_while_its_server_is_out_of_reach(project, add):
     url = f"http://127.0.0.1:{free_port()}"
     with project._space.database.transaction(write=True) as connection:
         queues.add_questions(connection, [first_question(connection)], "train", "open")
-        board = queues.add_queue(connection, "full", url)
-        queues.update_queue(connection, board.id, remote_id=1)
-        connection.execute(update(questions).values(queue_id=board.id))
+        queue = queues.add_queue(connection, "full", url)
+        queues.update_queue(connection, queue.id, remote_id=1)
+        connection.execute(update(questions).values(queue_id=queue.id))
     with pytest.raises(PartialabError, match="--local"):
         project.forget("a", url=url, api_key="0" * 40)
     assert len(exported(project)) == 1

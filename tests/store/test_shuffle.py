@@ -25,7 +25,7 @@ def connection(database_url, tmp_path):
         yield connection
 
 
-def test_stretches_go_round_the_unlabelled_sentences(connection):
+def test_windows_wrap_around_the_unlabelled_sentences(connection):
     order = list(shuffle.window(connection, 0, 1000))
     assert sorted(order) == list(range(46, 301)) != order
     for start in (10, 200, 255, 255 * 3 + 250):
