@@ -57,9 +57,10 @@ lint: $(TOOLS)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# Save a small project in this release's formats, for every later release to open in a test.
+# Save a small project and record the interface, for the tests of every later release.
 release-project: $(TOOLS)
 	$(BIN)/python -m tests.releases.make
+	$(BIN)/python -m tests.releases.record .
 
 # Resolve for every platform at once. A pin that still fits stays, unless UPGRADE names its package.
 constraints:

@@ -1,7 +1,7 @@
 """The module paths and names of earlier releases, and where each one is now.
 
 An old path imports the very module that took its place, and only when a program asks for it.
-Paths in both tables leave out the leading ``partialab.``.
+Paths in the tables leave out the leading ``partialab.``.
 """
 
 from __future__ import annotations
@@ -17,6 +17,7 @@ from typing import Any
 
 # A module that was moved, or joined to another.
 MOVED_MODULES = {
+    "labels.evidence": "labels.predictions",
     "model.descent": "model.training.optimiser",
     "model.embedding": "model.network.embedding",
     "model.encoder": "model.encoding.encoder",
@@ -43,13 +44,23 @@ MOVED_MODULES = {
     "simulation.annotator": "project.annotators.gold",
     "simulation.saving": "simulation.savings",
     "store.asking": "store.queues",
+    "studio.names": "screens.names",
 }
 
 # A name that was renamed, or did not stay with the rest of its module: "module:name" for both.
 MOVED_NAMES = {
+    "formats.native:prediction_json": "formats.native.serialiser:prediction_json",
+    "labels.evidence:from_spans": "labels.predictions:evidence_from_spans",
+    "model.learner:Lesson": "model.training.data:TrainingData",
     "model.network:Network": "model.network.modular_crf:Network",
-    "project.team:Annotator": "project.loop.team:AnnotatorStats",
     "model.training:fit": "model.training.stages:fit",
+    "project.team:Annotator": "project.loop.team:AnnotatorStats",
+    "studio.tasks:result_of": "screens.screen:result_of",
+}
+
+# A method or property that was renamed: today's module, then the class, old name and new name.
+RENAMED_METHODS = {
+    "labels.annotation": [("Annotation", "fault", "problem")],
 }
 
 
@@ -69,7 +80,7 @@ def _moved_names(module: str) -> dict[str, str]:
 
 
 class _OldNamesLoader(SourceFileLoader):
-    """Loads a module as usual, and gives it a ``__getattr__`` that finds its old names."""
+    """Loads a module as usual, and gives it and its classes their old names."""
 
     def exec_module(self, module: ModuleType) -> None:
         def find(name: str) -> Any:
@@ -79,6 +90,9 @@ class _OldNamesLoader(SourceFileLoader):
 
         vars(module)["__getattr__"] = find
         super().exec_module(module)
+        for owner, old, new in RENAMED_METHODS.get(self.name.removeprefix("partialab."), ()):
+            cls = getattr(module, owner)
+            setattr(cls, old, vars(cls)[new])
 
 
 class _OldPathLoader(SourceFileLoader):
@@ -89,16 +103,18 @@ class _OldPathLoader(SourceFileLoader):
 
 
 class OldPathFinder:
-    """An import hook that handles the modules in the two tables, and leaves all others alone."""
+    """An import hook that handles the modules in the tables, and leaves all others alone."""
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
         if not name.startswith("partialab."):
             return None
-        if new := MOVED_MODULES.get(name.removeprefix("partialab.")):
+        short = name.removeprefix("partialab.")
+        if new := MOVED_MODULES.get(short):
             return ModuleSpec(name, _OldPathLoader(name, f"partialab.{new}"))
-        if _moved_names(name) and (spec := PathFinder.find_spec(name, path)) and spec.origin:
+        has_old_names = short in RENAMED_METHODS or _moved_names(name)
+        if has_old_names and (spec := PathFinder.find_spec(name, path)) and spec.origin:
             spec.loader = _OldNamesLoader(name, spec.origin)
             return spec
         return None

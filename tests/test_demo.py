@@ -1,9 +1,11 @@
+import json
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
 from partialab import demo
 from partialab.simulation import runs
+from tests.releases.interface import HOME, keys, lost_keys
 
 
 def test_the_demo_runs_the_loop_in_its_own_database_and_ends_with_a_report(
@@ -16,6 +18,9 @@ def test_the_demo_runs_the_loop_in_its_own_database_and_ends_with_a_report(
     result = cli("demo", tmp_path / "demo", "--encoder", tiny_encoder, "--seeds", 1, "--json")
     assert "Learning curves" in Path(result["report"]).read_text()
     assert len(result["f1"]) == 2
+    for recorded in HOME.glob("*-interface/keys-demo.json"):
+        (released,) = json.loads(recorded.read_bytes()).values()
+        assert lost_keys(released, keys(result)) == []
     assert not (tmp_path / "real.db").exists()
     with closing(sqlite3.connect(tmp_path / "demo" / "partialab.db")) as connection:
         assert connection.execute("SELECT count(*) FROM trainings").fetchone() == (2,)

@@ -9,6 +9,7 @@ import json
 import os
 import shutil
 import sqlite3
+import sys
 import tempfile
 from contextlib import closing
 from pathlib import Path
@@ -80,15 +81,16 @@ def make_relative(folder):
 
 
 def main():
+    if (target := HOME / __version__).exists():
+        sys.exit(f"{target} exists. Raise the version, or delete it if it was never released.")
     os.environ.pop("PARTIALAB_DB", None)
     with tempfile.TemporaryDirectory() as work:
         project = build(Path(work).resolve())
         expected = json.dumps(observed(project), ensure_ascii=False)
         (project.folder / "expected.json").write_text(expected + "\n", "utf-8")
         make_relative(project.folder)
-        shutil.rmtree(HOME / __version__, ignore_errors=True)
-        shutil.copytree(project.folder, HOME / __version__)
-    print(f"Wrote {HOME / __version__}")
+        shutil.copytree(project.folder, target)
+    print(f"Wrote {target}")
 
 
 if __name__ == "__main__":
