@@ -178,7 +178,7 @@ def doctor(
 
 
 def plugins(context: typer.Context) -> None:
-    """List the installed readers, writers, tokenizers, encoders, policies and executors."""
+    """List the installed components, such as file formats, policies and annotators."""
     from partialab.plugins import installed
 
     found = installed()

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from partialab.labels.questions import QUESTION_KINDS
+from partialab.labels.questions import QUESTION_KINDS, in_order
 from partialab.reports.charts import GREY, PALETTE, Curve, curves_chart, mix_chart
 from partialab.units import counted, duration, split_name
 
@@ -56,7 +56,7 @@ def project_page(facts: Json) -> str:
 
 def simulation_page(summary: Json) -> str:
     """The report of a simulation: a recommendation, then the results for each cost model."""
-    kind_colours: dict[str, str] = dict(zip(QUESTION_KINDS, PALETTE, strict=False))
+    kinds = kind_colours(summary["results"])
     sections = []
     for name, result in summary["results"].items():
         policies = result["policies"]
@@ -83,13 +83,20 @@ def simulation_page(summary: Json) -> str:
                 "colours": colours,
                 "curves": curves_chart(curves, x_label),
                 "mixes": {
-                    policy: mix_chart(found["spent"], kind_colours)
+                    policy: mix_chart(found["spent"], kinds)
                     for policy, found in policies.items()
                     if _uses_cheap_questions(found)
                 },
             }
         )
-    return render("simulation.html", summary=summary, sections=sections, kinds=kind_colours)
+    return render("simulation.html", summary=summary, sections=sections, kinds=kinds)
+
+
+def kind_colours(results: Json) -> dict[str, str]:
+    """A colour for each built-in kind of question, and for any kind that a plugin asked."""
+    policies = [found for result in results.values() for found in result["policies"].values()]
+    asked = [kind for found in policies for spent in found["spent"] for kind in spent]
+    return dict(zip(in_order([*QUESTION_KINDS, *asked]), cycle(PALETTE)))
 
 
 def answer(result: Json, seeds: int) -> str:

@@ -36,7 +36,7 @@ def test_a_model_outlives_its_project_and_its_encoder(cli, corpus, tiny_encoder,
     assert "| Encoder | bert at " in card
 
     (tmp_path / "new.txt").write_text(f"{TEXT}\n\x1b[2J\n")
-    words = "predict", tmp_path / "new.txt", "--model", moved, "--show"
+    words = "predict", tmp_path / "new.txt", "--model", moved, "--show", "--encoding", "utf-8"
     first, second = cli(*words).splitlines()
     assert first == "the [soup | positive] was great and the [tea | negative] was cold."
     assert "\x1b" not in second

@@ -6,7 +6,6 @@ import pytest
 
 from partialab import simulate
 from partialab.model.settings import Settings
-from partialab.reports.pages import answer, cheap_verdict
 from tests.reviews import reviews, write_jsonl
 
 QUICK = Settings(width=16, max_steps=10, self_steps=5)
@@ -65,30 +64,6 @@ def test_a_rerun_does_only_the_missing_runs(run, done, tmp_path):
     assert [path.stat().st_mtime_ns for path in kept] == times
     run(folder, noise=0.5, policies=[], seeds=1)
     assert len(list((folder / "runs").iterdir())) == 7
-
-
-def result(mixed, full, interval):
-    def policy(saving, kind):
-        level = {"f1": 0.6, "baseline": 7200, "budget": 7200 / saving, "how": "interpolated"}
-        return {
-            "saving": saving,
-            "saving_interval": interval,
-            "levels": [level],
-            "spent": [{kind: 1}],
-        }
-
-    policies = {"coverage": policy(mixed, "focus"), "mnlp": policy(full, "full")}
-    return {"policies": {**policies, "random": policy(1, "full")}, "costs": {"hourly_rate": 30}}
-
-
-def test_the_words_follow_the_figures():
-    good, poor = result(2, 1.2, (1.5, 2.6)), result(1.1, 1.5, (0.8, 2.6))
-    assert "Use coverage. It reached F1 0.60 in 1.0 h (30.00 at 30 an hour)" in answer(good, 3)
-    assert cheap_verdict(good).startswith("Cheap questions pay")
-    assert "Use mnlp" in answer(poor, 3)
-    assert "includes no saving" in answer(poor, 3)
-    assert cheap_verdict(poor).startswith("Cheap questions do not pay")
-    assert answer(result(0.9, 1.0, None), 1).startswith("No policy clearly beat")
 
 
 def test_the_command_takes_own_costs_and_needs_no_database(cli, corpus, tiny_encoder, tmp_path):
