@@ -125,6 +125,15 @@ def test_a_file_of_a_plugins_questions_is_refused_rather_than_misread(tmp_path):
         read_file([task], tmp_path)
 
 
+def test_a_flat_export_of_our_tasks_needs_no_label_column(tmp_path):
+    schema, question = Schema.of({"a-b": ["$x"]}), Question("type", Sentence.of("soup"), (0, 4))
+    row = {**task_of("k", question, schema)["data"], "annotation_id": 1, "annotator": 7}
+    rows = [row | {control_name("a-b"): value} for value in (stored_value("$x"), NONE, UNSURE)]
+    typed, outside, unsure = read_file(rows, tmp_path)
+    assert (typed.spans, typed.annotator) == ((Span(0, 4, (("a-b", "$x"),)),), "user 7")
+    assert (outside.outside, unsure) == (((0, 4),), None)
+
+
 def test_names_have_exact_inverses():
     assert [facet_name(control_name(name)) for name in NAMES] == NAMES
     assert [type_name(stored_value(name)) for name in NAMES] == NAMES
