@@ -19,7 +19,7 @@ from partialab.formats.records import offsets
 from partialab.formats.records.objects import Object
 from partialab.formats.source import BadRecord, Source
 from partialab.labels.annotation import Annotation, Stretch
-from partialab.labels.questions import Question, QuestionKind
+from partialab.labels.questions import Question
 from partialab.labels.schema import UNNAMED, Schema
 from partialab.labels.sentence import Sentence
 from partialab.screens.names import (
@@ -72,9 +72,7 @@ class AnswerReader:
         """Whether each task shows one span, so that a choice for the task is that span's type."""
 
         asked = per_task if self.one_span_per_task or not places else set()
-        self._choice_kind: QuestionKind | None = (
-            ("type" if places else "sentence") if asked else None
-        )
+        self._choice_kind = ("type" if places else "sentence") if asked else None
         # Controls that label the same spans are facets. Other controls only group the types.
         apart = {c for (a, b), n in shared.items() if n * 2 > min(used[a], used[b]) for c in (a, b)}
         own = set(filter(facet_name, used))
@@ -114,7 +112,7 @@ class AnswerReader:
             kind = kind or self._choice_kind or self._span_kind(entries)
         return Question(kind, Sentence.of(text), highlight) if kind else None
 
-    def _span_kind(self, entries: list[Entry]) -> QuestionKind:
+    def _span_kind(self, entries: list[Entry]) -> str:
         typed = [entry.control in self._facets and entry.values for entry in entries if entry.place]
         return "full" if (any(typed) if typed else not self.untyped) else "segmentation"
 
@@ -150,7 +148,7 @@ def _read(entries: list[Entry], question: Question) -> Annotation | None:
     return SCREENS[question.kind](Schema()).read(entries, question)
 
 
-def _stated_question(data: Object) -> tuple[QuestionKind | None, Stretch | None]:
+def _stated_question(data: Object) -> tuple[str | None, Stretch | None]:
     match data.get(QUESTION):
         case None | "":
             return None, None
