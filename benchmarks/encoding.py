@@ -35,7 +35,7 @@ class Plain(Encoder):
     """What anyone would write: transformers on padded batches, sorted by their word pieces."""
 
     @cached_property
-    def _reader(self) -> Callable[[Sequence[list[int]]], list[torch.Tensor]]:
+    def _runner(self) -> Callable[[Sequence[list[int]]], list[torch.Tensor]]:
         return self._read
 
     def _read(self, sentences: Sequence[list[int]]) -> list[torch.Tensor]:
@@ -55,7 +55,7 @@ class TorchInt8(Plain):
     """The same with torch's dynamic quantisation, which is deprecated."""
 
     @cached_property
-    def _reader(self) -> Callable[[Sequence[list[int]]], list[torch.Tensor]]:
+    def _runner(self) -> Callable[[Sequence[list[int]]], list[torch.Tensor]]:
         with warnings.catch_warnings(action="ignore"):
             torch.ao.quantization.quantize_dynamic(
                 self.transformer.model, {torch.nn.Linear}, inplace=True

@@ -37,10 +37,10 @@ from partialab.model.device import resolve_device
 from partialab.model.encoding.encoder import Encoder
 from partialab.model.encoding.finetuning import TunedEncoder
 from partialab.model.network.embedding import Embedder, Projection
-from partialab.model.network.examples import labelled_examples
 from partialab.model.network.inference import infer
 from partialab.model.network.modular_crf import Network
 from partialab.model.settings import Settings
+from partialab.model.training.examples import labelled_examples
 from partialab.model.training.optimiser import Stepper
 from partialab.model.training.stages import fit
 from partialab.progress import SILENT

@@ -12,7 +12,7 @@ from partialab.labels.annotation import Annotation, Span
 from partialab.labels.sentence import Sentence
 from partialab.labels.tags import BEGIN, END, INSIDE, SINGLE, TagSet
 from partialab.model.batches import Features
-from partialab.model.network.word_shapes import SHAPE_SIZE
+from partialab.model.network.embedding import SHAPE_SIZE
 
 _WORDS = [f"w{number}" for number in range(1000)]
 _HIDDEN = 384

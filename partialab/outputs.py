@@ -32,7 +32,6 @@ class _Role(Enum):
 
 _PROJECT = ("partialab.toml", "partialab.db")
 _MODEL_FILES = ("model.json", "model.safetensors", "vocabulary.json", "README.md", "encoder")
-_ENCODER_FILES = ("*.safetensors*", "config.json", "*token*.json", "vocab.*", "merges.*", "*.model")
 _STUDIO = ("server.lock", "data/label_studio.sqlite3")
 _STUDIO_FILES = ("server.json", "server.json.lock", "server.lock", "server.log", "data")
 # A role, the files of which any one identifies such a folder, and the names protected in it.
@@ -46,6 +45,9 @@ _LAYOUTS = (
     (_Role.STUDIO, ("partialab-installed.txt",), (".",)),
 )
 _SIDECAR_SUFFIX = re.compile(r"(-wal|-shm|-journal|\.lock|\.\d+\.bak)$", re.IGNORECASE)
+
+ENCODER_FILES = ("*.safetensors", "*.json", "*.model", "vocab.txt", "merges.txt")
+"""Patterns for the files that a Hugging Face model and its tokenizer are loaded from."""
 
 Inputs = Iterable[str | Path | None]
 """Files and folders that the command reads. ``-`` is standard input."""
@@ -139,7 +141,7 @@ def _own_files(location: Path) -> list[tuple[_Role, Path]]:
                 own += [(role, location / name) for name in names]
         if (location / "config.json").exists() and any(location.glob("*.safetensors")):
             own += [
-                (_Role.MODEL, path) for pattern in _ENCODER_FILES for path in location.glob(pattern)
+                (_Role.MODEL, path) for pattern in ENCODER_FILES for path in location.glob(pattern)
             ]
         return own
     return []

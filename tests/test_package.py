@@ -1,6 +1,7 @@
 """What importing the package costs, which way its imports run, and what its wheel holds."""
 
 import ast
+import re
 import subprocess
 import sys
 import zipfile
@@ -53,6 +54,17 @@ def test_imports_run_downwards_only():
                 used = node.module.split(".")[1:2] or [alias.name for alias in node.names]
                 others = set(used) - {own, "__version__"}
                 upward += [(path.name, name) for name in others if floor[name] >= floor[own]]
+    assert upward == []
+
+
+def test_each_part_of_the_model_imports_only_the_parts_before_it():
+    order = ["network", "encoding", "folder", "tagger", "jobs", "training"]
+    rank = {name: number for number, name in enumerate(order, start=1)}
+    upward = []
+    for path in (ROOT / "partialab" / "model").rglob("*.py"):
+        own = path.relative_to(ROOT / "partialab" / "model").parts[0].removesuffix(".py")
+        used = re.findall(r"partialab\.model(?:\.| import )(\w+)", path.read_text(encoding="utf-8"))
+        upward += [(path.name, name) for name in used if rank.get(name, 0) > rank.get(own, 0)]
     assert upward == []
 
 

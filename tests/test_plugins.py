@@ -54,7 +54,7 @@ class Hashed:
     def __init__(self, size, *, revision, device):
         self.size = int(size)
     def encode(self, sentences):
-        from partialab.model.network.word_shapes import word_shapes
+        from partialab.model.encoding.word_shapes import word_shapes
         def row(word):
             return np.random.default_rng(zlib.crc32(word.encode())).normal(size=self.size)
         rows = [[row(s.text[a:b]) for a, b in s.tokens] for s in sentences]

@@ -1,1 +1,1 @@
-"""Encoders, the modular CRF and its training."""
+"""The tagger: its network, the encoders that feed it, and training."""

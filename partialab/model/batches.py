@@ -1,4 +1,4 @@
-"""Sentences of like length, padded into tensors."""
+"""Grouping sentences of similar length into batches, and padding them into tensors."""
 
 from __future__ import annotations
 
@@ -11,15 +11,15 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 Features = NDArray[Any]
-"""A sentence as a network takes it, a row for each token: an encoder's states, or ids."""
+"""A sentence as input to the network. Each token has a row of encoder states or of ids."""
 
 TOKENS_PER_BATCH = 2048
-_SORTED_TOGETHER = 6
+_BATCHES_PER_BUCKET = 6
 _T = TypeVar("_T")
 
 
-def sent(array: NDArray[Any], device: torch.device) -> Tensor:
-    """The array on ``device``. A plain copy to CUDA would first wait for all work queued there."""
+def to_device(array: NDArray[Any], device: torch.device) -> Tensor:
+    """Copy the array to ``device``. A blocking copy to CUDA would wait for all queued work."""
     tensor = torch.from_numpy(array)
     if device.type == "cuda":
         return tensor.pin_memory().to(device, non_blocking=True)
@@ -27,37 +27,39 @@ def sent(array: NDArray[Any], device: torch.device) -> Tensor:
 
 
 def padded(rows: Sequence[NDArray[Any]], device: torch.device) -> Tensor:
-    """Stack ``[n, width]`` arrays into ``[B, N, width]``, with zeros past each one's edges."""
+    """Stack ``[n, width]`` arrays into ``[B, N, width]``, padded with zeros."""
     stacked = np.zeros((len(rows), *np.max([row.shape for row in rows], axis=0)), rows[0].dtype)
     for target, row in zip(stacked, rows, strict=True):
         target[: len(row), : row.shape[1]] = row
-    return sent(stacked, device)
+    return to_device(stacked, device)
 
 
 def lengths_of(rows: Sequence[NDArray[Any]], device: torch.device) -> Tensor:
-    return sent(np.array([len(each) for each in rows]), device)
+    return to_device(np.array([len(each) for each in rows]), device)
 
 
 def shuffled_batches(
     lengths: Sequence[int], size: int, rng: np.random.Generator
 ) -> Iterator[list[int]]:
-    """Batches of indices without end, each index once in an epoch."""
+    """An endless stream of batches of indices. Each index occurs once per epoch."""
     while True:
         order = rng.permutation(len(lengths)).tolist()
         batches: list[list[int]] = []
-        for start in range(0, len(order), size * _SORTED_TOGETHER):
-            group = sorted(order[start : start + size * _SORTED_TOGETHER], key=lengths.__getitem__)
+        for start in range(0, len(order), size * _BATCHES_PER_BUCKET):
+            group = sorted(
+                order[start : start + size * _BATCHES_PER_BUCKET], key=lengths.__getitem__
+            )
             batches.extend(part.tolist() for part in np.array_split(group, -(-len(group) // size)))
         yield from (batches[index] for index in rng.permutation(len(batches)))
 
 
-def parts_of(lengths: Sequence[int], tokens: int, most: int) -> Iterator[list[int]]:
-    """A batch's indices, in parts of ``most`` sentences and ``tokens`` padded tokens at most.
+def split_batch(lengths: Sequence[int], tokens: int, limit: int) -> Iterator[list[int]]:
+    """Split a batch's indices into parts of up to ``limit`` sentences and ``tokens`` padded tokens.
 
     A longer sentence is a part by itself, so that no other is padded to its length.
     """
-    for like in map(sorted, sorted_batches(lengths, tokens)):
-        yield from (like[start : start + most] for start in range(0, len(like), most))
+    for similar in map(sorted, sorted_batches(lengths, tokens)):
+        yield from (similar[start : start + limit] for start in range(0, len(similar), limit))
 
 
 def sorted_batches(lengths: Sequence[int], tokens: int = TOKENS_PER_BATCH) -> Iterator[list[int]]:
@@ -70,13 +72,13 @@ def sorted_batches(lengths: Sequence[int], tokens: int = TOKENS_PER_BATCH) -> It
         start += count
 
 
-def batched(items: Iterable[_T], size: Callable[[_T], int], most: int) -> Iterator[list[_T]]:
-    """The items in order, in lists that each end as soon as their sizes add up to ``most``."""
+def batched(items: Iterable[_T], size: Callable[[_T], int], limit: int) -> Iterator[list[_T]]:
+    """The items in order, in lists that each end as soon as their sizes add up to ``limit``."""
     batch, total = [], 0
     for item in items:
         batch.append(item)
         total += size(item)
-        if total >= most:
+        if total >= limit:
             yield batch
             batch, total = [], 0
     if batch:

@@ -1,4 +1,4 @@
-"""The model card: a saved model's description, for people."""
+"""The model card: the README that describes a saved model."""
 
 from __future__ import annotations
 
@@ -26,12 +26,12 @@ Tagger.load("this-folder").predict(["Some text."])
 
 Or run `partialab predict FILE --model this-folder`."""
 _LIMITS = """\
-Spans are flat. A span's score ranks it, and is no calibrated probability. The figures above hold
-for text like the training text. The encoder keeps its own licence."""
+Spans never nest. Use a span's score for ranking: it is not a calibrated probability. The figures
+above apply to text that is similar to the training text. The encoder keeps its own licence."""
 
 
 def card_of(description: Mapping[str, Any]) -> str:
-    """Markdown from what model.json holds. It quotes no training text."""
+    """Render the contents of model.json as Markdown. The card quotes no training text."""
     settings, facts, encoder = (description[key] for key in ("settings", "facts", "encoder"))
     path = PurePath(encoder["name"])
     source = f"{path.name if path.is_absolute() else encoder['name']} at {encoder['revision'][:12]}"
@@ -63,7 +63,7 @@ def card_of(description: Mapping[str, Any]) -> str:
 
 def _scores(facts: Mapping[str, Any]) -> str:
     if not (scores := facts.get("scores")):
-        return "It was not scored. `partialab evaluate FILE --model this-folder` does that."
+        return "The model was not scored. Run `partialab evaluate FILE --model this-folder`."
     low, high = scores["f1_interval"]
     rows = [
         (name, *(f"{each[key]:.3f}" for key in ("precision", "recall", "f1")), each["support"])
@@ -84,5 +84,5 @@ def _table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 
 def _cell(value: object) -> str:
-    """Names come from users' files, and must not act as Markdown or HTML."""
+    """Escape a value, because names from users' files must not be read as Markdown or HTML."""
     return re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", " ".join(plain(value).split()))

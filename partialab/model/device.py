@@ -1,4 +1,4 @@
-"""Where to compute."""
+"""Choosing a device, and handling its memory and threads."""
 
 from __future__ import annotations
 
@@ -13,35 +13,37 @@ from partialab.plugins import warn_once
 
 
 def resolve_device(name: str = "auto") -> torch.device:
-    """The device that ``name`` stands for. ``auto`` takes CUDA or MPS if it works, else the CPU."""
+    """The device called ``name``. ``auto`` picks CUDA or MPS if one works, or else the CPU."""
     if name == "auto":
         for kind, backend in (("cuda", torch.cuda), ("mps", torch.backends.mps)):
             if backend.is_available():
-                if not (fault := _fault(torch.device(kind))):
+                if not (reason := _why_unusable(torch.device(kind))):
                     return torch.device(kind)
                 warn_once(
-                    f"The device {kind} does not work with torch {torch.__version__} ({fault}), "
-                    "so the CPU is used. Install a build of torch that supports it, or give "
+                    f"The device {kind} does not work with torch {torch.__version__} ({reason}), "
+                    "so the CPU is used. Install a build of torch that supports it, or pass "
                     "--device cpu to silence this warning."
                 )
         return torch.device("cpu")
     try:
         device = torch.device(name)
     except RuntimeError:
-        raise UsageError(f"{name!r} is no device. Use auto, cpu, cuda, cuda:N or mps.") from None
-    if device.type != "cpu" and (fault := _fault(device)):
+        raise UsageError(
+            f"Unknown device {name!r}. Choose from auto, cpu, cuda, cuda:N, mps."
+        ) from None
+    if device.type != "cpu" and (reason := _why_unusable(device)):
         raise PartialabError(
-            f"The device {name} is not available ({fault}). "
+            f"The device {name} is not available ({reason}). "
             "Use --device cpu, or install a build of torch that supports it."
         )
     return device
 
 
-def _fault(device: torch.device) -> str | None:
+def _why_unusable(device: torch.device) -> str | None:
     """Why a small network cannot run on ``device``, or None if it can.
 
-    torch calls a card available even if it has no kernels for it, and cuBLAS and cuDNN each have
-    their own oldest card. So all three are tried.
+    torch reports a GPU as available even if it has no kernels for it, and cuBLAS and cuDNN each
+    support a different range of GPUs. This check therefore uses all three.
     """
     try:
         with torch.random.fork_rng([]), torch.no_grad():
@@ -53,7 +55,7 @@ def _fault(device: torch.device) -> str | None:
 
 
 def free_memory(device: torch.device) -> int:
-    """The bytes that are still to be had on a GPU. 0 for any other device."""
+    """The number of bytes still available on a GPU, or 0 for any other device."""
     if device.type == "cuda":
         cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
         return torch.cuda.mem_get_info(device)[0] + cached
@@ -62,23 +64,26 @@ def free_memory(device: torch.device) -> int:
     return 0
 
 
-def out_of_memory(error: RuntimeError) -> bool:
-    """Whether a GPU is full. MPS, cuBLAS and cuDNN say so only in words."""
-    words = "out of memory", "_STATUS_ALLOC_FAILED"
-    return isinstance(error, torch.OutOfMemoryError) or any(each in str(error) for each in words)
+def is_out_of_memory(error: RuntimeError) -> bool:
+    """Whether the error means that a GPU ran out of memory."""
+    if isinstance(error, torch.OutOfMemoryError):
+        return True
+    # torch raises that type from its CUDA allocator only. The MPS allocator, cuBLAS and cuDNN fail
+    # with a plain RuntimeError that carries no code, so the message is all there is to go by.
+    return "out of memory" in str(error) or "_STATUS_ALLOC_FAILED" in str(error)
 
 
-def no_room(device: torch.device, what: str) -> PartialabError:
-    """For when a smaller batch cannot help."""
+def out_of_memory_error(device: torch.device, what: str) -> PartialabError:
+    """The error to raise when a smaller batch cannot help."""
     return PartialabError(
         f"The device {device} has too little memory for {what}. Close other programs that use "
-        "it, take a smaller encoder, or use --device cpu."
+        "it, choose a smaller encoder, or use --device cpu."
     )
 
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """Sums that are split over threads round differently, so a worker uses one."""
+    """Compute on one thread, because the rounding of a sum depends on the number of threads."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:

@@ -1,4 +1,4 @@
-"""Digests that tell one state of a model's files from another. Importing this is cheap."""
+"""Hashes that detect changes to a model's files. Importing this does not import torch."""
 
 from __future__ import annotations
 
@@ -8,39 +8,41 @@ from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
 
+from partialab.outputs import ENCODER_FILES
+
 _SAMPLES = 64
 _READ_WHOLE = 16 * 2**20
 
 
 def encoder_revision(folder: Path) -> str:
-    """Changes with the weights or configuration. Saved models record it, so its method is fixed."""
+    """A hash of the weights and configuration. Saved models record it, so it must stay stable."""
     return _digest([*folder.glob("*.safetensors"), *folder.glob("*.json")], lambda size: 4096)
 
 
 def model_fingerprint(folder: Path) -> dict[str, str]:
-    """A digest of each file that a saved model may load, by its name in the ``folder``."""
-    patterns = "*.safetensors", "*.json", "*.model", "vocab.txt", "merges.txt"
+    """A hash of each file that a saved model may load, keyed by its path within ``folder``."""
     return {
         path.relative_to(folder).as_posix(): _fingerprint(path)
         for place in (folder, folder / "encoder")
-        for pattern in patterns
+        for pattern in ENCODER_FILES
         for path in place.glob(pattern)
     }
 
 
 def is_intact(folder: Path, fingerprint: Mapping[str, str] | None, *, frozen: bool) -> bool:
-    """Whether a saved model still has its ``fingerprint``. A ``frozen`` encoder may be left out.
+    """Whether a saved model still has its ``fingerprint``. A ``frozen`` encoder may be missing.
 
-    Release 0.1.0 recorded none. Of its models, only weights that are cut or garbled are noticed.
+    Release 0.1.0 recorded no fingerprint. For its models, this detects only unreadable weights.
     """
-    slim = frozen and not (folder / "encoder").exists()
+    without_encoder = frozen and not (folder / "encoder").exists()
     try:
         if fingerprint is None:
             for path in (folder / "model.safetensors", *folder.glob("encoder/[!.]*.safetensors")):
                 with safe_open(path, "numpy"):
                     pass
         return all(
-            (slim and name.startswith("encoder/")) or _fingerprint(folder / name) == digest
+            (without_encoder and name.startswith("encoder/"))
+            or _fingerprint(folder / name) == digest
             for name, digest in (fingerprint or {}).items()
         )
     except (OSError, SafetensorError):

@@ -1,4 +1,4 @@
-"""A model on disk: a folder of JSON and safetensors, with its encoder and its card."""
+"""Saving and loading a model: a folder of JSON and safetensors, with its encoder and card."""
 
 from __future__ import annotations
 
@@ -23,15 +23,14 @@ from partialab.labels.schema import Schema
 from partialab.labels.tokenizers import DEFAULT_TOKENIZER
 from partialab.model.card import card_of
 from partialab.model.encoding.encoder import Encoder, Source
-from partialab.model.encoding.features import RECIPE
-from partialab.model.encoding.finetuning import Tuned, TunedEncoder
+from partialab.model.encoding.features import FEATURE_VERSION
+from partialab.model.encoding.finetuning import TunedEmbedder, TunedEncoder
 from partialab.model.encoding.registry import open_encoder
+from partialab.model.encoding.vocabulary import Vocabulary
 from partialab.model.fingerprints import encoder_revision
 from partialab.model.network.embedding import Projection
-from partialab.model.network.modular_crf import Network
-from partialab.model.network.word_embeddings import Vocabulary
+from partialab.model.network.modular_crf import Fitted, Network
 from partialab.model.settings import PRESETS, Settings
-from partialab.model.training.stages import Fitted
 from partialab.outputs import check_model_folder
 from partialab.progress import logger
 
@@ -39,18 +38,18 @@ FORMAT = 1
 _DESCRIPTION, _WEIGHTS = "model.json", "model.safetensors"
 _VOCABULARY, _CARD = "vocabulary.json", "README.md"
 ENCODER = "encoder"
-# A trained transformer has a folder of its own, which other programs can load.
-_KEPT_APART = "network.embedder.transformer."
+# A fine-tuned transformer is saved in its own folder, so that other programs can load it.
+_TRANSFORMER_PREFIX = "network.embedder.transformer."
 
 
 def write_model(
     folder: Path, encoder: Source, fitted: Fitted, facts: Mapping[str, Any], tokenizer: str
 ) -> None:
-    """Replace ``folder`` whole or not at all."""
+    """Save a model, replacing ``folder`` atomically."""
     network, embedder = fitted.network, fitted.network.embedder
     description: dict[str, Any] = {
         "format": FORMAT,
-        "encoder": {"name": encoder.name, "revision": encoder.revision, "recipe": RECIPE},
+        "encoder": {"name": encoder.name, "revision": encoder.revision, "recipe": FEATURE_VERSION},
         "tokenizer": tokenizer,
         "facets": network.tags.schema.as_dict(),
         "feature_size": len(embedder.mean) if isinstance(embedder, Projection) else 0,
@@ -64,7 +63,7 @@ def write_model(
     weights = {
         key: value.cpu().clone()
         for key, value in networks.state_dict().items()
-        if not key.startswith(_KEPT_APART)
+        if not key.startswith(_TRANSFORMER_PREFIX)
     }
     with new_folder(folder) as draft:
         (draft / _WEIGHTS).write_bytes(safetensors.torch.save(weights))
@@ -73,18 +72,20 @@ def write_model(
         (draft / _CARD).write_text(card_of(description), encoding="utf-8")
         if isinstance(encoder, Vocabulary):
             (draft / _VOCABULARY).write_text(json.dumps(encoder.as_dict()), encoding="utf-8")
-        elif isinstance(encoder, Encoder) and isinstance(embedder, Tuned):
+        elif isinstance(encoder, Encoder) and isinstance(embedder, TunedEmbedder):
             embedder.save_encoder(encoder, draft / ENCODER)
         elif type(encoder) is Encoder:
             _copy_encoder(encoder, draft / ENCODER, folder, description["encoder"])
 
 
-def _copy_encoder(encoder: Encoder, target: Path, earlier: Path, named: Mapping[str, Any]) -> None:
-    """Copy a frozen encoder. A file that the ``earlier`` model has intact is linked instead."""
+def _copy_encoder(
+    encoder: Encoder, target: Path, earlier: Path, identity: Mapping[str, Any]
+) -> None:
+    """Copy a frozen encoder. Files that are the same in the ``earlier`` model are hard-linked."""
     try:
         files = encoder.files()
-    except PartialabError as error:  # its features were cached, so the training is still good
-        files = _files_if_same(earlier, named)
+    except PartialabError as error:  # training used cached features, so the model is still valid
+        files = _files_if_same(earlier, identity)
         if not files:
             logger.warning(f"The model is saved without a copy of its encoder. {error}")
             return
@@ -98,15 +99,15 @@ def _copy_encoder(encoder: Encoder, target: Path, earlier: Path, named: Mapping[
 
 
 def _same_bytes(first: Path, second: Path) -> bool:
-    filecmp.clear_cache()  # it goes by sizes and times
+    filecmp.clear_cache()  # its cache is keyed by size and modification time only
     return first.samefile(second) or filecmp.cmp(first, second, shallow=False)
 
 
-def _files_if_same(folder: Path, named: Mapping[str, Any]) -> list[Path]:
-    """The files of a saved model's frozen encoder, if it is the ``named`` one."""
+def _files_if_same(folder: Path, identity: Mapping[str, Any]) -> list[Path]:
+    """The files of a saved model's frozen encoder, if that encoder has this ``identity``."""
     with suppress(OSError, ValueError, KeyError, TypeError):
         before = json.loads((folder / _DESCRIPTION).read_text(encoding="utf-8"))
-        if before["encoder"] == named and PRESETS[before["settings"]["preset"]].frozen_encoder:
+        if before["encoder"] == identity and PRESETS[before["settings"]["preset"]].frozen_encoder:
             return list((folder / ENCODER).iterdir())
     return []
 
@@ -114,12 +115,12 @@ def _files_if_same(folder: Path, named: Mapping[str, Any]) -> list[Path]:
 def read_model(
     folder: Path, device: torch.device, encoder: str | None
 ) -> tuple[Source, Fitted, dict[str, Any], str]:
-    """The encoder, networks, facts and tokenizer in ``folder``."""
+    """Load the encoder, networks, facts and tokenizer name from ``folder``."""
     recover(folder)
     if not (folder / _DESCRIPTION).is_file():
         raise PartialabError(
-            f"There is no model in {folder}. Run `partialab train`, or name a folder that "
-            f"holds {_DESCRIPTION}."
+            f"There is no model in {folder}. Run `partialab train`, or pass a folder that "
+            f"contains {_DESCRIPTION}."
         )
     try:
         description = json.loads((folder / _DESCRIPTION).read_text(encoding="utf-8"))
@@ -136,8 +137,10 @@ def read_model(
         with torch.random.fork_rng([]):
             built = {n: Network(schema, source.embedder(size, settings), settings) for n in names}
         networks = ModuleDict(built)
-        apart = {k: v for k, v in networks.state_dict().items() if k.startswith(_KEPT_APART)}
-        networks.load_state_dict({**weights, **apart})
+        loaded = {
+            k: v for k, v in networks.state_dict().items() if k.startswith(_TRANSFORMER_PREFIX)
+        }
+        networks.load_state_dict({**weights, **loaded})
     except UsageError as error:
         raise PartialabError(f"The model in {folder} cannot be loaded: {error}") from error
     except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
@@ -170,6 +173,6 @@ def _source(
     if not moved and source.revision != revision:
         raise PartialabError(
             f"The encoder {name} has changed since the model in {folder} was trained. "
-            "Put the old one back, or run `partialab train`."
+            "Restore the old version, or run `partialab train`."
         )
     return source

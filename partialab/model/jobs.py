@@ -1,4 +1,4 @@
-"""An encoder or a saved tagger as a job, for workers that share no disk with this process."""
+"""Encoding and tagging as executor jobs, for workers that may share no disk with this process."""
 
 from __future__ import annotations
 
@@ -21,20 +21,20 @@ _Work = Callable[[Sequence[Sentence]], list[_T]]
 
 
 def encoding_job(name: str, revision: str, device: str) -> Job:
-    """Turns lists of sentences into lists of features."""
+    """A job that turns lists of sentences into lists of features."""
     return Job(partial(_encoding, name, revision, device), _folders(name), device)
 
 
 def tagging_job(folder: Path, encoder: Source, device: str) -> Job:
-    """Turns lists of sentences into lists of predictions. ``encoder`` is that model's."""
-    apart = {} if (folder / ENCODER).is_dir() else _folders(encoder.name)
+    """A job that tags lists of sentences with the model in ``folder``, which uses ``encoder``."""
+    separate = {} if (folder / ENCODER).is_dir() else _folders(encoder.name)
     return Job(
-        partial(_tagging, encoder.name, device), {"model": folder.resolve(), **apart}, device
+        partial(_tagging, encoder.name, device), {"model": folder.resolve(), **separate}, device
     )
 
 
 def _folders(encoder: str) -> dict[str, Path]:
-    """A model on the hub is left for each worker to fetch."""
+    """The folders to send to the workers. Each worker downloads a Hub model for itself."""
     return {"encoder": folder} if (folder := folder_of(encoder)) else {}
 
 
@@ -42,18 +42,19 @@ def _encoding(
     name: str, revision: str, device: str, folders: Mapping[str, Path]
 ) -> _Work[Features]:
     name = moved_to(name, folders["encoder"]) if folders else name
-    return _loaded(open_encoder(name, revision=revision, device=resolve_device(device)).encode)
+    return _preloaded(open_encoder(name, revision=revision, device=resolve_device(device)).encode)
 
 
 def _tagging(encoder: str, device: str, folders: Mapping[str, Path]) -> _Work[Prediction]:
     moved = moved_to(encoder, folders["encoder"]) if "encoder" in folders else None
-    return _loaded(Tagger.load(folders["model"], device=device, encoder=moved).tag)
+    return _preloaded(Tagger.load(folders["model"], device=device, encoder=moved).tag)
 
 
-def _loaded(work: _Work[_T]) -> _Work[_T]:
-    def alone(sentences: Sequence[Sentence]) -> list[_T]:
+def _preloaded(work: _Work[_T]) -> _Work[_T]:
+    def on_one_thread(sentences: Sequence[Sentence]) -> list[_T]:
         with one_thread():
             return work(sentences)
 
-    alone([Sentence("a", ((0, 1),))])  # weights load on first use, and the folders will not last
-    return alone
+    # Load the weights now: they are read on first use, and the folders are temporary.
+    on_one_thread([Sentence("a", ((0, 1),))])
+    return on_one_thread

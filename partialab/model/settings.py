@@ -12,8 +12,8 @@ from partialab.errors import UsageError
 DEFAULT_ENCODER = "intfloat/e5-small-v2"
 MULTILINGUAL_ENCODER = "FacebookAI/xlm-roberta-base"
 INT8 = "+int8"
-"""After an encoder's name, it asks for the quantised encoder. A model and the cache go by the whole
-name, so the features of the two are never mixed."""
+"""The suffix that selects the quantised version of an encoder. Saved models and the cache use the
+whole name, so quantised and exact features are never mixed."""
 
 ARCHITECTURES = ("crf", "t", "ti", "tig")
 LOSSES = ("lattice", "masked")
@@ -80,55 +80,58 @@ PRESETS = {
 }
 
 _MANY_TOKENS = 20_000
-_FOR_FEW: dict[str, Any] = {"width": 64, "dropout": 0.1, "token_dropout": 0.1}
-_FOR_MANY: dict[str, Any] = {"width": 128, "dropout": 0.3, "token_dropout": 0.2}
+_SMALL_NETWORK: dict[str, Any] = {"width": 64, "dropout": 0.1, "token_dropout": 0.1}
+_LARGE_NETWORK: dict[str, Any] = {"width": 128, "dropout": 0.3, "token_dropout": 0.2}
 _EPOCHS_FOR_MANY = 18
-_MOST_EPOCHS = 300
+_MAX_EPOCHS = 300
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """The defaults serve from 20 labelled sentences to 20,000. docs/models.md gives the reasons."""
+    """Hyperparameters. The defaults suit 20 to 20,000 labelled sentences: see docs/models.md."""
 
     preset: str = "fast"
-    """Decides how tokens are embedded. :meth:`of` also sets the rest to suit it."""
+    """The name of a row of ``PRESETS``. :meth:`of` also applies that preset's defaults."""
 
     architecture: str = "crf"
     loss: str = "lattice"
     by_parts: bool = True
-    """Add to each tag's score those of its segmentation tag and its types."""
+    """Whether a tag's score includes the scores of its BIOES position and of its types."""
 
     crf: bool = True
-    """Off, every module is a softmax over each token's tags."""
+    """If false, every module uses a softmax over each token's tags instead of a CRF."""
 
     width: int = 0
-    """Of the projection and each BiLSTM. For it and the next three, 0 lets the labels decide."""
+    """The size of the projection and of each BiLSTM.
+
+    For this field and the next three, 0 chooses a value from the number of labels.
+    """
 
     dropout: float = 0.0
     token_dropout: float = 0.0
     epochs: int = 0
     surroundings: bool | None = None
-    """Whether to add a linear map of nearby tokens to each state. None does on few labels."""
+    """Whether to add a linear map of nearby tokens to each state. None adds it for few labels."""
 
     optimiser: str = "adamw"
     learning_rate: float = 3e-3
     weight_decay: float = 3.0
-    """For a run of 200 steps. It falls with the root of the steps, as labels outweigh it."""
+    """The value for 200 steps. It falls with the square root of the steps, as labels grow."""
 
     batch_size: int = 16
     min_steps: int = 150
     max_steps: int = 6000
-    """The bounds of a run whose ``epochs`` are left to the labels."""
+    """The limits on the length of a run, if ``epochs`` is 0."""
 
     patience: int = 0
-    """Stop after this many epochs without a better development score, but not before the next."""
+    """Stop after this many epochs without a better development score, once past ``min_epochs``."""
 
     min_epochs: int = 0
     adversarial: float = 0.0
-    """How far each sentence's embeddings are moved for a second loss, as a share of their norm."""
+    """The size of the adversarial perturbation of the embeddings, relative to their norm."""
 
     self_training: bool = True
-    """Go on to train on the unlabelled text, with its unlikely tags ruled out."""
+    """Whether to continue training on the unlabelled text, with its unlikely tags ruled out."""
 
     self_steps: int = 150
     attention: bool | None = None
@@ -150,9 +153,9 @@ class Settings:
             *(("language model", each, LANGUAGE_MODELS) for each in self.language_models),
         ):
             if value not in choices:
-                raise UsageError(f"{value!r} is no {name}. Choose from {', '.join(choices)}.")
+                raise UsageError(f"Unknown {name} {value!r}. Choose from {', '.join(choices)}.")
         if self.epochs < 0:
-            raise UsageError(f"{self.epochs} is no number of epochs. Give 1 or more.")
+            raise UsageError(f"The number of epochs must be 1 or more, not {self.epochs}.")
         if self.language_models and not PRESETS[self.preset].word_vectors:
             raise UsageError(
                 "A transformer has already seen the words that a language model would predict. "
@@ -161,40 +164,40 @@ class Settings:
 
     @classmethod
     def of(cls, preset: str = "fast", **changes: Any) -> Settings:
-        """A preset's settings, with every change that is not None."""
+        """A preset's settings, overridden by every change that is not None."""
         given = {key: value for key, value in changes.items() if value is not None}
         return replace(cls(preset=preset), **{**PRESETS[preset].defaults, **given})
 
     def sized(self, labelled_tokens: int) -> Settings:
-        """With all decided that depends on the labels. On few, a narrow network is as good."""
+        """Fill in what depends on the number of labels. With few, a small network does as well."""
         few = labelled_tokens <= _MANY_TOKENS
-        usual = _FOR_FEW if few else _FOR_MANY
-        sizes = {key: getattr(self, key) or value for key, value in usual.items()}
+        defaults = _SMALL_NETWORK if few else _LARGE_NETWORK
+        sizes = {key: getattr(self, key) or value for key, value in defaults.items()}
         near = few if self.surroundings is None else self.surroundings
         return replace(self, surroundings=near, **sizes)
 
     def can_resume(self, earlier: Settings) -> bool:
-        """Whether a run may go on from a network that was trained with the ``earlier`` settings.
+        """Whether a run may warm-start from a network trained with the ``earlier`` settings.
 
-        Only the long runs on many labels are worth it, and none whose length was asked for.
+        Only long runs on many labels qualify, and only if the user has not set their length.
         """
         same = replace(self.sized(_MANY_TOKENS + 1), attention=earlier.attention) == earlier
         return same and PRESETS[self.preset].warm_starts and not (self.epochs or self.patience)
 
     def resumed_steps(self, sentences: int) -> int:
-        """The length of a run that goes on from a trained network."""
+        """The number of steps in a warm start."""
         return max(round(10 * math.sqrt(sentences)), self.min_steps)
 
     def steps(self, sentences: int, labelled_tokens: int, *, judged: bool = False) -> int:
-        """The length of a run. ``judged`` says that a development score may end it early."""
+        """The number of steps in a run. ``judged`` means that a development score can stop it."""
         per_epoch = math.ceil(sentences / self.batch_size)
         if self.epochs:
             return self.epochs * per_epoch
         if self.patience:
-            return (_MOST_EPOCHS if judged else self.min_epochs) * per_epoch
+            return (_MAX_EPOCHS if judged else self.min_epochs) * per_epoch
         if epochs := PRESETS[self.preset].epochs:
             return max(epochs * per_epoch, self.min_steps)
-        # Chosen sentences are hard ones, and take more passes to learn than random ones do.
+        # Actively selected sentences are hard, and take more passes to learn than random ones.
         steps = round(20 * math.sqrt(sentences))
         if labelled_tokens > _MANY_TOKENS:
             steps = max(steps, _EPOCHS_FOR_MANY * per_epoch)

@@ -24,17 +24,17 @@ from partialab.model.device import resolve_device
 from partialab.model.encoding.encoder import Source
 from partialab.model.encoding.features import features_of
 from partialab.model.folder import read_model, write_model
-from partialab.model.network.inference import infer, with_required
-from partialab.model.training.stages import Fitted
+from partialab.model.network.inference import infer, with_required_types
+from partialab.model.network.modular_crf import Fitted
 from partialab.progress import SILENT, Progress
 
-_PREDICTED_TOGETHER = 1024
+_PREDICTION_CHUNK = 1024
 
 
 class Tagger:
-    """Finds and types spans. ``facts`` says what it was trained on, as JSON values.
+    """Finds and types spans. ``facts`` describes its training data, as JSON values.
 
-    ``tokenizer`` names the one that split its training text, and that :meth:`predict` uses.
+    ``tokenizer`` is the name of the tokenizer used in training, which :meth:`predict` also uses.
     """
 
     def __init__(
@@ -57,14 +57,14 @@ class Tagger:
 
     @property
     def labelled_facets(self) -> tuple[str, ...]:
-        """The facets that it saw labels of. Any other would be a blind guess, and is left out."""
+        """The facets that had training labels. Predictions leave out the others as pure guesses."""
         seen = self.facts.get("labelled_facets", self.schema.names)
         return tuple(name for name in self.schema.names if name in seen)
 
     def predict(self, texts: Iterable[str] | str) -> Predictions:
         """A prediction for each text, of any length, in a list that has ``to_frame()``.
 
-        A lone string counts as one text, and of a pandas frame the column ``text`` is read.
+        A single string counts as one text. From a pandas DataFrame, the column ``text`` is read.
         """
         strings, keys = texts_of(texts)
         with tokenizing(self.tokenizer):
@@ -78,7 +78,7 @@ class Tagger:
         cache: Path | None = None,
         progress: Progress = SILENT,
     ) -> list[Prediction]:
-        """Like :meth:`predict`, for tokenised sentences. Their annotations are not looked at."""
+        """Like :meth:`predict`, for tokenised sentences. Their annotations are ignored."""
         return self._predictions(sentences, False, cache, progress)
 
     def complete(
@@ -88,7 +88,7 @@ class Tagger:
         cache: Path | None = None,
         progress: Progress = SILENT,
     ) -> list[Prediction]:
-        """The best sequence that agrees with each sentence's annotations.
+        """Predict the best tags that agree with each sentence's annotations.
 
         Annotations that contradict each other, or name a type unknown to the model, are ignored.
         """
@@ -102,13 +102,13 @@ class Tagger:
         cache: Path | None = None,
         progress: Progress = SILENT,
     ) -> tuple[list[Features], list[Belief]]:
-        """What a sampler needs: vectors that say which tokens are alike, and beliefs."""
+        """The input of a sampler: token vectors for measuring similarity, and tag probabilities."""
         features = features_of(sentences, self.encoder, cache=cache, progress=progress)
         beliefs = infer(self.teacher, features, lattices)
         return features if self.encoder.cached else [each.states for each in beliefs], beliefs
 
     def save(self, folder: str | Path) -> None:
-        """Write the weights, the encoder and a model card to a folder, whole or not at all."""
+        """Write the weights, the encoder and a model card to a folder, atomically."""
         fitted = Fitted(self.network, self.teacher)
         write_model(Path(folder), self.encoder, fitted, self.facts, self.tokenizer)
 
@@ -120,20 +120,24 @@ class Tagger:
         return cls(*read_model(Path(folder), resolve_device(device), encoder))
 
     def _predictions(
-        self, sentences: Sequence[Sentence], given: bool, cache: Path | None, progress: Progress
+        self,
+        sentences: Sequence[Sentence],
+        constrained: bool,
+        cache: Path | None,
+        progress: Progress,
     ) -> list[Prediction]:
         found: dict[int, Prediction] = {}
-        worded = [index for index, sentence in enumerate(sentences) if sentence.tokens]
-        for start in range(0, len(worded), _PREDICTED_TOGETHER):
-            indices = worded[start : start + _PREDICTED_TOGETHER]
+        non_empty = [index for index, sentence in enumerate(sentences) if sentence.tokens]
+        for start in range(0, len(non_empty), _PREDICTION_CHUNK):
+            indices = non_empty[start : start + _PREDICTION_CHUNK]
             chunk = [sentences[index] for index in indices]
             features = features_of(chunk, self.encoder, cache=cache, progress=progress)
-            lattices = [self._lattice(sentence) for sentence in chunk] if given else None
+            lattices = [self._lattice(sentence) for sentence in chunk] if constrained else None
             beliefs = infer(self.network, features, lattices)
             if lattices:
-                beliefs = with_required(self.network, features, lattices, beliefs)
+                beliefs = with_required_types(self.network, features, lattices, beliefs)
             for index, belief in zip(indices, beliefs, strict=True):
-                found[index] = self._prediction(sentences[index], belief, attend=not given)
+                found[index] = self._prediction(sentences[index], belief, attend=not constrained)
         return [found.get(index) or Prediction(s.text, ()) for index, s in enumerate(sentences)]
 
     def _lattice(self, sentence: Sentence) -> Lattice:

@@ -9,7 +9,7 @@ import pytest
 from partialab import Tagger
 from partialab.labels.sentence import Sentence
 from partialab.model.encoding.encoder import Encoder
-from partialab.model.encoding.language_check import plainly_not_english
+from partialab.model.encoding.language_check import clearly_not_english
 from partialab.model.settings import DEFAULT_ENCODER, MULTILINGUAL_ENCODER
 from tests.reviews import OPINIONS, reviews, write_jsonl
 
@@ -107,9 +107,9 @@ def test_a_language_picks_the_encoder_unless_the_user_has(cli, tmp_path, command
 
 @pytest.mark.parametrize("text", FOREIGN.values())
 def test_other_languages_are_told_from_english(text):
-    assert plainly_not_english([Sentence.of(text.format(n)) for n in range(30)])
-    assert not plainly_not_english([Sentence.of(text)])
-    assert not plainly_not_english([Sentence.of(each["text"]) for each in reviews(30)])
+    assert clearly_not_english([Sentence.of(text.format(n)) for n in range(30)])
+    assert not clearly_not_english([Sentence.of(text)])
+    assert not clearly_not_english([Sentence.of(each["text"]) for each in reviews(30)])
 
 
 @pytest.mark.parametrize("english", [True, False])

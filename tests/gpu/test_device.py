@@ -24,7 +24,7 @@ def claim(monkeypatch, *, cuda, mps):
 )
 def test_auto_prefers_an_accelerator_that_works(monkeypatch, cuda, mps, expected):
     claim(monkeypatch, cuda=cuda, mps=mps)
-    monkeypatch.setattr(device, "_fault", lambda device: None)
+    monkeypatch.setattr(device, "_why_unusable", lambda device: None)
     assert resolve_device("auto").type == expected
 
 
@@ -56,7 +56,7 @@ def test_a_card_that_torch_has_no_kernels_for_is_passed_over():
 
 
 def test_wrong_devices_are_explained():
-    with pytest.raises(UsageError, match="no device"):
+    with pytest.raises(UsageError, match="Unknown device"):
         resolve_device("abacus")
     with pytest.raises(PartialabError, match="not available"):
         resolve_device("cuda:63")

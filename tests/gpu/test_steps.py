@@ -12,11 +12,11 @@ from partialab.errors import PartialabError
 from partialab.labels.annotation import weakened
 from partialab.model.batches import padded
 from partialab.model.network.embedding import Projection
-from partialab.model.network.examples import labelled_examples
 from partialab.model.network.inference import infer
 from partialab.model.network.modular_crf import Network
 from partialab.model.settings import Settings
 from partialab.model.training import gpu_features, optimiser
+from partialab.model.training.examples import labelled_examples
 from partialab.model.training.optimiser import Stepper, batch_loss
 from partialab.progress import SILENT
 from tests.reviews import SCHEMA, reviews, sentences
@@ -82,7 +82,7 @@ def test_a_step_stays_on_its_device_and_reads_nothing_back(monkeypatch, roomy, b
     monkeypatch.setattr(triton_backend, "launch", lambda *arguments: started.append(arguments))
     monkeypatch.setattr(triton_backend, "places_of", triton_backend.places_of.__wrapped__)
     with FakeTensorMode(allow_non_fake_inputs=True):
-        held = gpu_features.Resident.if_room([each.features for each in examples], network.device)
+        held = gpu_features.GpuFeatures.upload([each.features for each in examples], network.device)
         value = batch_loss(network, examples, held)
         slopes = torch.autograd.grad(value, list(network.parameters()))
     given = [each for arguments in started for each in arguments if torch.is_tensor(each)]
@@ -95,13 +95,13 @@ def test_a_step_stays_on_its_device_and_reads_nothing_back(monkeypatch, roomy, b
 def test_resident_features_are_the_padded_ones_and_need_room(monkeypatch):
     features = [each.features for each in data()[1]]
     size = sum(rows.nbytes for rows in features)
-    monkeypatch.setattr(gpu_features, "_SENT_TOGETHER", 3)
+    monkeypatch.setattr(gpu_features, "_UPLOAD_CHUNK", 3)
     monkeypatch.setattr(gpu_features, "free_memory", lambda device: 2 * size)
     batch = [features[at] for at in (7, 0, 3, 3)]
     assert torch.equal(
-        gpu_features.Resident.if_room(features * 3, CPU).inputs(batch)[0], padded(batch, CPU)
+        gpu_features.GpuFeatures.upload(features * 3, CPU).inputs(batch)[0], padded(batch, CPU)
     )
-    assert gpu_features.Resident.if_room([*features, features[0].copy()], CPU) is None
+    assert gpu_features.GpuFeatures.upload([*features, features[0].copy()], CPU) is None
 
 
 def test_a_step_that_runs_out_of_memory_is_taken_in_parts_and_is_the_same(roomy, caplog):
@@ -169,7 +169,7 @@ def test_a_batch_of_many_tokens_is_taken_in_parts_and_is_the_same(monkeypatch):
     network, examples = data()
     parted = copy.deepcopy(network)
     Stepper(network, examples, 1.0).step(examples)
-    monkeypatch.setattr(optimiser, "_TOKENS_TOGETHER", 30)
+    monkeypatch.setattr(optimiser, "_MAX_TOKENS_PER_PASS", 30)
     sizes = limit(parted, 8)
     Stepper(parted, examples, 1.0).step(examples)
     assert len(sizes) > 1

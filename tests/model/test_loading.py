@@ -19,7 +19,7 @@ from partialab.errors import PartialabError
 from partialab.labels.sentence import Sentence
 from partialab.model.encoding.encoder import Encoder
 from partialab.model.encoding.finetuning import TunedEncoder
-from partialab.model.encoding.word_pieces import Framing
+from partialab.model.encoding.word_pieces import WindowSplitter
 from partialab.model.settings import Settings
 
 SENTENCES = [Sentence.of("the soup was great")]
@@ -69,7 +69,7 @@ def test_a_model_without_a_fixed_window_reads_a_long_sentence(folder):
     config = transformers.XLNetConfig(vocab_size=200, d_model=16, n_head=2, d_inner=16, n_layer=2)
     transformers.XLNetModel(config).save_pretrained(folder)
     encoder = Encoder(str(folder))
-    assert encoder.transformer._framing._room > 0  # or the next line would fill the memory
+    assert encoder.transformer._splitter._capacity > 0  # or the next line would fill the memory
     (rows,) = encoder.encode([Sentence.of("soup tea " * 400)])
     assert len(rows) == 800
     assert rows[:, :16].any(axis=1).all()
@@ -77,7 +77,7 @@ def test_a_model_without_a_fixed_window_reads_a_long_sentence(folder):
 
 def test_a_window_with_no_room_for_text_is_refused(tiny_encoder):
     with pytest.raises(ValueError, match="no room"):
-        Framing(Encoder(tiny_encoder).tokenizer, 4)
+        WindowSplitter(Encoder(tiny_encoder).tokenizer, 4)
 
 
 def test_a_model_that_does_not_read_text_is_refused(folder):
@@ -95,7 +95,7 @@ def test_the_graph_normalises_with_the_models_own_epsilon(folder, suffix, tolera
     encoder = Encoder(str(folder) + suffix)
     expected = encoder.transformer([[7, 8, 9]])[0].detach()
     assert (expected - usual).abs().max() > 1
-    torch.testing.assert_close(encoder._reader([[7, 8, 9]])[0], expected, atol=tolerance, rtol=0)
+    torch.testing.assert_close(encoder._runner([[7, 8, 9]])[0], expected, atol=tolerance, rtol=0)
 
 
 @pytest.mark.skipif(sys.platform == "darwin", reason="psutil cannot list mapped files there")

@@ -24,19 +24,19 @@ from partialab.progress import Progress
 CAP_VARIABLE = "PARTIALAB_CACHE_GB"
 _DEFAULT_GB = 4
 _FILES = "features-*.sqlite"
-# A full cache is cleared down to this share of its cap, so that not every write has to clear it.
-_CLEARED_TO = 0.9
-# At most what SQLite adds to a row: the rest of its last page, and its places in the indexes.
+# A full cache is reduced to this share of its cap, so that not every write has to evict.
+_EVICT_TO = 0.9
+# The most that SQLite adds to a row: the rest of its last page, and its index entries.
 _OVERHEAD = 4096 + 200
 _FULL_AUTO_VACUUM = 1
 
 
 class FeatureCache:
-    """The features of one encoder, which ``name`` tells from all others, for one piece of work.
+    """The cached features of the encoder identified by ``name``, opened for one operation.
 
-    When the files of ``folder`` would outgrow the cap, those sentences go that were used longest
-    ago, under any encoder. What this work has used stays: to drop it for the rest of the same
-    work would leave nothing to find when the work is repeated.
+    When the files in ``folder`` would exceed the cap, the least recently used sentences of any
+    encoder are evicted. Sentences used by this operation are never evicted. Otherwise an operation
+    larger than the cache would evict its own features, and find none when it is repeated.
     """
 
     def __init__(self, folder: Path, name: str, progress: Progress) -> None:
@@ -47,7 +47,7 @@ class FeatureCache:
         self.full = False
 
     def read(self, wanted: Mapping[bytes, Sentence]) -> dict[bytes, Features]:
-        """The features of those sentences that are here, by their keys."""
+        """The features of the sentences that are cached, by key."""
         query = "SELECT data FROM features WHERE key = ?"
         found: dict[bytes, Features] = {
             key: np.frombuffer(data, dtype="<f2").reshape(len(sentence.tokens), -1)
@@ -56,11 +56,11 @@ class FeatureCache:
         }
         # A cache that cannot be written to can still be read.
         with suppress(sqlite3.OperationalError), self._connection:
-            self._note_use(found)
+            self._record_use(found)
         return found
 
     def write(self, features: Mapping[bytes, Features]) -> None:
-        """Keep these features: all, or none if there is no room, which sets ``full``."""
+        """Store all these features. If they do not fit, store none and set ``full``."""
         rows = [(key, each.astype("<f2").tobytes()) for key, each in features.items()]
         if self.full or not self._make_room(sum(len(data) + _OVERHEAD for _, data in rows)):
             if self._cap and not self.full:
@@ -72,7 +72,7 @@ class FeatureCache:
             return
         with self._connection:
             self._connection.executemany("INSERT OR REPLACE INTO features VALUES (?, ?)", rows)
-            self._note_use(features)
+            self._record_use(features)
 
     def close(self) -> None:
         if "_connection" in vars(self):
@@ -82,14 +82,14 @@ class FeatureCache:
     def _connection(self) -> sqlite3.Connection:
         return _connect(self.path)
 
-    def _note_use(self, keys: Iterable[bytes]) -> None:
+    def _record_use(self, keys: Iterable[bytes]) -> None:
         rows = ((key, self._now) for key in keys)
         self._connection.executemany("INSERT OR REPLACE INTO uses VALUES (?, ?)", rows)
 
     def _make_room(self, size: int) -> bool:
-        """Whether ``size`` more bytes fit, once older features have gone."""
+        """Evict older features until ``size`` more bytes fit. Returns whether they do."""
         while (excess := self._stored() + size - self._cap) > 0:
-            if not self._evict(excess + (1 - _CLEARED_TO) * self._cap):
+            if not self._evict(excess + (1 - _EVICT_TO) * self._cap):
                 return False
         return True
 
@@ -97,7 +97,7 @@ class FeatureCache:
         return sum(path.stat().st_size for path in self.path.parent.glob(_FILES))
 
     def _evict(self, size: float) -> bool:
-        """Remove about ``size`` bytes of what this work has not used. False if there is none."""
+        """Remove about ``size`` bytes that this operation has not used. False if there are none."""
         query = """
             SELECT coalesce(time, 0), length(data), key FROM features LEFT JOIN uses USING (key)
             WHERE coalesce(time, 0) != ?"""
@@ -106,27 +106,27 @@ class FeatureCache:
             # Another encoder's damaged file is reported when that encoder is next used.
             with suppress(sqlite3.DatabaseError), closing(_connect(path)) as connection:
                 rows += [(*row, path) for row in connection.execute(query, (self._now,))]
-        going: dict[Path, list[tuple[bytes, bytes]]] = defaultdict(list)
+        evicted: dict[Path, list[tuple[bytes, bytes]]] = defaultdict(list)
         for _, length, key, path in sorted(rows):
-            going[path].append((key, key))
+            evicted[path].append((key, key))
             if (size := size - length) <= 0:
                 break
-        for path, ranges in going.items():
+        for path, ranges in evicted.items():
             with closing(_connect(path)) as connection:
                 _delete(connection, ranges)
                 # The file of an earlier release does not shrink by itself until it is rebuilt.
                 if connection.execute("PRAGMA auto_vacuum").fetchone()[0] != _FULL_AUTO_VACUUM:
                     connection.executescript("PRAGMA auto_vacuum = FULL; VACUUM")
-        return bool(going)
+        return bool(evicted)
 
 
 def key_of(sentence: Sentence) -> bytes:
-    """Begins with the text's own digest, so that a text can be erased however it was split."""
+    """A sentence's key. It starts with the text's hash, so `erase` finds every tokenisation."""
     return _digest(sentence.text) + _digest(str(sentence.tokens))
 
 
 def erase(cache: Path, texts: Iterable[str]) -> int:
-    """Overwrite and remove the features of ``texts`` under every encoder. Gives their number."""
+    """Securely delete every encoder's features of ``texts``. Returns the number of rows deleted."""
     ranges = [(_digest(text), _digest(text) + b"\xff" * 12) for text in texts]
     erased = 0
     for path in cache.glob(_FILES):
@@ -139,12 +139,14 @@ def erase(cache: Path, texts: Iterable[str]) -> int:
 
 
 def _cap() -> float:
-    """In bytes."""
+    """The size limit of the cache, in bytes."""
     text = os.environ.get(CAP_VARIABLE) or str(_DEFAULT_GB)
     with suppress(ValueError):
         if 0 <= float(text) <= math.inf:
             return float(text) * 1e9
-    raise UsageError(f"{CAP_VARIABLE} is {text!r}. Give a number of gigabytes, such as 4 or 0.5.")
+    raise UsageError(
+        f"Invalid {CAP_VARIABLE} {text!r}. Use a number of gigabytes, such as 4 or 0.5."
+    )
 
 
 def _digest(text: str) -> bytes:
@@ -155,12 +157,12 @@ def _connect(path: Path) -> sqlite3.Connection:
     path.parent.mkdir(parents=True, exist_ok=True)
     connection = sqlite3.connect(path, timeout=60)
     try:
-        # Whatever is evicted must leave no trace, for `erase` could not find it later.
+        # Evicted rows must leave no trace, because `erase` could not find them later.
         connection.execute("PRAGMA secure_delete = ON")
         if not connection.execute("PRAGMA page_count").fetchone()[0]:
             connection.execute("PRAGMA auto_vacuum = FULL")
         connection.execute("CREATE TABLE IF NOT EXISTS features (key BLOB PRIMARY KEY, data BLOB)")
-        # Kept apart, because changing any column of a row would write its features again.
+        # This is a separate table, because updating a row would rewrite its features.
         with suppress(sqlite3.OperationalError):
             connection.execute(
                 "CREATE TABLE IF NOT EXISTS uses (key BLOB PRIMARY KEY, time INTEGER) WITHOUT ROWID"

@@ -1,4 +1,4 @@
-"""A frozen Hugging Face encoder that gives one vector for each of our tokens."""
+"""A frozen Hugging Face encoder that produces one vector for each token."""
 
 from __future__ import annotations
 
@@ -15,25 +15,26 @@ from partialab.labels.sentence import Sentence
 from partialab.model.batches import Features as Features
 from partialab.model.encoding.onnx_graph import FusedTransformer, QuantisedTransformer
 from partialab.model.encoding.word_pieces import Transformer, piece_ranges, pooled
+from partialab.model.encoding.word_shapes import word_shapes
 from partialab.model.fingerprints import encoder_revision
 from partialab.model.network.embedding import Embedder, Projection
-from partialab.model.network.word_shapes import word_shapes
 from partialab.model.settings import INT8, Settings
+from partialab.outputs import ENCODER_FILES
 from partialab.units import counted
 
-# A vocabulary that is small and yet has these words whole was made from English alone.
+# A small vocabulary that has each of these words as one piece was built from English text only.
 _ENGLISH_PIECES = "although slightly whether throughout achievement"
 _MONOLINGUAL_PIECES = 70_000
 _CONFIG, _WEIGHTS = "config.json", "model.safetensors"
-_FILES = ("*.json", "*.safetensors", "*.model", "vocab.txt", "merges.txt", "LICEN[CS]E*")
+_FILES = (*ENCODER_FILES, "LICEN[CS]E*")
 
 
 class Source(Protocol):
-    """What turns sentences into features, and makes the front of a network that takes them."""
+    """Turns sentences into features, and builds the network's first layer, which reads them."""
 
     name: str
     cached: bool
-    """Whether its features are dear, and fit the cache."""
+    """Whether to cache the features: they must be float16, and expensive to compute."""
 
     @property
     def revision(self) -> str: ...
@@ -46,7 +47,7 @@ class Source(Protocol):
 class Encoder:
     """Averages the middle layer and the last two over each token's word pieces.
 
-    The weights load on first use, so a run whose features are all cached never pays for them.
+    The weights load on first use, so a run whose features are all cached never loads them.
     A ``name`` that ends in ``+int8`` is quantised, and runs on the CPU whatever the ``device``.
     ``copy`` is a folder that holds the files of ``revision``, to be read in place of the original.
     """
@@ -69,14 +70,14 @@ class Encoder:
 
     @cached_property
     def revision(self) -> str:
-        """The hub's commit, or for a folder a digest that changes with its weights."""
+        """The commit on the Hugging Face Hub, or for a local folder a hash of its weights."""
         folder = Path(self._model)
         if folder.is_dir() and not self._copied:
             return encoder_revision(folder)
         if self._pinned:
             return self._pinned
         if folder.is_absolute():
-            raise self._failure(ValueError("there is no such folder"))
+            raise self._load_error(ValueError("there is no such folder"))
         from huggingface_hub import hf_hub_download
 
         try:
@@ -85,24 +86,24 @@ class Encoder:
             except FileNotFoundError:
                 config = hf_hub_download(self._model, "config.json")
         except Exception as error:
-            raise self._failure(error) from error
+            raise self._load_error(error) from error
         return Path(config).parent.name
 
     @property
     def english(self) -> bool:
-        """Whether it knows English alone, going by its vocabulary."""
+        """Whether the encoder is English-only, judging by its vocabulary."""
         words = _ENGLISH_PIECES.split()
         whole = all(len(self.tokenizer.tokenize(f" {word}")) == 1 for word in words)
         return whole and len(self.tokenizer) < _MONOLINGUAL_PIECES
 
     def encode(self, sentences: Sequence[Sentence]) -> list[Features]:
-        """The states and word shapes of sentences of any length, with at least one token each."""
-        ids, ranges = self._pieces(sentences)
+        """Encoder states and word shapes. Sentences may be any length, but must not be empty."""
+        ids, ranges = self._word_pieces(sentences)
         largest = np.finfo(np.float16).max
         with torch.inference_mode():
             means = [
                 pooled(states, torch.from_numpy(places).to(states.device)).cpu().numpy()
-                for states, places in zip(self._reader(ids), ranges, strict=True)
+                for states, places in zip(self._runner(ids), ranges, strict=True)
             ]
         return [
             np.hstack([rows.clip(-largest, largest).astype(np.float16), word_shapes(sentence)])
@@ -113,7 +114,7 @@ class Encoder:
         return Projection(feature_size, settings)
 
     def files(self) -> list[Path]:
-        """Its weights, tokenizer and licence, which are fetched if need be."""
+        """The files of the weights, tokenizer and licence. They are downloaded if necessary."""
         folder = Path(self._model)
         if not folder.is_dir():
             from huggingface_hub import try_to_load_from_cache
@@ -127,8 +128,8 @@ class Encoder:
             folder = Path(str(found(_CONFIG))).parent
         return sorted({path for pattern in _FILES for path in folder.glob(pattern)})
 
-    def _pieces(self, sentences: Sequence[Sentence]) -> tuple[list[list[int]], list[Features]]:
-        """Each sentence's piece ids, and the range of them under each of its tokens."""
+    def _word_pieces(self, sentences: Sequence[Sentence]) -> tuple[list[list[int]], list[Features]]:
+        """Each sentence's piece ids, and the range of pieces that each token covers."""
         pieces = self.tokenizer(
             [sentence.text for sentence in sentences],
             add_special_tokens=False,
@@ -141,9 +142,9 @@ class Encoder:
     @cached_property
     def tokenizer(self) -> Any:
         tokenizer = self._load("AutoTokenizer")
-        # Without its files a tokenizer still loads, knowing only its special pieces.
+        # Without its files a tokenizer still loads, but has only its special tokens.
         if not tokenizer.is_fast or len(tokenizer) <= len(tokenizer.all_special_ids):
-            raise self._failure(ValueError("it has no tokenizer that gives character offsets"))
+            raise self._load_error(ValueError("it has no tokenizer that gives character offsets"))
         return tokenizer
 
     @cached_property
@@ -154,39 +155,41 @@ class Encoder:
             with torch.no_grad():
                 transformer([tokenizer("a", add_special_tokens=False)["input_ids"]])
         except Exception as error:  # a model for images or sound loads, and then fails in any way
-            raise self._failure(ValueError(f"it does not encode text ({error})")) from error
+            raise self._load_error(ValueError(f"it does not encode text ({error})")) from error
         return transformer.to(self._device)
 
     @cached_property
-    def _reader(self) -> Callable[[Sequence[list[int]]], list[torch.Tensor]]:
-        """The quickest way from piece ids to their states."""
+    def _runner(self) -> Callable[[Sequence[list[int]]], list[torch.Tensor]]:
+        """The fastest available function from piece ids to their states."""
         if not self.name.endswith(INT8):
-            files = self._fusable() if self._device.type == "cpu" else None
+            files = self._onnx_inputs() if self._device.type == "cpu" else None
             return (files and FusedTransformer.of(self.tokenizer, *files)) or self.transformer
-        files = self._fusable()
+        files = self._onnx_inputs()
         if quantised := files and QuantisedTransformer.of(self.tokenizer, *files):
             return quantised
-        self._weights()  # a damaged one has a better error
+        self._weights()  # if the files are damaged, this raises a more useful error
         raise PartialabError(
             f"The encoder {self.name} cannot be quantised: that needs onnxruntime, and a BERT, "
-            f"RoBERTa or XLM-RoBERTa in one model.safetensors. Leave {INT8} off its name."
+            f"RoBERTa or XLM-RoBERTa in one model.safetensors. Remove {INT8} from its name."
         )
 
-    def _fusable(self) -> tuple[Path, Path] | None:
-        """The model's config and weights. None if the weights are in parts."""
+    def _onnx_inputs(self) -> tuple[Path, Path] | None:
+        """The model's config and weights files, or None if the weights are sharded."""
         paths = {path.name: path for path in self.files()}
         return (paths[_CONFIG], paths[_WEIGHTS]) if {_CONFIG, _WEIGHTS} <= paths.keys() else None
 
     def _weights(self) -> Any:
-        """The model in single precision, with every weight that it uses read from its files."""
+        """Load the model in single precision, and check that no weight it needs is missing."""
         model, report = self._load(
             "AutoModel", use_safetensors=True, dtype=torch.float32, output_loading_info=True
         )
-        # transformers fills the gaps with random numbers.
+        # transformers would silently initialise missing weights at random.
         unused = ("pooler.", "decoder.") if model.config.is_encoder_decoder else ("pooler.",)
         if missing := sorted(key for key in report["missing_keys"] if not key.startswith(unused)):
-            lack = f"its checkpoint lacks {counted(len(missing), 'weight')}, such as {missing[0]}"
-            raise self._failure(ValueError(lack))
+            problem = (
+                f"its checkpoint lacks {counted(len(missing), 'weight')}, such as {missing[0]}"
+            )
+            raise self._load_error(ValueError(problem))
         # Weights that are mapped into memory would keep Windows from replacing their file.
         for tensor in (*model.parameters(), *model.buffers()):
             tensor.data = tensor.data.clone()
@@ -210,9 +213,9 @@ class Encoder:
                 pass
             return load(self._model, trust_remote_code=False, **options)
         except Exception as error:
-            raise self._failure(error) from error
+            raise self._load_error(error) from error
 
-    def _failure(self, error: Exception) -> PartialabError:
+    def _load_error(self, error: Exception) -> PartialabError:
         from huggingface_hub.errors import GatedRepoError
 
         cause = cause_of(error)
@@ -228,10 +231,10 @@ class Encoder:
             )
         advice = (
             "Check the name and that huggingface.co can be reached (HF_HUB_OFFLINE forbids it, "
-            "and a private model needs HF_TOKEN), or give"
+            "and a private model needs HF_TOKEN), or pass"
         )
         if Path(self._model).is_dir() or Path(self._model).is_absolute():
-            advice = "Give"
+            advice = "Pass"
         return PartialabError(
             f"The encoder {self.name} cannot be loaded: {cause}. {advice} --encoder a folder with "
             "a downloaded model: config.json, tokenizer.json and safetensors weights."

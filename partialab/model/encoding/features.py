@@ -1,4 +1,4 @@
-"""Encode each sentence once."""
+"""Getting the features of sentences: from the cache if possible, and otherwise by encoding."""
 
 from __future__ import annotations
 
@@ -13,16 +13,16 @@ from partialab.model.encoding.cache import FeatureCache, key_of
 from partialab.model.encoding.encoder import Features, Source
 from partialab.progress import SILENT, Progress
 
-RECIPE = 1
-"""Names the way features are computed. Caches and saved models depend on it."""
+FEATURE_VERSION = 1
+"""The version of the way features are computed. Caches and saved models record it."""
 
-# The characters that are encoded, and then stored, at a time: a few seconds' work.
+# How many characters are encoded and stored at a time. This takes a few seconds.
 _CHUNK = 30_000
 
 
 def cache_of(encoder: Source, folder: Path, progress: Progress) -> FeatureCache:
     """The part of the cache in ``folder`` that holds this revision's features."""
-    return FeatureCache(folder, f"{encoder.name}@{encoder.revision}#{RECIPE}", progress)
+    return FeatureCache(folder, f"{encoder.name}@{encoder.revision}#{FEATURE_VERSION}", progress)
 
 
 def features_of(
@@ -32,10 +32,10 @@ def features_of(
     cache: Path | None = None,
     progress: Progress = SILENT,
 ) -> list[Features]:
-    """The features of each sentence, read from the ``cache`` folder or computed and kept there.
+    """The features of each sentence, read from the ``cache`` folder or computed and stored in it.
 
-    They are stored a chunk at a time, so an interrupted run keeps what it had encoded. A cache
-    that cannot be used is worked around.
+    They are stored a chunk at a time, so an interrupted run keeps what it had encoded. If the
+    cache cannot be used, there is a warning and encoding continues without it.
     """
     found: dict[bytes, Features] = {}
     keys = [key_of(sentence) for sentence in sentences]
@@ -47,7 +47,7 @@ def features_of(
                 found |= store.read(wanted)
                 _encode(wanted, found, encoder, progress, store.write)
         except (sqlite3.Error, OSError) as error:
-            progress.warn(f"Going on without the feature cache ({error}). Delete {store.path}.")
+            progress.warn(f"Continuing without the feature cache ({error}). Delete {store.path}.")
     _encode(wanted, found, encoder, progress, None)
     return [found[key] for key in keys]
 
@@ -57,9 +57,9 @@ def _encode(
     found: dict[bytes, Features],
     encoder: Source,
     progress: Progress,
-    keep: Callable[[Mapping[bytes, Features]], None] | None,
+    save: Callable[[Mapping[bytes, Features]], None] | None,
 ) -> None:
-    # Sentences of like length share a batch, which halves the time spent on padding.
+    # Sentences of similar length share a batch, which halves the time spent on padding.
     missing = sorted((key for key in wanted if key not in found), key=lambda k: len(wanted[k].text))
     if not missing:
         return
@@ -67,6 +67,6 @@ def _encode(
         for chunk in batched(missing, lambda key: len(wanted[key].text), _CHUNK):
             new = dict(zip(chunk, encoder.encode([wanted[key] for key in chunk]), strict=True))
             found |= new
-            if keep:
-                keep(new)
+            if save:
+                save(new)
             advance(len(chunk))

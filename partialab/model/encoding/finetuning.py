@@ -1,4 +1,4 @@
-"""The ``finetune`` preset: the encoder is part of the network, and learns with it."""
+"""The ``finetune`` preset: the encoder is part of the network, and is trained with it."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ from partialab.labels.sentence import Sentence
 from partialab.model.batches import Features, padded, sorted_batches
 from partialab.model.encoding.encoder import Encoder
 from partialab.model.encoding.word_pieces import Transformer, pooled
-from partialab.model.network.embedding import Embedder, Projection
-from partialab.model.network.word_shapes import SHAPE_SIZE, word_shapes
+from partialab.model.encoding.word_shapes import word_shapes
+from partialab.model.network.embedding import SHAPE_SIZE, Embedder, Projection
 from partialab.model.settings import Settings
 
 # Divided by the hidden size, it gives the usual rates: 8e-5 for a small model, 4e-5 for a base one.
@@ -32,13 +32,13 @@ def half_precision(device: torch.device) -> torch.dtype | None:
 
 
 class TunedEncoder(Encoder):
-    """Gives each token its word shapes, its range of pieces, and its own pieces' ids plus 1."""
+    """A token's features are its word shapes, its range of pieces, and its piece ids plus 1."""
 
     cached = False
 
     def encode(self, sentences: Sequence[Sentence]) -> list[Features]:
         features = []
-        for sentence, ids, ranges in zip(sentences, *self._pieces(sentences), strict=True):
+        for sentence, ids, ranges in zip(sentences, *self._word_pieces(sentences), strict=True):
             # A piece that covers several tokens is listed by the first of them.
             own = np.split(np.array(ids) + 1, ranges[:, 1])[:-1]
             table = np.zeros((len(own), max(map(len, own))))
@@ -48,11 +48,11 @@ class TunedEncoder(Encoder):
         return features
 
     def embedder(self, feature_size: int, settings: Settings) -> Embedder:
-        return Tuned(copy.deepcopy(self.transformer), settings)
+        return TunedEmbedder(copy.deepcopy(self.transformer), settings)
 
 
-class Tuned(Embedder):
-    """A transformer under the projection that the frozen preset uses."""
+class TunedEmbedder(Embedder):
+    """A trainable transformer, followed by the projection that the ``fast`` preset uses."""
 
     def __init__(self, transformer: Transformer, settings: Settings) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""Noticing text that an English encoder will not understand."""
+"""A warning for text that an English-only encoder will not understand."""
 
 from __future__ import annotations
 
@@ -17,25 +17,25 @@ _ENGLISH = re.compile(
     re.IGNORECASE,
 )
 _SAMPLE = 500
-_FEWEST_CHARACTERS = 400
+_MIN_CHARACTERS = 400
 # English prose has one in 30 characters, and a list of product names one in 200.
 _CHARACTERS_PER_WORD = 300
 
 
-def plainly_not_english(sentences: Sequence[Sentence]) -> bool:
-    """Whether there is enough text to judge, with next to none of the commonest English words."""
+def clearly_not_english(sentences: Sequence[Sentence]) -> bool:
+    """Whether there is enough text to judge, and it has almost no common English words."""
     text = " ".join(each.text[:1000] for each in sentences[:: 1 + len(sentences) // _SAMPLE])
     scarce = len(_ENGLISH.findall(text)) * _CHARACTERS_PER_WORD < len(text)
-    return scarce and len(text) >= _FEWEST_CHARACTERS
+    return scarce and len(text) >= _MIN_CHARACTERS
 
 
 def warn_of_language(sentences: Sequence[Sentence], encoder: Source, progress: Progress) -> None:
-    """Say so if the text is plainly not English and the encoder knows nothing else."""
-    if not isinstance(encoder, Encoder) or not plainly_not_english(sentences):
+    """Warn if the text is clearly not English and the encoder is English-only."""
+    if not isinstance(encoder, Encoder) or not clearly_not_english(sentences):
         return
     if encoder.name == DEFAULT_ENCODER or encoder.english:
         progress.warn(
             f"The text does not look like English, and {encoder.name} knows only English. "
-            "Run `partialab init --language CODE` for a multilingual encoder, or name your own "
+            "Run `partialab init --language CODE` for a multilingual encoder, or choose one "
             "with --encoder."
         )

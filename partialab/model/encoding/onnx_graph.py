@@ -1,7 +1,7 @@
 """BERT and RoBERTa on a CPU, as a graph of ONNX Runtime's fused operators.
 
 The graph is made from the weights in a fraction of a second, so nothing is exported or stored.
-In single precision it gives what transformers gives, but for rounding.
+In single precision its results equal those of transformers, apart from rounding.
 """
 
 from __future__ import annotations
@@ -22,15 +22,19 @@ from torch import Tensor
 
 from partialab.model.encoding.word_pieces import (
     PIECES_PER_BATCH,
-    Framing,
     Window,
+    WindowSplitter,
+    feature_layers,
     joined,
-    layers_read,
 )
 from partialab.progress import logger
 
 _FAMILIES = ("bert", "roberta", "xlm-roberta", "camembert")
-_USUAL = {"hidden_act": "gelu", "position_embedding_type": "absolute", "is_decoder": False}
+_SUPPORTED_CONFIG = {
+    "hidden_act": "gelu",
+    "position_embedding_type": "absolute",
+    "is_decoder": False,
+}
 _TINY = np.array(1e-12, np.float32)
 
 
@@ -45,44 +49,48 @@ class FusedTransformer:
         self, tokenizer: Any, config: Mapping[str, Any], weights: Mapping[str, Tensor]
     ) -> None:
         self._config, self._weights = config, weights
-        self._framing = Framing(tokenizer, config["max_position_embeddings"])
+        self._splitter = WindowSplitter(tokenizer, config["max_position_embeddings"])
         # Weights that are mapped into memory would keep Windows from replacing their file.
         self._words, self._positions, self._types = (
             weights[f"embeddings.{kind}_embeddings.weight"].to(torch.float32, copy=True).numpy()
             for kind in ("word", "position", "token_type")
         )
         self._epsilon = float(config["layer_norm_eps"])
-        # RoBERTa numbers its positions on from that of the padding.
+        # RoBERTa's position ids start after the id of the padding token.
         self._padding = None if config["model_type"] == "bert" else config["pad_token_id"]
         graph = Graph()
         norm = self._pair("embeddings.LayerNorm")
         states = [graph.apply("LayerNormalization", graph.INPUT, *norm, epsilon=self._epsilon)]
         for layer in range(config["num_hidden_layers"]):
             states.append(self._layer(graph, states[-1], f"encoder.layer.{layer}"))
-        read = (states[at] for at in layers_read(len(states)))
+        read = (states[at] for at in feature_layers(len(states)))
         self._session = graph.session(graph.apply("Concat", *read, axis=2))
         self._weights = {}  # the session has its own copy
 
     @classmethod
     def of(cls, tokenizer: Any, config_file: Path, weights_file: Path) -> Self | None:
-        """None for a model that is not of the usual shape, or where ONNX Runtime does not run."""
+        """Build the graph. Returns None if the model is unsupported or ONNX Runtime fails."""
         try:
             config = json.loads(config_file.read_text(encoding="utf-8"))
-            usual = all(config.get(key, value) == value for key, value in _USUAL.items())
-            if config["model_type"] not in _FAMILIES or not usual:
+            supported = all(
+                config.get(key, value) == value for key, value in _SUPPORTED_CONFIG.items()
+            )
+            if config["model_type"] not in _FAMILIES or not supported:
                 return None
             stored = safetensors.torch.load_file(weights_file)
-            made = cls(tokenizer, config, {_plain(name): each for name, each in stored.items()})
-            made([[0]])
-        # ONNX Runtime's errors share no class. If the files are at fault, transformers will say so.
+            transformer = cls(
+                tokenizer, config, {_normalised_name(name): each for name, each in stored.items()}
+            )
+            transformer([[0]])
+        # ONNX Runtime's errors have no base class. If the files are bad, transformers reports it.
         except Exception as error:
             logger.info("ONNX Runtime cannot run %s: %r", weights_file, error)
             return None
-        return made
+        return transformer
 
     def __call__(self, sentences: Sequence[list[int]]) -> list[Tensor]:
         """``[pieces, 3 hidden]`` for each sentence's piece ids."""
-        windows = self._framing.windows(sentences)
+        windows = self._splitter.windows(sentences)
         batches = list(_batches(windows))
         inputs = ([windows[at].ids for at in batch] for batch in batches)
         states: dict[int, Tensor] = {}
@@ -106,7 +114,7 @@ class FusedTransformer:
 
         pairs = [self._pair(f"{layer}.attention.self.{n}") for n in ("query", "key", "value")]
         weight, bias = (np.concatenate(each) for each in zip(*pairs, strict=True))
-        roles = graph.several(3, "Split", self._product(graph, states, weight), axis=2)
+        roles = graph.apply_many(3, "Split", self._product(graph, states, weight), axis=2)
         heads = self._config["num_attention_heads"]
         attended = graph.apply("MultiHeadAttention", *roles, bias, domain=FUSED, num_heads=heads)
         states = added(attended, states, f"{layer}.attention.output")
@@ -130,10 +138,10 @@ class FusedTransformer:
 
 
 class QuantisedTransformer(FusedTransformer):
-    """The same with its linear layers in eight bits: faster, and with slightly other states.
+    """The same graph with int8 linear layers. It is faster, and its states differ slightly.
 
-    Each word piece is scaled by itself. The usual dynamic quantisation has one scale for a whole
-    batch, which errs more and makes a sentence's states depend on its company.
+    Each word piece has its own scale. Standard dynamic quantisation has one scale per batch, which
+    is less accurate and makes a sentence's states depend on the rest of its batch.
     """
 
     def _product(self, graph: Graph, rows: str, weight: NDArray[np.float32]) -> str:
@@ -156,8 +164,8 @@ def _batches(windows: Sequence[Window]) -> Iterator[list[int]]:
         yield from (indices[start::count] for start in range(count))
 
 
-def _plain(name: str) -> str:
-    """A weight's name without the prefix of a model with a head, and in today's spelling."""
+def _normalised_name(name: str) -> str:
+    """A weight's name without the base model's prefix, and with legacy spellings replaced."""
     name = name.removeprefix("bert.").removeprefix("roberta.")
     return name.replace("Norm.gamma", "Norm.weight").replace("Norm.beta", "Norm.bias")
 
@@ -167,7 +175,7 @@ FUSED = "com.microsoft"
 
 
 class Graph:
-    """An ONNX graph with one input, built an operator at a time. A value is known by its name."""
+    """An ONNX graph with one input, built an operator at a time. Values are referred to by name."""
 
     INPUT = "input"
 
@@ -177,9 +185,9 @@ class Graph:
 
     def apply(self, operator: str, *inputs: str | NDArray[Any], **attributes: Any) -> str:
         """The result of an operator on values and constants."""
-        return self.several(1, operator, *inputs, **attributes)[0]
+        return self.apply_many(1, operator, *inputs, **attributes)[0]
 
-    def several(
+    def apply_many(
         self, count: int, operator: str, *inputs: str | NDArray[Any], **attributes: Any
     ) -> list[str]:
         """The ``count`` results of an operator."""
@@ -197,7 +205,7 @@ class Graph:
 
         onnxruntime.disable_telemetry_events()
         helper, floats = onnx.helper, onnx.TensorProto.FLOAT
-        # The weights are handed over apart: inside the graph, they would be copied twice more.
+        # The weights are passed separately: inside the graph, they would be copied twice more.
         placeholders = [
             onnx.TensorProto(
                 name=name,
@@ -220,7 +228,7 @@ class Graph:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        # A plan of memory would be kept for every shape of batch.
+        # Otherwise a memory plan would be kept for every batch shape.
         options.enable_mem_pattern = False
         values = [onnxruntime.OrtValue.ortvalue_from_numpy(v) for v in self._constants.values()]
         options.add_external_initializers(list(self._constants), values)

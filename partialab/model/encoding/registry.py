@@ -15,12 +15,12 @@ if TYPE_CHECKING:
     from partialab.model.encoding.encoder import Source
 
 HUGGING_FACE = "huggingface"
-# Two letters at least, as one is a drive.
+# A prefix has at least two letters, because a single letter is a Windows drive.
 _PREFIX = re.compile(r"[\w-]{2,}:")
 
 
-class EncoderMaker(Protocol):
-    """Makes a source of features, which should load its weights only when it first encodes.
+class EncoderFactory(Protocol):
+    """Creates a source of features, which should load its weights only when it first encodes.
 
     ``revision`` is the one that a saved model was trained with, if there is a model.
     """
@@ -30,14 +30,14 @@ class EncoderMaker(Protocol):
     ) -> Source: ...
 
 
-ENCODERS: Registry[EncoderMaker] = Registry("encoder")
+ENCODERS: Registry[EncoderFactory] = Registry("encoder")
 
 
-def parts(name: str) -> tuple[str, str]:
-    """The registered name of an encoder's maker, and its argument."""
+def split_name(name: str) -> tuple[str, str]:
+    """The registered name of an encoder's factory, and its argument."""
     if name in ENCODERS or (_PREFIX.match(name) and not Path(name).is_dir()):
-        maker, _, argument = name.partition(":")
-        return maker, argument
+        factory, _, argument = name.partition(":")
+        return factory, argument
     return HUGGING_FACE, name
 
 
@@ -45,21 +45,21 @@ def open_encoder(
     name: str, *, revision: str | None = None, device: torch.device | None = None
 ) -> Source:
     """The encoder that ``--encoder`` names."""
-    maker, argument = parts(name)
-    if maker == HUGGING_FACE and not argument:
+    factory, argument = split_name(name)
+    if factory == HUGGING_FACE and not argument:
         raise UsageError(f"Name a model or a folder, as in {HUGGING_FACE}:intfloat/e5-small-v2.")
-    source = ENCODERS.named(maker)(argument, revision=revision, device=device)
-    if maker != HUGGING_FACE:
-        source.name = name  # what the cache and a saved model know it by
+    source = ENCODERS.named(factory)(argument, revision=revision, device=device)
+    if factory != HUGGING_FACE:
+        source.name = name  # the cache and saved models identify it by this name
     return source
 
 
 def folder_of(name: str) -> Path | None:
     """The folder that holds an encoder's files, if its name gives one."""
-    argument = parts(name)[1]
+    argument = split_name(name)[1]
     return Path(argument).resolve() if argument and Path(argument).is_dir() else None
 
 
 def moved_to(name: str, folder: Path) -> str:
     """The name of the same encoder in another folder."""
-    return f"{parts(name)[0]}:{folder}"
+    return f"{split_name(name)[0]}:{folder}"

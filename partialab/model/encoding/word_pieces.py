@@ -20,17 +20,17 @@ PIECES_PER_BATCH = 1024
 
 @dataclass(frozen=True)
 class Window:
-    """A run of one sentence's word pieces between the special ones, of which ``keep`` is used."""
+    """Consecutive pieces of one sentence, with special tokens. Only the ``keep`` part is used."""
 
     sentence: int
     ids: list[int]
     keep: slice
 
 
-class Framing:
-    """Cuts sentences into the windows that a model with so many ``positions`` can read.
+class WindowSplitter:
+    """Splits sentences into windows that fit a model with this number of ``positions``.
 
-    A model without a limit, such as XLNet, gives their number as -1.
+    A model without a limit, such as XLNet, reports -1 positions.
     """
 
     def __init__(self, tokenizer: Any, positions: int) -> None:
@@ -44,43 +44,43 @@ class Framing:
         # Some models reserve two positions for padding.
         usable = positions - 2 if positions > 0 else _MAX_WINDOW
         limit = min(tokenizer.model_max_length, usable, _MAX_WINDOW)
-        self._room = limit - len(self._before) - len(self._after)
-        if self._room < 1:
+        self._capacity = limit - len(self._before) - len(self._after)
+        if self._capacity < 1:
             raise ValueError(f"a window of {limit} pieces has no room for text")
 
     def windows(self, sentences: Sequence[list[int]]) -> list[Window]:
         """Overlapping windows, so that every piece is read with context on both sides."""
-        return [window for at, ids in enumerate(sentences) for window in self._cut(at, ids)]
+        return [window for at, ids in enumerate(sentences) for window in self._split(at, ids)]
 
-    def _cut(self, sentence: int, ids: list[int]) -> Iterator[Window]:
-        room, margin = self._room, self._room // 4
+    def _split(self, sentence: int, ids: list[int]) -> Iterator[Window]:
+        capacity, margin = self._capacity, self._capacity // 4
         done = 0
         while done < len(ids):
-            first = max(0, min(done - margin, len(ids) - room))
-            stop = len(ids) if first + room >= len(ids) else first + room - margin
-            framed = [*self._before, *ids[first : first + room], *self._after]
+            first = max(0, min(done - margin, len(ids) - capacity))
+            stop = len(ids) if first + capacity >= len(ids) else first + capacity - margin
+            wrapped = [*self._before, *ids[first : first + capacity], *self._after]
             shift = len(self._before) - first
-            yield Window(sentence, framed, slice(done + shift, stop + shift))
+            yield Window(sentence, wrapped, slice(done + shift, stop + shift))
             done = stop
 
 
 def joined(
     windows: Sequence[Window], states: Mapping[int, Tensor], count: int, empty: Tensor
 ) -> list[Tensor]:
-    """The rows of each of ``count`` sentences, from the ``states`` of each window by its index."""
+    """Join the ``states`` of the windows, keyed by index, into those of ``count`` sentences."""
     parts = [[empty] for _ in range(count)]
     for at, window in enumerate(windows):
         parts[window.sentence].append(states[at][window.keep].float())
     return [torch.cat(each) for each in parts]
 
 
-def layers_read(count: int) -> list[int]:
-    """Which of ``count`` hidden states make the features. The embeddings are the first."""
+def feature_layers(count: int) -> list[int]:
+    """Which of the ``count`` hidden states form the features. State 0 is the embeddings."""
     return [count // 2, count - 2, count - 1]
 
 
 class Transformer(nn.Module):
-    """Gives each word piece the states of the middle layer and the last two, side by side."""
+    """Concatenates the states of the middle layer and the last two, for each word piece."""
 
     def __init__(self, tokenizer: Any, model: Any) -> None:
         super().__init__()
@@ -88,11 +88,11 @@ class Transformer(nn.Module):
         self.hidden_size: int = model.config.hidden_size
         self._padding = tokenizer.pad_token_id or 0
         positions = getattr(model.config, "max_position_embeddings", _MAX_WINDOW)
-        self._framing = Framing(tokenizer, positions)
+        self._splitter = WindowSplitter(tokenizer, positions)
 
     def forward(self, sentences: Sequence[list[int]]) -> list[Tensor]:
         """``[pieces, 3 hidden]`` for each sentence's piece ids."""
-        windows = self._framing.windows(sentences)
+        windows = self._splitter.windows(sentences)
         states: dict[int, Tensor] = {}
         for batch in sorted_batches([len(each.ids) for each in windows], PIECES_PER_BATCH):
             states.update(zip(batch, self._states([windows[at] for at in batch]), strict=True))
@@ -111,11 +111,11 @@ class Transformer(nn.Module):
             attention_mask=mask.to(self.model.device),
             output_hidden_states=True,
         ).hidden_states
-        return torch.cat([layers[at] for at in layers_read(len(layers))], dim=2)
+        return torch.cat([layers[at] for at in feature_layers(len(layers))], dim=2)
 
 
 def piece_ranges(offsets: Sequence[tuple[int, int]], tokens: Tokens) -> NDArray[np.int64]:
-    """``[tokens, 2]``: the first and end of the pieces that overlap each token."""
+    """``[tokens, 2]``: the start and end of the range of pieces that overlap each token."""
     pieces, places = np.array(offsets).reshape(-1, 2), np.array(tokens)
     first = np.searchsorted(pieces[:, 1], places[:, 0], side="right")
     stop = np.searchsorted(pieces[:, 0], places[:, 1], side="left")

@@ -1,1 +1,1 @@
-"""The network: its layers, its losses, and inference with it."""
+"""The network's layers, and inference with a trained network."""

@@ -10,14 +10,14 @@ import torch
 from torch import Tensor, nn
 
 from partialab.labels.levels import Levels
-from partialab.model.batches import padded, sent
-from partialab.model.network.layers import within
+from partialab.model.batches import padded, to_device
+from partialab.model.network.layers import length_mask
 from partialab.model.settings import Settings
 
 
 @dataclass(frozen=True)
-class Attended:
-    """Scores from 0 to 1."""
+class AttentionScores:
+    """The sentence classifier's scores for each type, from 0 to 1."""
 
     sentence: Tensor
     """``[B, types]``."""
@@ -37,26 +37,30 @@ class Attention(nn.Module):
         self.token = nn.Sequential(nn.Linear(width, width), nn.Tanh(), nn.Linear(width, types))
         self.sentence = nn.Sequential(nn.Linear(width, width), nn.Tanh(), nn.Linear(width, types))
 
-    def forward(self, states: Tensor, lengths: Tensor) -> Attended:
-        tokens = torch.sigmoid(self.token(states)) * within(lengths, states.shape[1])[:, :, None]
+    def forward(self, states: Tensor, lengths: Tensor) -> AttentionScores:
+        tokens = (
+            torch.sigmoid(self.token(states)) * length_mask(lengths, states.shape[1])[:, :, None]
+        )
         weights = tokens / tokens.sum(dim=1, keepdim=True).clamp(min=1e-12)
         # [B, types, width]: each type's own summary, of which only its own score is used
         summaries = weights.transpose(1, 2) @ states
-        return Attended(torch.sigmoid(self.sentence(summaries).diagonal(dim1=1, dim2=2)), tokens)
+        return AttentionScores(
+            torch.sigmoid(self.sentence(summaries).diagonal(dim1=1, dim2=2)), tokens
+        )
 
 
 def attention_losses(
-    scores: Attended, levels: Sequence[Levels], lengths: Tensor, settings: Settings
+    scores: AttentionScores, levels: Sequence[Levels], lengths: Tensor, settings: Settings
 ) -> Tensor:
     """``[B]``: squared errors of the sentence, the tokens and their range, wherever known.
 
     The range term is ``min(score)² + (max(score) - sentence label)²``.
     """
     device = lengths.device
-    sentence = sent(np.stack([each.sentence for each in levels]), device)
+    sentence = to_device(np.stack([each.sentence for each in levels]), device)
     tokens = padded([each.tokens for each in levels], device)
     known, label = ~sentence.isnan(), sentence.nan_to_num()
-    past_end = ~within(lengths, tokens.shape[1])[:, :, None]
+    past_end = ~length_mask(lengths, tokens.shape[1])[:, :, None]
     lowest, highest = scores.tokens.masked_fill(past_end, 1).amin(dim=1), scores.tokens.amax(dim=1)
     whole = settings.sentence_weight * (scores.sentence - label) ** 2
     whole = whole + settings.range_weight * (lowest**2 + (highest - label) ** 2)

@@ -1,4 +1,4 @@
-"""The shared front of the network, and its simplest form: a projection of frozen features."""
+"""The network's shared input layer, and its simplest form: a projection of frozen features."""
 
 from __future__ import annotations
 
@@ -9,9 +9,11 @@ import torch
 from torch import Tensor, nn
 
 from partialab.model.batches import Features
-from partialab.model.network.layers import drop_channels, places_of, put_back, within
-from partialab.model.network.word_shapes import SHAPE_SIZE
+from partialab.model.network.layers import drop_channels, length_mask, places_of, put_back
 from partialab.model.settings import Settings
+
+SHAPE_SIZE = 10
+"""How many word-shape flags follow the encoder's states in a token's features."""
 
 
 class Embedder(nn.Module):
@@ -20,10 +22,10 @@ class Embedder(nn.Module):
     size: int
 
     def adapt(self, sample: Sequence[Features]) -> None:
-        """Look at some of the text before training."""
+        """Compute any statistics that are needed from a sample of the text, before training."""
 
     def pretrained(self) -> tuple[list[nn.Parameter], float]:
-        """The parameters that need a gentle learning rate, and that rate."""
+        """The parameters that need a lower learning rate, and that rate."""
         return [], 0.0
 
 
@@ -45,7 +47,7 @@ class Projection(Embedder):
         """Set each feature's mean and scale."""
         rows = torch.from_numpy(np.concatenate(sample)).float()
         spread = rows.std(dim=0, correction=0)
-        # Some of an encoder's dimensions hardly vary, and must not be blown up into noise.
+        # Some of an encoder's dimensions hardly vary, and must not be amplified into noise.
         spread = spread.clamp(min=max(0.1 * spread.median().item(), 1e-6))
         spread[-SHAPE_SIZE:] = 0.15
         self.mean.copy_(rows.mean(dim=0))
@@ -59,7 +61,7 @@ class Projection(Embedder):
         if not self.training:
             return nn.functional.gelu(self._projected(features, scale))
         batch, width, _ = features.shape
-        kept = within(lengths, width)
+        kept = length_mask(lengths, width)
         if settings.token_dropout:
             kept &= torch.rand(batch, width, device=features.device) >= settings.token_dropout
         if features.is_cpu:

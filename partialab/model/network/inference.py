@@ -1,9 +1,10 @@
-"""What a trained network believes about sentences, given what is already known of them."""
+"""Inference: the best tags and their probabilities, given the labels that a sentence has."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -11,14 +12,16 @@ from partialab.crf import CRF
 from partialab.labels.belief import Belief, Floats
 from partialab.labels.lattice import Lattice
 from partialab.labels.tags import BEGIN, END, INSIDE, SINGLE
-from partialab.model.batches import TOKENS_PER_BATCH, Features, padded, sorted_batches
-from partialab.model.device import no_room, out_of_memory
-from partialab.model.network.losses import absence
+from partialab.model.batches import TOKENS_PER_BATCH, Features, padded, sorted_batches, to_device
+from partialab.model.device import is_out_of_memory, out_of_memory_error
 from partialab.model.network.modular_crf import Network
 from partialab.units import counted
 
-# A GPU does the work of a small batch sooner than it can be given the next.
+# A GPU finishes a small batch faster than the next one can be sent.
 _TOKENS_ON_A_GPU = 16_384
+
+Likelihood = Callable[[Tensor, Tensor, Tensor], Tensor]
+"""The ``[B]`` log probability of an allowed set, from emissions, that set and lengths."""
 
 
 @torch.no_grad()
@@ -40,11 +43,11 @@ def infer(
             try:
                 beliefs.update(zip(batch, _beliefs(network, rows, given), strict=True))
             except RuntimeError as error:
-                if not out_of_memory(error):
+                if not is_out_of_memory(error):
                     raise
                 if len(batch) == 1:
                     what = f"one sentence of {counted(len(rows[0]), 'token')}"
-                    raise no_room(network.device, what) from error
+                    raise out_of_memory_error(network.device, what) from error
                 tokens = len(batch) // 2 * len(rows[0])
                 break
     return [beliefs[index] for index in range(len(features))]
@@ -58,49 +61,54 @@ def _beliefs(
     scores = network(inputs, lengths)
     emissions = scores.emissions
     if lattices is not None:
-        emissions = _given(crf, emissions, lengths, lattices)
-    paths, certainties, chances, entropies = crf.posterior(emissions, lengths)
+        emissions = _conditioned(crf, emissions, lengths, lattices)
+    paths, log_probabilities, probabilities, entropies = crf.posterior(emissions, lengths)
     if not network.settings.crf and lattices is None:
         paths = _well_formed(emissions.argmax(dim=2), sizes)
         best = torch.nn.functional.one_hot(paths, crf.num_tags).bool()
-        certainties = crf.log_likelihood(emissions, best, lengths)
-    marginals, states = chances.cpu().numpy(), scores.states.cpu().numpy()
+        log_probabilities = crf.log_likelihood(emissions, best, lengths)
+    marginals, states = probabilities.cpu().numpy(), scores.states.cpu().numpy()
     attention: list[tuple[Floats, Floats]] | None = None
     if scores.attended:
         levels = scores.attended.sentence.cpu().numpy(), scores.attended.tokens.cpu().numpy()
         attention = [(s, t[:size]) for s, t, size in zip(*levels, sizes, strict=True)]
-    numbers = zip(sizes, paths.tolist(), certainties.tolist(), entropies.tolist(), strict=True)
+    numbers = zip(
+        sizes, paths.tolist(), log_probabilities.tolist(), entropies.tolist(), strict=True
+    )
     return [
         Belief(
             path=path[:size],
-            log_probability=certainty,
+            log_probability=log_probability,
             entropy=entropy,
             marginals=marginals[row, :size],
             states=states[row, :size],
             attention=attention[row] if attention else None,
         )
-        for row, (size, path, certainty, entropy) in enumerate(numbers)
+        for row, (size, path, log_probability, entropy) in enumerate(numbers)
     ]
 
 
-def with_required(
+def with_required_types(
     network: Network,
     features: Sequence[Features],
     lattices: Sequence[Lattice],
     beliefs: Sequence[Belief],
 ) -> list[Belief]:
-    """The beliefs, with any type that must occur and does not put on its likeliest token."""
-    settled = []
+    """Where a best path lacks a type that must occur, force that type on its likeliest token."""
+    results = []
     for rows, lattice, belief in zip(features, lattices, beliefs, strict=True):
         allowed = lattice.allowed.copy()
         for _ in lattice.required:
             missing = next((mask for mask in lattice.required if not mask[belief.path].any()), None)
-            if missing is None or not (chances := belief.marginals[:, missing].sum(axis=1)).any():
+            if (
+                missing is None
+                or not (probabilities := belief.marginals[:, missing].sum(axis=1)).any()
+            ):
                 break
-            allowed[chances.argmax()] &= missing
+            allowed[probabilities.argmax()] &= missing
             (belief,) = infer(network, [rows], [Lattice(allowed)])
-        settled.append(belief)
-    return settled
+        results.append(belief)
+    return results
 
 
 def _well_formed(paths: Tensor, sizes: Sequence[int]) -> Tensor:
@@ -120,18 +128,20 @@ def _well_formed(paths: Tensor, sizes: Sequence[int]) -> Tensor:
     return kept.to(paths.device)
 
 
-def _given(crf: CRF, emissions: Tensor, lengths: Tensor, lattices: Sequence[Lattice]) -> Tensor:
+def _conditioned(
+    crf: CRF, emissions: Tensor, lengths: Tensor, lattices: Sequence[Lattice]
+) -> Tensor:
     """Emissions that rule out what the lattices do, and favour the types that must occur.
 
-    Given that a type occurs, each of its tags has its marginal divided by the chance that it
-    does. A chain cannot say "somewhere", so its scores are moved to give each token those odds.
+    Given that a type occurs, the marginals of its tags are divided by the probability that it does.
+    A linear chain cannot express "somewhere", so each token's scores are shifted to match.
     """
     allowed = padded([lattice.allowed for lattice in lattices], emissions.device)
     emissions = emissions.masked_fill(~allowed, -torch.inf)
     if not any(lattice.required for lattice in lattices):
         return emissions
     rows, types, log_absent = absence(crf, emissions, lengths, dict(enumerate(lattices)))
-    # [required, N]: each token's chance of having the type, before and after it is known to occur
+    # [required, N]: each token's probability of the type, before and after conditioning
     before = (crf.marginals(emissions[rows], lengths[rows]) * types[:, None, :]).sum(dim=2)
     occurs = torch.maximum(-torch.expm1(log_absent), before.amax(dim=1)).clamp(min=1e-12)
     after = before / occurs[:, None]
@@ -139,3 +149,14 @@ def _given(crf: CRF, emissions: Tensor, lengths: Tensor, lattices: Sequence[Latt
     # A span of several tokens would collect the shift once for each of them.
     opening = types & crf.legal_starts
     return emissions.index_add(0, rows, shift[:, :, None] * opening[:, None, :])
+
+
+def absence(
+    likelihood: Likelihood, emissions: Tensor, lengths: Tensor, lattices: Mapping[int, Lattice]
+) -> tuple[Tensor, Tensor, Tensor]:
+    """For each required type: its row, its ``[K]`` tags, and the log probability of absence."""
+    pairs = [(row, mask) for row, lattice in lattices.items() for mask in lattice.required]
+    rows, types = (to_device(np.array(each), emissions.device) for each in zip(*pairs, strict=True))
+    scores, sizes = emissions.index_select(0, rows), lengths.index_select(0, rows)
+    log_absent = likelihood(scores, ~types[:, None, :].expand_as(scores), sizes)
+    return rows, types, log_absent.clamp(max=0)

@@ -7,11 +7,11 @@ from collections.abc import Collection
 import torch
 from torch import Tensor, nn
 
-from partialab.model.network.layers import within
+from partialab.model.network.layers import length_mask
 from partialab.model.network.word_embeddings import SPELLING_SIZE, UNKNOWN
 
 WEIGHT = 0.1
-_MOST_WORDS = 7500
+_MAX_WORDS = 7500
 _HIDDEN = 50
 
 
@@ -23,7 +23,7 @@ class LanguageModels(nn.Module):
 
     def __init__(self, kinds: Collection[str], width: int, words: int) -> None:
         super().__init__()
-        self.words = min(words, _MOST_WORDS)
+        self.words = min(words, _MAX_WORDS)
         sizes = {"next": width // 2, "previous": width // 2} if "word" in kinds else {}
         if "character" in kinds:
             sizes["between"] = 2 * SPELLING_SIZE
@@ -39,7 +39,7 @@ class LanguageModels(nn.Module):
     def forward(self, ids: Tensor, embeddings: Tensor, states: Tensor, lengths: Tensor) -> Tensor:
         """``[B]``: the weighted negative log probability of the words in ``ids``."""
         ids = ids.masked_fill(ids >= self.words, UNKNOWN)
-        real = within(lengths, ids.shape[1])
+        real = length_mask(lengths, ids.shape[1])
         ahead, behind = states.chunk(2, dim=2)
         spellings = embeddings[:, :, -SPELLING_SIZE:]
         neighbours = torch.cat([spellings[:, :-2], spellings[:, 2:]], dim=2)

@@ -8,8 +8,8 @@ from torch import Tensor, nn
 from partialab.model.network import recurrence
 from partialab.model.settings import PRESETS, Settings
 
-_FADING = 4.0
-_REACH = 16
+_DECAY_LENGTH = 4.0
+_WINDOW = 16
 _BLOCK = 256
 
 
@@ -21,8 +21,8 @@ def drop_channels(values: Tensor, rate: float, training: bool) -> Tensor:
     return values * (keep / (1 - rate))
 
 
-def within(lengths: Tensor, width: int) -> Tensor:
-    """``[B, width]``: which places lie before each sentence's end."""
+def length_mask(lengths: Tensor, width: int) -> Tensor:
+    """``[B, width]``: true for tokens, and false for padding."""
     return torch.arange(width, device=lengths.device) < lengths[:, None]
 
 
@@ -38,7 +38,7 @@ def put_back(rows: Tensor, places: Tensor, batch: Tensor) -> Tensor:
 
 
 class BiLSTM(nn.Module):
-    """Gives the forward states, then the backward ones, ``width`` in all.
+    """Returns the forward states, then the backward ones, ``width`` in total.
 
     Its backward half reads each sequence reversed within its own length. That keeps padding out
     of the result without packed sequences, which are several times slower on a CPU.
@@ -48,7 +48,7 @@ class BiLSTM(nn.Module):
         super().__init__()
         self.ahead = nn.LSTM(size, width // 2, batch_first=True)
         self.behind = nn.LSTM(size, width // 2, batch_first=True)
-        # With the forget and output gates ajar, context counts within the few steps of a small run.
+        # Starting with the forget and output gates mostly open lets a short run use the context.
         for lstm in (self.ahead, self.behind):
             lstm.get_parameter("bias_ih_l0").detach().view(4, -1)[1::2].add_(1.5)
             lstm.get_parameter("weight_ih_l0").detach().mul_(2)
@@ -56,7 +56,7 @@ class BiLSTM(nn.Module):
     def forward(self, inputs: Tensor, lengths: Tensor) -> Tensor:
         # Batches for inference are large and even, which torch does well, and on every core.
         if self.training and recurrence.suits(inputs, self.ahead):
-            places = places_of(within(lengths, inputs.shape[1]))
+            places = places_of(length_mask(lengths, inputs.shape[1]))
             tokens = inputs.flatten(0, 1).index_select(0, places)
             states = recurrence.both_ways(tokens, lengths, self.ahead, self.behind)
             return put_back(states, places, inputs)
@@ -67,17 +67,17 @@ class BiLSTM(nn.Module):
         return torch.cat([self.ahead(inputs)[0], behind.gather(1, mirror.expand_as(behind))], dim=2)
 
 
-def surroundings(values: Tensor, lengths: Tensor) -> Tensor:
-    """``[B, N, 4 W]``: the token before, the one after, and a fading mean of each side."""
+def nearby_tokens(values: Tensor, lengths: Tensor) -> Tensor:
+    """``[B, N, 4 W]``: the previous token, the next one, and a decaying mean of each side."""
     batch, size, width = values.shape
-    real = within(lengths, size).to(values.dtype)
+    real = length_mask(lengths, size).to(values.dtype)
     position = torch.arange(size, device=values.device)
     blocks = []
     for start in range(0, size, _BLOCK):
-        near = slice(max(0, start - _REACH), start + _BLOCK + _REACH)
+        near = slice(max(0, start - _WINDOW), start + _BLOCK + _WINDOW)
         gap = position[near] - position[start : start + _BLOCK, None]
-        fading = torch.exp(-gap.abs() / _FADING) * (gap.abs() <= _REACH)
-        sides = torch.stack([gap == -1, gap == 1, fading * (gap < 0), fading * (gap > 0)], dim=1)
+        decay = torch.exp(-gap.abs() / _DECAY_LENGTH) * (gap.abs() <= _WINDOW)
+        sides = torch.stack([gap == -1, gap == 1, decay * (gap < 0), decay * (gap > 0)], dim=1)
         # [B, block, 4, near]. All the work is done on these, which are far fewer than the values.
         weights = sides * real[:, None, None, near]
         means = weights[:, :, 2:]
@@ -89,7 +89,7 @@ def surroundings(values: Tensor, lengths: Tensor) -> Tensor:
 class Context(nn.Module):
     """A BiLSTM. On a pretrained encoder, the token itself is added to its state.
 
-    A linear map of the surroundings learns "the opinion is nearby" from far fewer labels than
+    A linear map of the nearby tokens learns "the opinion is nearby" from far fewer labels than
     the BiLSTM needs. With many labels it only overfits.
     """
 
@@ -107,5 +107,5 @@ class Context(nn.Module):
             return nn.functional.dropout(states, self.dropout, self.training)
         states = shared + states
         if self.around is not None:
-            states = states + self.around(surroundings(shared, lengths))
+            states = states + self.around(nearby_tokens(shared, lengths))
         return drop_channels(states, self.dropout, self.training)

@@ -12,11 +12,11 @@ from partialab.crf import CRF
 from partialab.labels.schema import Schema
 from partialab.labels.tags import TagSet
 from partialab.model.batches import Features, lengths_of, padded
-from partialab.model.network.attention import Attended, Attention
+from partialab.model.network.attention import Attention, AttentionScores
 from partialab.model.network.embedding import Embedder
 from partialab.model.network.language_models import LanguageModels
 from partialab.model.network.layers import Context
-from partialab.model.network.word_embeddings import Words
+from partialab.model.network.word_embeddings import WordEmbedder
 from partialab.model.settings import Settings
 
 
@@ -28,16 +28,16 @@ class Scores:
     """``[B, N, tags]`` of the decision module."""
 
     parts: list[Tensor]
-    """``[B, N, values]`` of the segmentation module, then of each facet's. Empty under ``crf``."""
+    """``[B, N, values]`` for the segmentation module and each facet's. Empty under ``crf``."""
 
     states: Tensor
     """``[B, N, width]`` of the decision module."""
 
-    attended: Attended | None
+    attended: AttentionScores | None
 
 
 class PartModule(nn.Module):
-    """A private BiLSTM and CRF for one part of the tag."""
+    """A separate BiLSTM and CRF for one part of the tag."""
 
     def __init__(self, size: int, crf: CRF, settings: Settings) -> None:
         super().__init__()
@@ -83,8 +83,8 @@ class Network(nn.Module):
         self.part_output = nn.Linear(inputs, values) if settings.by_parts else None
         self.crf = CRF(tags.size, *tags.legal())
         with torch.no_grad():
-            # Most tokens are outside. Starting there keeps a few partial labels, which never
-            # say so, from teaching that everything is a span.
+            # Most tokens are outside any span. Partial labels never say so, and without this
+            # initial bias a few of them would teach the network that everything is a span.
             self.output.bias[0] = torch.tensor(float(tags.size)).log() + 1
             if self.part_output is not None:
                 self.output.weight.zero_()
@@ -94,7 +94,7 @@ class Network(nn.Module):
         types = len(schema.pairs()) if settings.attention else 0
         self.attention = Attention(settings.width, types) if types else None
         self.language_models = None
-        if settings.language_models and isinstance(embedder, Words):
+        if settings.language_models and isinstance(embedder, WordEmbedder):
             kinds, words = settings.language_models, len(embedder.trained)
             self.language_models = LanguageModels(kinds, settings.width, words)
 
@@ -123,3 +123,20 @@ class Network(nn.Module):
             emissions = emissions + self.part_output(inputs) @ self.membership.T
         attended = self.attention(states, lengths) if self.attention else None
         return Scores(emissions, parts, states, attended)
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A trained network, and its ``teacher``: the same network before self-training.
+
+    Self-training makes a network overconfident on the text that the sampler chooses from, so the
+    sampler uses the teacher's uncertainty. Unless the preset keeps a teacher, they are one object.
+    """
+
+    network: Network
+    teacher: Network
+    curve: Sequence[float] = ()
+    """The development score after each epoch."""
+
+    resumed: bool = False
+    """Whether training was warm-started from an earlier network."""

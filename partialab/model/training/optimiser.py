@@ -1,4 +1,4 @@
-"""Gradient descent on a list of examples: the optimisers, their schedules and the early stop."""
+"""The optimiser loop: gradient steps, learning-rate schedules and early stopping."""
 
 from __future__ import annotations
 
@@ -10,51 +10,51 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from partialab.model.batches import parts_of, shuffled_batches
-from partialab.model.device import no_room, out_of_memory
+from partialab.model.batches import shuffled_batches, split_batch
+from partialab.model.device import is_out_of_memory, out_of_memory_error
 from partialab.model.encoding.finetuning import half_precision
 from partialab.model.network.embedding import Projection
-from partialab.model.network.examples import Example
-from partialab.model.network.layers import within
-from partialab.model.network.losses import sentence_losses
+from partialab.model.network.layers import length_mask
 from partialab.model.network.modular_crf import Network
 from partialab.model.settings import PRESETS, Settings
-from partialab.model.training.gpu_features import Resident
+from partialab.model.training.examples import Example
+from partialab.model.training.gpu_features import GpuFeatures
+from partialab.model.training.losses import sentence_losses
 from partialab.progress import logger
 from partialab.units import counted
 
-Judge = Callable[[Network], float]
-"""Gives a network's development score."""
+DevScorer = Callable[[Network], float]
+"""Returns a network's score on the development set."""
 
 _CLIP = 5.0
-# Ordinary sentences stay under this, so their batch is taken in one part.
-_TOKENS_TOGETHER = 4096
+# A batch of ordinary sentences stays under this, so it needs no gradient accumulation.
+_MAX_TOKENS_PER_PASS = 4096
 _MOMENTUM = 0.9
 _SGD_DECAY = 0.05
 
 
-def rate_at(settings: Settings, step: int, steps: int, per_epoch: int) -> float:
-    """The share of the learning rate at a step.
+def learning_rate_factor(settings: Settings, step: int, steps: int, per_epoch: int) -> float:
+    """The factor that multiplies the learning rate at a step.
 
-    SGD follows the paper. AdamW rises briefly and then falls to zero, so it needs no early stop.
+    SGD follows the paper. AdamW warms up and then decays to zero, so it needs no early stopping.
     """
     if settings.optimiser == "sgd":
         return 1 / (1 + _SGD_DECAY * (step // per_epoch))
     return min((step + 1) / (0.1 * steps), (1 - step / steps) / 0.9, 1)
 
 
-def descend(
+def optimise(
     network: Network,
     examples: Sequence[Example],
     steps: int,
     decay: float,
     rng: np.random.Generator,
     advance: Callable[[int], None],
-    judge: Judge | None = None,
+    dev_score: DevScorer | None = None,
 ) -> list[float]:
-    """Train in place, and give the ``judge``'s score after each epoch.
+    """Train in place, and return the ``dev_score`` of each epoch.
 
-    With a judge and ``patience``, the network ends with the weights of its best epoch.
+    With ``dev_score`` and ``patience``, the network ends with the weights of its best epoch.
     """
     settings = network.settings
     stepper = Stepper(network, examples, decay)
@@ -67,16 +67,16 @@ def descend(
     network.train()
     for step in range(steps):
         for group, rate in zip(optimiser.param_groups, rates, strict=True):
-            group["lr"] = rate * rate_at(settings, step, steps, per_epoch)
+            group["lr"] = rate * learning_rate_factor(settings, step, steps, per_epoch)
         stepper.step([examples[index] for index in next(batches)])
         advance(1)
-        if judge and (step + 1) % per_epoch == 0:
-            curve.append(judge(network))
+        if dev_score and (step + 1) % per_epoch == 0:
+            curve.append(dev_score(network))
             network.train()
-            # Of equal scores the latest counts, so that a run of zeros does not end untrained.
+            # The latest of equal scores wins, so that a run of zeros does not end untrained.
             if settings.patience and curve[-1] == max(curve):
                 best = {key: value.clone() for key, value in network.state_dict().items()}
-            if out_of_patience(curve, settings):
+            if should_stop_early(curve, settings):
                 break
     optimiser.zero_grad()
     if best:
@@ -84,27 +84,32 @@ def descend(
     return curve
 
 
-def out_of_patience(curve: Sequence[float], settings: Settings) -> bool:
-    """Whether a run with these scores by epoch is to stop."""
+def should_stop_early(curve: Sequence[float], settings: Settings) -> bool:
+    """Whether to stop, given the development score of each epoch so far."""
     waited = len(curve) - 1 - int(np.argmax(curve))
     return 0 < settings.patience <= waited and len(curve) >= settings.min_epochs
 
 
 def batch_loss(
-    network: Network, batch: Sequence[Example], resident: Resident | None = None
+    network: Network, batch: Sequence[Example], gpu_features: GpuFeatures | None = None
 ) -> Tensor:
-    """The mean loss of a batch, plus that on its embeddings moved the way that raises it most."""
-    features, lengths = (resident or network).inputs([each.features for each in batch])
+    """The mean loss of a batch, plus any adversarial and language-model losses."""
+    features, lengths = (gpu_features or network).inputs([each.features for each in batch])
     shared = network.embedder(features, lengths)
     scores = network.above(shared, lengths)
     loss: Tensor = sentence_losses(network, scores, batch, lengths).mean()
     if network.settings.adversarial and loss.requires_grad:
-        (slope,) = torch.autograd.grad(loss, shared, retain_graph=True)
-        real = shared.detach() * within(lengths, shared.shape[1])[:, :, None]
+        (gradient,) = torch.autograd.grad(loss, shared, retain_graph=True)
+        real = shared.detach() * length_mask(lengths, shared.shape[1])[:, :, None]
         # each [B, 1, 1]
-        size, steepness = (each.norm(dim=(1, 2), keepdim=True) for each in (real, slope))
-        moved = shared + network.settings.adversarial * size * slope / steepness.clamp(min=1e-12)
-        loss = loss + sentence_losses(network, network.above(moved, lengths), batch, lengths).mean()
+        size, gradient_norm = (each.norm(dim=(1, 2), keepdim=True) for each in (real, gradient))
+        perturbed = shared + network.settings.adversarial * size * gradient / gradient_norm.clamp(
+            min=1e-12
+        )
+        loss = (
+            loss
+            + sentence_losses(network, network.above(perturbed, lengths), batch, lengths).mean()
+        )
     if network.language_models:
         loss = (
             loss + network.language_models(features[:, :, 0], shared, scores.states, lengths).mean()
@@ -115,8 +120,8 @@ def batch_loss(
 class Stepper:
     """Takes the steps of one run, within the memory of its device.
 
-    A batch of many tokens is taken in parts, whose gradients add up to the same step. When the
-    memory runs out, the resident features go first, and after that the parts get ever smaller.
+    A batch with many tokens is split into parts, and their gradients are accumulated. When memory
+    runs out, the features held on the GPU are released first, and then the parts get smaller.
     """
 
     def __init__(self, network: Network, examples: Sequence[Example], decay: float) -> None:
@@ -125,41 +130,43 @@ class Stepper:
         tuned = PRESETS[network.settings.preset].tuned_encoder
         half = half_precision(network.device) if tuned else None
         self._scaler = torch.amp.GradScaler(network.device.type, enabled=half == torch.float16)
-        self._together = len(examples)
-        self._resident = None
+        self._max_sentences = len(examples)
+        self._gpu_features = None
         if isinstance(network.embedder, Projection):
-            self._resident = Resident.if_room([each.features for each in examples], network.device)
+            self._gpu_features = GpuFeatures.upload(
+                [each.features for each in examples], network.device
+            )
 
     def step(self, batch: Sequence[Example]) -> None:
         while True:
             try:
-                learnt = self._backward(batch)
+                has_gradients = self._backward(batch)
                 break
             except RuntimeError as error:
-                if not out_of_memory(error):
+                if not is_out_of_memory(error):
                     raise
-                self._give_way(batch)
+                self._reduce_memory_use(batch)
         try:
-            if learnt:
+            if has_gradients:
                 self._update()
         except RuntimeError as error:
-            # Half an update cannot be taken again.
-            if out_of_memory(error):
-                raise no_room(self.network.device, "the optimiser") from error
+            # A half-finished update cannot be retried.
+            if is_out_of_memory(error):
+                raise out_of_memory_error(self.network.device, "the optimiser") from error
             raise
 
     def _backward(self, batch: Sequence[Example]) -> bool:
-        """Set the gradients. Under the masked loss, a batch may hold nothing for any module."""
+        """Compute the gradients. False if there are none, as can happen under the masked loss."""
         self.optimiser.zero_grad()
-        learnt = False
+        has_gradients = False
         lengths = [len(each.features) for each in batch]
-        for indices in parts_of(lengths, _TOKENS_TOGETHER, self._together):
+        for indices in split_batch(lengths, _MAX_TOKENS_PER_PASS, self._max_sentences):
             part = [batch[index] for index in indices]
-            loss = batch_loss(self.network, part, self._resident)
+            loss = batch_loss(self.network, part, self._gpu_features)
             if loss.requires_grad:
                 torch.autograd.backward(self._scaler.scale(loss * (len(part) / len(batch))))
-                learnt = True
-        return learnt
+                has_gradients = True
+        return has_gradients
 
     def _update(self) -> None:
         self._scaler.unscale_(self.optimiser)
@@ -172,33 +179,33 @@ class Stepper:
         self._scaler.step(self.optimiser)
         self._scaler.update()
 
-    def _give_way(self, batch: Sequence[Example]) -> None:
-        device, tried = self.network.device, min(self._together, len(batch))
-        if self._resident:
-            self._resident = None
+    def _reduce_memory_use(self, batch: Sequence[Example]) -> None:
+        device, tried = self.network.device, min(self._max_sentences, len(batch))
+        if self._gpu_features:
+            self._gpu_features = None
         elif tried > 1:
-            self._together = math.ceil(tried / 2)
+            self._max_sentences = math.ceil(tried / 2)
             logger.warning(
                 f"The device {device} ran out of memory. "
-                f"Going on with {counted(self._together, 'sentence')} at a time."
+                f"Continuing with {counted(self._together, 'sentence')} at a time."
             )
         else:
             longest = max(len(each.features) for each in batch)
-            raise no_room(device, f"one sentence of up to {counted(longest, 'token')}")
+            raise out_of_memory_error(device, f"one sentence of up to {counted(longest, 'token')}")
 
 
 def _optimiser(network: Network, decay: float) -> torch.optim.Optimizer:
     rate = network.settings.learning_rate
     if network.settings.optimiser == "sgd":
         return torch.optim.SGD(network.parameters(), rate, momentum=_MOMENTUM)
-    pretrained, gentle = network.embedder.pretrained()
+    pretrained, lower_rate = network.embedder.pretrained()
     # The sentence classifier's scores must be free to reach 0 and 1.
-    free = list(network.attention.parameters()) if network.attention else []
-    apart = {id(each) for each in (*pretrained, *free)}
+    undecayed = list(network.attention.parameters()) if network.attention else []
+    special = {id(each) for each in (*pretrained, *undecayed)}
     groups: list[dict[str, Any]] = [
-        {"params": [each for each in network.parameters() if id(each) not in apart]},
-        {"params": free, "weight_decay": 0.0},
-        {"params": pretrained, "weight_decay": 0.01, "lr": gentle},
+        {"params": [each for each in network.parameters() if id(each) not in special]},
+        {"params": undecayed, "weight_decay": 0.0},
+        {"params": pretrained, "weight_decay": 0.01, "lr": lower_rate},
     ]
     used = [group for group in groups if group["params"]]
     return torch.optim.AdamW(used, rate, weight_decay=decay, fused=True)

@@ -1,4 +1,4 @@
-"""A network's confident guesses, as partial labels for the text that has none."""
+"""Pseudo-labels for self-training: a network's confident predictions, as partial labels."""
 
 from __future__ import annotations
 
@@ -10,24 +10,24 @@ from partialab.labels.belief import Belief
 from partialab.labels.lattice import Lattice
 from partialab.labels.tags import TagSet
 from partialab.model.batches import Features
-from partialab.model.network.examples import Example
 from partialab.model.network.inference import infer
 from partialab.model.network.modular_crf import Network
+from partialab.model.training.examples import Example
 
-# O is ruled out sooner than a span is, because with few labels the commoner error is a miss.
-_LEAST_INSIDE = 0.1
-_LEAST_OUTSIDE = 0.3
-_LEAST_BESIDE_BEST = 0.3
+# O is ruled out sooner than a span is, because with few labels most errors are missed spans.
+_MIN_INSIDE = 0.1
+_MIN_OUTSIDE = 0.3
+_MIN_RATIO_TO_BEST = 0.3
 
 
-def guesses(
+def pseudo_labelled(
     network: Network, labelled: Sequence[Example], unlabelled: Sequence[Features]
 ) -> list[Example]:
-    """The sentences that labels leave undecided, narrowed to what the network finds likely."""
+    """The unlabelled and partly labelled sentences, restricted to their likely tags."""
     tags = network.tags
     partial = [each for each in labelled if each.lattice.allowed.sum() > len(each.features)]
-    # A few spans with two labels are not worth a second run, and with sentence labels alone
-    # there is nothing to keep a guess at boundaries honest.
+    # A few ambiguous spans do not justify a second run. With only sentence labels, nothing would
+    # correct the network's guesses at span boundaries.
     marked = any((~each.lattice.allowed[:, 0]).any() for each in labelled)
     if len(partial) + len(unlabelled) < len(labelled) / 10 or not marked:
         return []
@@ -43,16 +43,16 @@ def guesses(
 def likely_tags(belief: Belief, tags: TagSet) -> Lattice:
     """Rule out what the belief finds unlikely, and leave the rest open.
 
-    Each part of a tag is judged by itself. One bound on whole tags would rule out a likely span
+    Each part of a tag is tested separately. A threshold on whole tags would rule out a likely span
     just because its probability is spread over many types.
     """
     marginals = belief.marginals
-    allowed = (marginals > 0) & (1 - marginals[:, :1] >= _LEAST_INSIDE)
+    allowed = (marginals > 0) & (1 - marginals[:, :1] >= _MIN_INSIDE)
     for part, values in enumerate(tags.parts):
         # [tokens, values]
-        chances = marginals[:, 1:] @ tags.membership(part)[1:].astype(np.float32)
-        allowed &= (chances >= _LEAST_BESIDE_BEST * chances.max(axis=1, keepdims=True))[:, values]
-    allowed[:, 0] = marginals[:, 0] >= _LEAST_OUTSIDE
+        shares = marginals[:, 1:] @ tags.membership(part)[1:].astype(np.float32)
+        allowed &= (shares >= _MIN_RATIO_TO_BEST * shares.max(axis=1, keepdims=True))[:, values]
+    allowed[:, 0] = marginals[:, 0] >= _MIN_OUTSIDE
     # The best path keeps the set from being empty.
     allowed[np.arange(len(allowed)), belief.path] = True
     return Lattice(allowed, parts=frozenset(range(len(tags.parts))))

@@ -1,4 +1,4 @@
-"""From sentences to a tagger, under any preset."""
+"""The entry point of training, which turns sentences into a tagger under any preset."""
 
 from __future__ import annotations
 
@@ -18,18 +18,18 @@ from partialab.model.encoding.encoder import Source
 from partialab.model.encoding.features import features_of
 from partialab.model.encoding.finetuning import TunedEncoder
 from partialab.model.encoding.language_check import warn_of_language
-from partialab.model.encoding.registry import HUGGING_FACE, open_encoder, parts
+from partialab.model.encoding.registry import HUGGING_FACE, open_encoder, split_name
+from partialab.model.encoding.vocabulary import Vocabulary
 from partialab.model.network.inference import infer
 from partialab.model.network.modular_crf import Network
-from partialab.model.network.word_embeddings import Vocabulary
 from partialab.model.settings import DEFAULT_ENCODER, PRESETS, Preset, Settings
 from partialab.model.tagger import Tagger
 from partialab.model.training.data import TrainingData
-from partialab.model.training.optimiser import Judge
+from partialab.model.training.optimiser import DevScorer
 from partialab.model.training.stages import fit
 from partialab.progress import SILENT, Progress
 
-_FEWEST_TO_HOLD_OUT = 100
+_MIN_TO_HOLD_OUT = 100
 # A warm start is a short run, so it is trusted with at most this share of new sentences.
 _MAX_NEW_SHARE = 0.25
 
@@ -75,7 +75,7 @@ def train_tagger(
         device=device,
         embedder=source.embedder,
         transfer=list(zip(data.transfer, features[len(sentences) :], strict=True)),
-        judge=_judge(data.dev, source, cache) if data.dev else None,
+        dev_score=_dev_scorer(data.dev, source, cache) if data.dev else None,
         # The self-trained network would pass its own guesses on from round to round.
         start=earlier.teacher if earlier else None,
         progress=progress,
@@ -112,9 +112,9 @@ def _open_source(
         return Vocabulary.of([*data.labelled, *data.transfer], others, vectors)
     if preset.frozen_encoder:
         return open_encoder(encoder, device=device)
-    maker, argument = parts(encoder)
-    if maker != HUGGING_FACE:
-        raise UsageError(f"The {maker} encoder cannot be fine-tuned. Use --preset fast.")
+    factory, argument = split_name(encoder)
+    if factory != HUGGING_FACE:
+        raise UsageError(f"The {factory} encoder cannot be fine-tuned. Use --preset fast.")
     return TunedEncoder(argument)
 
 
@@ -122,14 +122,14 @@ def _with_dev_set(data: TrainingData, seed: int) -> TrainingData:
     """Move a tenth of the fully labelled sentences to the development set, if there are enough."""
     records = (Record(s.text, s.annotations, tokens=s.tokens) for s in data.labelled)
     full = [each for each in gold_of(records, data.schema) if each.annotation.kind == "full"]
-    if len(full) < _FEWEST_TO_HOLD_OUT:
+    if len(full) < _MIN_TO_HOLD_OUT:
         return data
     held = [full[at] for at in np.random.default_rng(seed).permutation(len(full))[::10]]
     texts = {each.sentence.text for each in held}
     return replace(data, labelled=[s for s in data.labelled if s.text not in texts], dev=held)
 
 
-def _judge(dev: Sequence[Gold], source: Source, cache: Path | None) -> Judge:
+def _dev_scorer(dev: Sequence[Gold], source: Source, cache: Path | None) -> DevScorer:
     features = features_of([each.sentence for each in dev], source, cache=cache)
     facets = {facet for each in dev for facet, _ in each.annotation.pairs()}
 

@@ -7,7 +7,7 @@ from partialab.errors import PartialabError
 from partialab.labels.sentence import Sentence
 from partialab.model.encoding.encoder import Encoder
 from partialab.model.encoding.features import features_of
-from partialab.model.network.word_shapes import SHAPE_SIZE
+from partialab.model.network.embedding import SHAPE_SIZE
 
 
 def test_a_sentence_longer_than_the_window_keeps_every_token_in_its_place(tiny_encoder):

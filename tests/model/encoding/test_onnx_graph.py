@@ -42,22 +42,22 @@ def saved(kind, tiny_encoder, folder, **config):
 @pytest.mark.parametrize("kind", ["BertForMaskedLM", "RobertaModel", "XLMRobertaForMaskedLM"])
 def test_the_fused_graph_gives_what_transformers_gives(kind, tiny_encoder, tmp_path):
     encoder = Encoder(saved(kind, tiny_encoder, tmp_path))
-    assert isinstance(encoder._reader, FusedTransformer)
+    assert isinstance(encoder._runner, FusedTransformer)
     with torch.inference_mode():
         torch.testing.assert_close(
-            encoder._reader(PIECES), encoder.transformer(PIECES), atol=1e-4, rtol=0
+            encoder._runner(PIECES), encoder.transformer(PIECES), atol=1e-4, rtol=0
         )
 
 
 def test_weights_in_half_precision_and_with_their_old_names_are_read(tiny_encoder, tmp_path):
     folder = saved("BertModel", tiny_encoder, tmp_path)
-    expected = Encoder(folder)._reader(PIECES)
+    expected = Encoder(folder)._runner(PIECES)
     old = {
         name.replace("Norm.weight", "Norm.gamma").replace("Norm.bias", "Norm.beta"): each.half()
         for name, each in safetensors.torch.load_file(tmp_path / "model.safetensors").items()
     }
     safetensors.torch.save_file(old, tmp_path / "model.safetensors")
-    reader = Encoder(folder)._reader
+    reader = Encoder(folder)._runner
     assert isinstance(reader, FusedTransformer)
     torch.testing.assert_close(reader(PIECES), expected, atol=0.02, rtol=0)
 
@@ -68,8 +68,8 @@ def test_weights_in_half_precision_and_with_their_old_names_are_read(tiny_encode
 def test_any_other_model_is_left_to_transformers(kind, config, tiny_encoder, tmp_path):
     encoder = Encoder(folder := saved(kind, tiny_encoder, tmp_path, **config))
     assert len(encoder.encode(SENTENCES[:1])[0]) == len(SENTENCES[0].tokens)
-    assert encoder._reader is encoder.transformer
-    with pytest.raises(PartialabError, match=r"cannot be quantised.+Leave \+int8 off"):
+    assert encoder._runner is encoder.transformer
+    with pytest.raises(PartialabError, match=r"cannot be quantised.+Remove \+int8"):
         Encoder(folder + "+int8").encode(SENTENCES[:1])
 
 
@@ -78,7 +78,7 @@ def test_without_onnx_runtime_the_features_are_the_same(tiny_encoder, monkeypatc
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     encoder = Encoder(tiny_encoder)
     np.testing.assert_allclose(np.vstack(encoder.encode(SENTENCES)), expected, atol=5e-3)
-    assert encoder._reader is encoder.transformer
+    assert encoder._runner is encoder.transformer
 
 
 @pytest.mark.parametrize("suffix", ["", "+int8"])

@@ -10,9 +10,9 @@ from partialab.errors import DataError, UsageError
 from partialab.labels.gold import Gold
 from partialab.labels.sentence import Sentence
 from partialab.model.batches import padded
+from partialab.model.encoding.vocabulary import Vocabulary, read_vectors
 from partialab.model.network.language_models import LanguageModels
-from partialab.model.network.word_embeddings import SPELLING_SIZE, UNKNOWN, Highway, Vocabulary
-from partialab.model.network.word_vectors import read_vectors
+from partialab.model.network.word_embeddings import SPELLING_SIZE, UNKNOWN, Highway
 from partialab.model.settings import Settings
 from partialab.model.training import optimiser
 from partialab.model.training.data import TrainingData
@@ -25,11 +25,11 @@ TRAIN = sentences(reviews(20))
 GLOVE = "soup 1 2\nSoup 9 9\n. . . 3 4\nstew -1 0.5\n"
 
 
-def small_fit(judge=None, **changes):
+def small_fit(dev_score=None, **changes):
     vocabulary = Vocabulary.of(TRAIN, [], None)
     settings = Settings.of("paper", width=8, **changes)
     features = vocabulary.encode(TRAIN)
-    parts = {"embedder": vocabulary.embedder, "judge": judge}
+    parts = {"embedder": vocabulary.embedder, "dev_score": dev_score}
     return fit(SCHEMA, TRAIN, features, settings=settings, device=CPU, **parts)
 
 
@@ -136,23 +136,23 @@ def test_the_early_stop_waits_for_its_patience_and_least_epochs():
     paper = Settings.of("paper")
     early, late = ([0.1] * best + [0.9] + [0.1] * 200 for best in (3, 100))
     for curve, expected in ((early, 120), (late, 131)):
-        stop = next(n for n in range(1, 300) if optimiser.out_of_patience(curve[:n], paper))
+        stop = next(n for n in range(1, 300) if optimiser.should_stop_early(curve[:n], paper))
         assert stop == expected
 
 
 def test_an_early_stop_returns_to_the_best_epoch():
     scores, weights = iter([0.1, 0.7, 0.2, 0.3, 0.9]), []
 
-    def judge(network):
+    def dev_score(network):
         weights.append(network.output.weight.detach().clone())
         return next(scores)
 
-    fitted = small_fit(judge, patience=2, min_epochs=1)
+    fitted = small_fit(dev_score, patience=2, min_epochs=1)
     assert fitted.curve == [0.1, 0.7, 0.2, 0.3]
     assert torch.equal(fitted.network.output.weight, weights[1])
 
 
-def test_without_a_dev_split_a_tenth_of_the_labels_judges_and_is_not_trained_on():
+def test_without_a_dev_split_a_tenth_of_the_labels_is_scored_and_is_not_trained_on():
     many, settings = sentences(reviews(120)), Settings.of("paper", width=8, epochs=1)
     dev = [Gold(each, each.annotations[0]) for each in TRAIN]
     own, given = (

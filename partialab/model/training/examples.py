@@ -1,4 +1,4 @@
-"""Sentences made ready for training: what each allows, and which modules learn from it."""
+"""Training examples: the tags that each sentence allows, and which modules learn from it."""
 
 from __future__ import annotations
 
@@ -24,16 +24,16 @@ class Example:
     features: Features
     lattice: Lattice
     levels: Levels | None = None
-    """For the sentence classifier, if it is to learn from this."""
+    """The targets of the sentence classifier, if the network has one."""
 
     transfer: bool = False
-    """From another task: it trains only the modules of ``lattice.parts``."""
+    """Whether it is from another task. If so, it trains only the modules of ``lattice.parts``."""
 
 
 def labelled_examples(
     encoded: Sequence[Encoded], tags: TagSet, progress: Progress, *, levels: bool
 ) -> list[Example]:
-    """One for each sentence with labels, unless they contradict each other."""
+    """An example for each labelled sentence, unless its labels contradict each other."""
     examples, conflicts = [], []
     for sentence, rows in encoded:
         if sentence.annotations:
@@ -55,8 +55,8 @@ def labelled_examples(
 def transfer_examples(encoded: Sequence[Encoded], tags: TagSet) -> list[Example]:
     """Text of another task trains the modules of the facets that its labels have.
 
-    Its idea of a span may differ from ours, so it trains the segmentation module only if it has
-    no types at all.
+    That task may define spans differently, so it trains the segmentation module only if it has no
+    types at all.
     """
     named = {facet for each, _ in encoded for a in each.annotations for facet, _ in a.pairs()}
     parts = {1 + at for at, name in enumerate(tags.schema.names) if name in named} or {0}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import cast
 
@@ -14,17 +14,15 @@ from partialab.crf import CRF, log_likelihoods
 from partialab.crf.chain import IMPOSSIBLE
 from partialab.labels.lattice import Lattice
 from partialab.labels.tags import Mask
-from partialab.model.batches import sent
-from partialab.model.network.attention import Attended, attention_losses
-from partialab.model.network.examples import Example
-from partialab.model.network.layers import within
+from partialab.model.batches import to_device
+from partialab.model.network.attention import AttentionScores, attention_losses
+from partialab.model.network.inference import absence
+from partialab.model.network.layers import length_mask
 from partialab.model.network.modular_crf import Network, PartModule, Scores
+from partialab.model.training.examples import Example
 
 # Bounds the penalty for a missing type, whose probability is a difference of nearly equal sums.
-_LEAST_PROBABILITY = 1e-4
-
-Likelihood = Callable[[Tensor, Tensor, Tensor], Tensor]
-"""The ``[B]`` log probability of an allowed set, from emissions, that set and lengths."""
+_MIN_PROBABILITY = 1e-4
 
 
 def sentence_losses(
@@ -54,19 +52,19 @@ def sentence_losses(
         modules.append((cast(PartModule, network.parts[part]).crf, emissions, projected))
     losses = scores.emissions.new_zeros(len(examples))
     for each in _module_losses(
-        [each for each in modules if each[2]], lengths, chained=settings.crf
+        [each for each in modules if each[2]], lengths, use_crf=settings.crf
     ):
         losses = losses + each
     levels = {row: each.levels for row, each in enumerate(examples) if each.levels}
     if scores.attended and levels:
-        rows = sent(np.array(list(levels)), losses.device)
+        rows = to_device(np.array(list(levels)), losses.device)
         longest = max(len(each.tokens) for each in levels.values())
         sentence, tokens, sizes = (
             each.index_select(0, rows)
             for each in (scores.attended.sentence, scores.attended.tokens[:, :longest], lengths)
         )
         errors = attention_losses(
-            Attended(sentence, tokens), list(levels.values()), sizes, settings
+            AttentionScores(sentence, tokens), list(levels.values()), sizes, settings
         )
         losses = losses.index_add(0, rows, errors)
     return losses
@@ -75,7 +73,7 @@ def sentence_losses(
 def independent(emissions: Tensor, allowed: Tensor, lengths: Tensor) -> Tensor:
     """The likelihood with no CRF: a softmax over each token's tags."""
     kept = emissions.masked_fill(~allowed, IMPOSSIBLE).logsumexp(dim=2) - emissions.logsumexp(dim=2)
-    return kept.masked_fill(~within(lengths, emissions.shape[1]), 0).sum(dim=1)
+    return kept.masked_fill(~length_mask(lengths, emissions.shape[1]), 0).sum(dim=1)
 
 
 def _projected(lattice: Lattice, table: Mask) -> Lattice:
@@ -92,7 +90,7 @@ def _projected(lattice: Lattice, table: Mask) -> Lattice:
 
 
 def _module_losses(
-    modules: Sequence[tuple[CRF, Tensor, Mapping[int, Lattice]]], lengths: Tensor, *, chained: bool
+    modules: Sequence[tuple[CRF, Tensor, Mapping[int, Lattice]]], lengths: Tensor, *, use_crf: bool
 ) -> Iterator[Tensor]:
     """``[B]`` for each module's CRF, emissions, and lattices by row of the batch.
 
@@ -103,7 +101,7 @@ def _module_losses(
     crfs, scores, _ = zip(*modules, strict=True)
     masks = [_allowed(lattices, emissions) for _, emissions, lattices in modules]
     values: Sequence[Tensor]
-    if chained:
+    if use_crf:
         values = log_likelihoods(crfs, scores, masks, lengths, wait=False)
     else:
         values = [
@@ -113,10 +111,10 @@ def _module_losses(
         loss = -value
         if any(lattice.required for lattice in lattices.values()):
             # Each type that must occur adds -log(1 - Z(allowed, without it) / Z(allowed)).
-            likelihood = partial(crf.log_likelihood, wait=False) if chained else independent
+            likelihood = partial(crf.log_likelihood, wait=False) if use_crf else independent
             kept = emissions.masked_fill(~allowed, IMPOSSIBLE)
             rows, _, log_absent = absence(likelihood, kept, lengths, lattices)
-            loss = loss.index_add(0, rows, -torch.log(_LEAST_PROBABILITY - torch.expm1(log_absent)))
+            loss = loss.index_add(0, rows, -torch.log(_MIN_PROBABILITY - torch.expm1(log_absent)))
         yield loss
 
 
@@ -125,15 +123,4 @@ def _allowed(lattices: Mapping[int, Lattice], emissions: Tensor) -> Tensor:
     allowed = np.ones(tuple(emissions.shape), dtype=bool)
     for row, lattice in lattices.items():
         allowed[row, : len(lattice.allowed)] = lattice.allowed
-    return sent(allowed, emissions.device)
-
-
-def absence(
-    likelihood: Likelihood, emissions: Tensor, lengths: Tensor, lattices: Mapping[int, Lattice]
-) -> tuple[Tensor, Tensor, Tensor]:
-    """For each required type: its row, its ``[K]`` tags, and the log chance that none occurs."""
-    pairs = [(row, mask) for row, lattice in lattices.items() for mask in lattice.required]
-    rows, types = (sent(np.array(each), emissions.device) for each in zip(*pairs, strict=True))
-    scores, sizes = emissions.index_select(0, rows), lengths.index_select(0, rows)
-    log_absent = likelihood(scores, ~types[:, None, :].expand_as(scores), sizes)
-    return rows, types, log_absent.clamp(max=0)
+    return to_device(allowed, emissions.device)

@@ -1,4 +1,4 @@
-"""What a word looks like. An uncased encoder cannot see this, and names depend on it."""
+"""Word-shape features, such as capitalisation. An uncased encoder needs them to find names."""
 
 from __future__ import annotations
 
@@ -6,8 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partialab.labels.sentence import Sentence
-
-SHAPE_SIZE = 10
 
 
 def word_shapes(sentence: Sentence) -> NDArray[np.float16]:
@@ -21,7 +19,7 @@ def word_shapes(sentence: Sentence) -> NDArray[np.float16]:
         rows.append(
             (
                 word[0].isupper(),
-                # A capital says most where neither grammar nor a headline's style demands it.
+                # A capital is most informative where neither grammar nor title case requires it.
                 word[0].isupper() * (not opens) * (1 - capitalised),
                 len(word) > 1 and word.isupper(),
                 not word.isupper() and any(letter.isupper() for letter in word[1:]),

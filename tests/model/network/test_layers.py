@@ -1,0 +1,51 @@
+"""The layers that embed a token and give it its context."""
+
+import pytest
+import torch
+
+from partialab.model.network.embedding import Projection
+from partialab.model.network.layers import BiLSTM, length_mask, nearby_tokens
+from partialab.model.settings import Settings
+
+
+def test_nearby_tokens_are_the_neighbours_and_decaying_means_even_across_blocks():
+    values = torch.randn(1, 300, 2, generator=torch.Generator().manual_seed(0))
+    found = nearby_tokens(values, torch.tensor([270]))[0].view(300, 4, 2)
+    fading = torch.exp(-torch.arange(1, 17) / 4)
+    for at in (250, 256, 260):
+        left, right = values[0, at - 16 : at].flip(0), values[0, at + 1 : min(at + 17, 270)]
+        total = (fading.sum() + fading[: len(right)].sum()) / 2
+        expected = [left[0], right[0], fading @ left / total, fading[: len(right)] @ right / total]
+        torch.testing.assert_close(found[at], torch.stack(expected))
+
+
+@pytest.mark.parametrize("scale", [1.0, 100.0])
+def test_the_compiled_bilstm_of_training_is_torchs(scale):
+    torch.manual_seed(0)
+    lstm, lengths = BiLSTM(5, 64), torch.tensor([6, 1, 4])
+    inputs, real = (
+        (scale * torch.randn(3, 6, 5)).requires_grad_(),
+        length_mask(lengths, 6)[:, :, None],
+    )
+    upstream, results = torch.randn(3, 6, 64) * real, []
+    for training in (True, False):
+        states = lstm.train(training)(inputs, lengths)
+        assert states[1, 1:].any() != training  # only the compiled one skips padding
+        lstm.zero_grad()
+        states.backward(upstream)
+        # Gradients that shared memory would be clipped twice.
+        torch.nn.utils.clip_grad_norm_(lstm.parameters(), 1.0)
+        results.append([states * real, inputs.grad, *(each.grad for each in lstm.parameters())])
+        inputs.grad = None
+    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
+
+
+def test_training_projects_the_tokens_that_it_keeps_and_zeroes_the_rest():
+    torch.manual_seed(0)
+    projection = Projection(20, Settings(width=8, token_dropout=0.5))
+    features, lengths = torch.randn(2, 40, 20), torch.tensor([40, 25])
+    found, whole = projection(features, lengths), projection.eval()(features, lengths)
+    kept = found.any(dim=2)
+    assert 20 < kept.sum() < 45
+    assert not kept[1, 25:].any()
+    torch.testing.assert_close(found[kept], whole[kept])
