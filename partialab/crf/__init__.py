@@ -1,4 +1,4 @@
-"""A linear-chain CRF that learns from sets of allowed tags. It knows nothing of labels."""
+"""A linear-chain CRF that learns from sets of allowed tags. It does not depend on the tagger."""
 
 from partialab.crf.module import CRF, EmptyAllowedSetError, Posterior, log_likelihoods
 

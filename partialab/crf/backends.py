@@ -1,4 +1,4 @@
-"""Which back end serves a chain. Triton's must first agree with torch's on the device."""
+"""Choosing a back end. Triton is used only after its results match torch's on the device."""
 
 from __future__ import annotations
 
@@ -8,8 +8,7 @@ from functools import cache
 import torch
 from torch import Tensor
 
-from partialab.crf.chain import Backend, Chain
-from partialab.crf.layout import Layout
+from partialab.crf.chain import Backend, Chain, Layout
 from partialab.crf.numba_backend import NumbaBackend
 from partialab.crf.torch_backend import TorchBackend
 from partialab.crf.triton_backend import TritonBackend, tile_for
@@ -39,11 +38,11 @@ def backend_for(name: str, emissions: Tensor) -> Backend:
 
 @cache
 def triton_works(device: torch.device, dtype: torch.dtype, tile: int) -> bool:
-    """Whether the kernels of one precision and tile build, run and are right. Warns if not."""
+    """Whether the kernels of one precision and tile compile and are correct. Warns if not."""
     try:
         with torch.inference_mode(False), torch.enable_grad():
             found, expected = (
-                _trial(BACKENDS[name], device, dtype, tile) for name in ("triton", "torch")
+                _sample_results(BACKENDS[name], device, dtype, tile) for name in ("triton", "torch")
             )
         for ours, theirs in zip(found, expected, strict=True):
             if not torch.allclose(ours.to(dtype), theirs.to(dtype), _TOLERANCE, _TOLERANCE):
@@ -54,13 +53,13 @@ def triton_works(device: torch.device, dtype: torch.dtype, tile: int) -> bool:
         cause = cause_of(error)
         logger.warning(
             f"The CRF's Triton kernel cannot be used on {device} ({cause}). "
-            "Going on with the slower torch back end."
+            "Continuing with the slower torch back end."
         )
         return False
     return True
 
 
-def _trial(
+def _sample_results(
     backend: Backend, device: torch.device, dtype: torch.dtype, tile: int
 ) -> Sequence[Tensor]:
     """All that a back end computes for two small chains, of which one needs the whole tile."""

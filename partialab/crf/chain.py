@@ -1,20 +1,51 @@
-"""What a back end is given, and what it must compute."""
+"""The interface of a back end: its input, and what it must compute."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
+import numpy as np
+from numpy.typing import NDArray
 from torch import Tensor
 
-if TYPE_CHECKING:
-    from partialab.crf.layout import Layout
+Mask = NDArray[np.bool_]
+Places = NDArray[np.uint32]
 
 IMPOSSIBLE = -1e30
 """The score of what cannot happen. It is finite so that no gradient becomes NaN."""
 
 RULED_OUT = IMPOSSIBLE / 2
 """A score at or below this stands for ``IMPOSSIBLE``."""
+
+
+class Layout(NamedTuple):
+    """An order of the tags in which those with the same legal predecessors lie side by side.
+
+    A tag's *place* is its position in that order. Under BIOES with many labels, the range of
+    places that can follow a tag is then about a quarter of all, and the CPU kernels skip the rest.
+    """
+
+    order: Places
+    """``[K]``: the tag at each place."""
+
+    ranges: Places
+    """``[K, 2]``: the start and end of the range that holds each place's legal successors."""
+
+    steps: Places
+    """``[legal transitions, 2]``: the places from and to."""
+
+    edges: Mask
+    """``[2, K]``: which places may begin a sentence, and which may end one."""
+
+    @classmethod
+    def of(cls, transitions: Mask, starts: Mask, ends: Mask) -> Layout:
+        order = np.lexsort(transitions)
+        legal = transitions[np.ix_(order, order)]
+        stop = (legal * np.arange(1, len(order) + 1)).max(axis=1)
+        places = order, np.column_stack([legal.argmax(axis=1), stop]), np.argwhere(legal)
+        order, ranges, steps = (np.ascontiguousarray(each, dtype=np.uint32) for each in places)
+        return cls(order, ranges, steps, np.stack([starts[order], ends[order]]))
 
 
 class Chain(NamedTuple):
@@ -33,13 +64,13 @@ class Chain(NamedTuple):
     """Of transitions (``[K, K]``, from row to column), first tags and last tags."""
 
     legal: tuple[Tensor, Tensor, Tensor]
-    """Which of the ``scores`` belong to something legal."""
+    """Boolean masks of the legal entries of ``scores``."""
 
     layout: Layout
 
 
 class Backend(Protocol):
-    """The chain algorithms. Each gives a ``[B]`` score below ``RULED_OUT`` for no path."""
+    """The chain algorithms. A sentence with no allowed path gets a score below ``RULED_OUT``."""
 
     def log_partition(self, chain: Chain) -> Tensor:
         """``[B]`` log of the summed weight of the allowed paths, differentiable."""

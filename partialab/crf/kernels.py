@@ -1,59 +1,57 @@
-"""Compiled forward-backward and Viterbi, in double precision.
+"""Forward-backward and Viterbi for the CPU, compiled by Numba, in double precision.
 
-Inside a kernel, tags are in the layout's order, and a row of them is padded to whole blocks.
+Inside a kernel, tags are numbered by their place in the :class:`Layout`'s order.
 """
 
 from __future__ import annotations
 
 import math
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
 
+import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from partialab.crf.chain import IMPOSSIBLE, RULED_OUT
-from partialab.crf.layout import Mask, Places
-from partialab.crf.simd import (
-    LANES,
-    any_between,
-    compiled,
-    exp,
-    inner,
-    larger,
-    largest,
-    load,
-    spread,
-    store,
-    total,
-    zero_up_to,
-)
+from partialab.crf.chain import IMPOSSIBLE, RULED_OUT, Mask, Places
 
 Floats = NDArray[np.floating[Any]]
 Integers = NDArray[np.int64]
 Scores = tuple[Floats, Floats, Floats]
-Arrays = tuple[Places, Places, Places, Places, Places, Mask]
-"""A :class:`Layout` as a plain tuple, which numba takes in much faster."""
+Arrays = tuple[Places, Places, Places, Mask]
+"""A :class:`Layout` as a plain tuple, which Numba accepts much faster."""
 
+_F = TypeVar("_F", bound=Callable[..., Any])
+_numba: Any = numba
 
 # The scaled recursion multiplies a forward weight, a transition factor and an emission factor.
 # While each stays above this bound the product cannot underflow a double, so no path is lost.
 _TINY = 1e-100
 
 
-@inner
-def _table(rows: int, size: int, value: float) -> Floats:
-    """``rows`` of ``size`` places and their padding."""
-    table = np.empty((rows, -(-size // LANES) * LANES))
-    for row in range(rows):
-        for block in range(0, size, LANES):
-            store(table, row, block, spread(value))
-    return table
+def compiled(function: _F) -> _F:
+    """Compile on first use. The result is cached beside the source, or in the user's cache."""
+    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    try:
+        return cast(_F, _numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # there is nowhere to write a cache
+        return cast(_F, _numba.njit(**options)(function))
 
 
-@inner
+def _helper(function: _F, **options: Any) -> _F:
+    """Make a function callable from the compiled ones. It is cached as part of them."""
+    return cast(_F, _numba.extending.register_jitable(error_model="numpy", **options)(function))
+
+
+def _vectorised(function: _F) -> _F:
+    """A helper whose sums may be reordered, which lets the compiler use SIMD instructions."""
+    return _helper(function, fastmath={"reassoc", "contract"})
+
+
+@_helper
 def _moves(transitions: Floats, order: Places, steps: Places) -> Floats:
-    """The transition scores by place."""
-    moves = _table(len(order), len(order), IMPOSSIBLE)
+    """The ``[K, K]`` transition scores by place."""
+    moves = np.full((len(order), len(order)), IMPOSSIBLE)
     for step in range(len(steps)):
         i, j = steps[step, 0], steps[step, 1]
         score = transitions[order[i], order[j]]
@@ -61,7 +59,7 @@ def _moves(transitions: Floats, order: Places, steps: Places) -> Floats:
     return moves
 
 
-@inner
+@_helper
 def _gather(
     emissions: Floats,
     allowed: Mask,
@@ -85,128 +83,72 @@ def _gather(
         scores[last, j] += ends[order[j]] if edges[1, j] else IMPOSSIBLE
 
 
-@inner
-def _settled(length: int, scores: Floats, marginals: Floats) -> bool:
-    """Whether each token has one tag left, as under a full label. If so, fills ``marginals``."""
-    for t in range(length):
-        count = spread(0.0)
-        for block in range(0, scores.shape[1], LANES):
-            kept = zero_up_to(spread(RULED_OUT), load(scores, t, block), spread(1.0))
-            store(marginals, t, block, kept)
-            count += kept
-        if total(count) != 1.0:
-            return False
-    return True
+@_helper
+def _exponentiate(scores: Floats, factors: Floats) -> float:
+    """Fill the flat ``factors`` with ``exp(scores - top)``, where ``top`` is the highest score.
 
-
-@inner
-def _only_path(
-    length: int, scores: Floats, moves: Floats, marginals: Floats, pairs: Floats
-) -> float:
-    """The score of a settled sentence. ``pairs`` gains its transitions."""
-    log_z, before = 0.0, 0
-    for t in range(length):
-        tag = 0
-        for j in range(len(moves)):
-            tag += j * (marginals[t, j] > 0.0)
-        log_z += scores[t, tag] + (moves[before, tag] if t else 0.0)
-        if t and moves[before, tag] > RULED_OUT:
-            pairs[before, tag] += 1.0
-        before = tag
-    return log_z
-
-
-@inner
-def _exponentiate(scores: Floats, together: int, rows: int, factors: Floats) -> float:
-    """Fill ``rows`` of ``factors`` with ``exp(scores - top)``, with a top for each ``together``.
-
-    Gives the sum of the tops, or NaN if a factor is tiny.
+    Returns ``top``, or NaN if a factor is tiny or is itself NaN.
     """
-    width = scores.shape[1]
-    tops, tiny = 0.0, False
-    for first in range(0, rows, together):
-        highest = spread(IMPOSSIBLE)
-        for row in range(first, first + together):
-            for block in range(0, width, LANES):
-                highest = larger(highest, load(scores, row, block))
-        top = largest(highest)
-        tops += top
-        for row in range(first, first + together):
-            for block in range(0, width, LANES):
-                score = load(scores, row, block)
-                factor = zero_up_to(spread(RULED_OUT), score, exp(score - spread(top)))
-                store(factors, row, block, factor)
-                tiny |= any_between(spread(0.0), factor, spread(_TINY))
-    return math.nan if tiny else tops
+    top, usable = IMPOSSIBLE, True
+    for score in scores:
+        top = score if score > top else top
+    for at, score in enumerate(scores):
+        factors[at] = 0.0 if score <= RULED_OUT else math.exp(score - top)
+        usable &= score <= RULED_OUT or factors[at] >= _TINY
+    return top if usable else math.nan
 
 
-@inner
-def _forward(
-    length: int, factors: Floats, steps: Floats, arrivals: Places, bounds: Places, alpha: Floats
-) -> float:
+@_vectorised
+def _forward(length: int, factors: Floats, steps: Floats, ranges: Places, alpha: Floats) -> float:
     """The forward pass in probabilities that are rescaled at every token (Rabiner 1989).
 
-    The ``factors`` are rescaled with them. Gives the log partition, or NaN if a weight is tiny.
+    The ``factors`` are rescaled with them. Returns the log partition, or NaN if a weight is tiny.
     """
-    width, zero = alpha.shape[1], spread(0.0)
-    log_z, product, tiny = 0.0, 1.0, False
+    size, log_z, tiny = len(steps), 0.0, False
     for t in range(length):
-        summed = zero
-        for index in range(width // LANES):
-            block = index * LANES
-            factor = load(factors, t, block)
-            now = zero if t else spread(1.0)
-            if t and any_between(zero, factor, spread(2.0)):
-                for arrival in range(bounds[index], bounds[index + 1]):
-                    i = arrivals[np.uint64(arrival)]
-                    now += spread(alpha[np.uint64(t - 1), i]) * load(steps, i, block)
+        for j in range(size):
+            alpha[t, j] = 0.0 if t else 1.0
+        for i in range(size if t else 0):
+            before = alpha[t - 1, i]
+            if before > 0.0:
+                for j in range(ranges[i, 0], ranges[i, 1]):
+                    alpha[t, j] += before * steps[i, j]
+        weight = 0.0
+        for j in range(size):
             # A tag that nothing leads to must not feed the backward pass, where it could overflow.
-            store(factors, t, block, zero_up_to(zero, now, factor))
-            store(alpha, t, block, now * factor)
-            summed += now * factor
-        weight = total(summed)
+            factors[t, j] *= alpha[t, j] > 0.0
+            alpha[t, j] *= factors[t, j]
+            weight += alpha[t, j]
         if weight == 0.0:
             return math.nan if tiny else IMPOSSIBLE
-        scale = spread(1.0 / weight)
-        for block in range(0, width, LANES):
-            now = load(alpha, t, block) * scale
-            store(alpha, t, block, now)
-            store(factors, t, block, load(factors, t, block) * scale)
-            tiny |= any_between(zero, now, spread(_TINY))
-        # A weight is at least _TINY cubed, so this takes few logarithms and never underflows.
-        product *= weight
-        if not 1e-7 < product < 1e100:
-            log_z, product = log_z + math.log(product), 1.0
-    return math.nan if tiny else log_z + math.log(product)
+        scale = 1.0 / weight
+        for j in range(size):
+            alpha[t, j] *= scale
+            factors[t, j] *= scale
+            tiny |= (alpha[t, j] > 0.0) & (alpha[t, j] < _TINY)
+        log_z += math.log(weight)
+    return math.nan if tiny else log_z
 
 
-@inner
+@_vectorised
 def _backward(
     length: int, factors: Floats, steps: Floats, ranges: Places, alpha: Floats, pairs: Floats
 ) -> None:
-    """Turn ``alpha`` into the marginals. ``pairs``, which is zeros, gets the counts."""
+    """Turn ``alpha`` into the marginals, and add the expected transition counts to ``pairs``."""
     for t in range(length - 2, -1, -1):
         # The row of `factors` after this one has become factor x beta.
         for i in range(len(ranges)):
-            weight = alpha[np.uint64(t), i]
-            beta = 0.0
+            weight, beta = alpha[t, i], 0.0
             if weight > 0.0:
-                summed = spread(0.0)
-                block: Any = np.int64(ranges[i, 0])
-                while block < ranges[i, 1]:
-                    ahead = load(factors, t + 1, block)
-                    summed += load(steps, i, block) * ahead
-                    store(pairs, i, block, load(pairs, i, block) + spread(weight) * ahead)
-                    block += LANES
-                beta = total(summed)
-            alpha[np.uint64(t), i] = weight * beta
-            factors[np.uint64(t), i] *= beta
-    for i in range(len(ranges)):
-        for block in range(ranges[i, 0], ranges[i, 1], LANES):
-            store(pairs, i, block, load(pairs, i, block) * load(steps, i, block))
+                for j in range(ranges[i, 0], ranges[i, 1]):
+                    ahead = steps[i, j] * factors[t + 1, j]
+                    beta += ahead
+                    pairs[i, j] += weight * ahead
+            alpha[t, i] = weight * beta
+            factors[t, i] *= beta
 
 
-@inner
+@_helper
 def _logarithmic(
     length: int, scores: Floats, moves: Floats, marginals: Floats, pairs: Floats
 ) -> float:
@@ -215,49 +157,41 @@ def _logarithmic(
     Read from its end, a path is a Markov chain whose step is P(previous tag | tag). The marginals
     flow backwards through it, and ``pairs`` gains the transition counts.
     """
-    size, width = moves.shape
-    alpha, peaks = _table(length, size, IMPOSSIBLE), _table(length, size, 0.0)
-    sums = _table(length, size, 1.0)
-    log_z = 0.0
+    size, log_z = len(moves), 0.0
+    # log sum_i exp(alpha[t - 1, i] + moves[i, j]) is peaks[t, j] + log(sums[t, j]).
+    alpha, peaks = np.empty((length, size)), np.zeros((length, size))
+    sums = np.full((length, size), 1.0)
     for t in range(length):
-        for block in range(0, width if t else 0, LANES):
-            peak, summed = spread(-math.inf), spread(0.0)
+        for j in range(size if t else 0):
+            peaks[t, j], sums[t, j] = -math.inf, 0.0
             for i in range(size):
-                peak = larger(peak, spread(alpha[t - 1, i]) + load(moves, i, block))
+                peaks[t, j] = max(peaks[t, j], alpha[t - 1, i] + moves[i, j])
             for i in range(size):
-                summed += exp(spread(alpha[t - 1, i]) + load(moves, i, block) - peak)
-            store(peaks, t, block, peak)
-            store(sums, t, block, summed)
+                sums[t, j] += math.exp(alpha[t - 1, i] + moves[i, j] - peaks[t, j])
         top = IMPOSSIBLE
         for j in range(size):
             alpha[t, j] = scores[t, j] + peaks[t, j] + math.log(sums[t, j])
             if math.isnan(alpha[t, j]):
                 return math.nan
-            top = alpha[t, j] if alpha[t, j] > top else top
+            top = max(top, alpha[t, j])
         if top <= RULED_OUT:
             return IMPOSSIBLE
         log_z += top
-        for block in range(0, width, LANES):
-            store(alpha, t, block, larger(spread(IMPOSSIBLE), load(alpha, t, block) - spread(top)))
+        for j in range(size):
+            alpha[t, j] = max(alpha[t, j] - top, IMPOSSIBLE)
 
     weight = 0.0
     for j in range(size):
         weight += math.exp(alpha[length - 1, j])
-    for j in range(width):
+    for j in range(size):
         marginals[length - 1, j] = math.exp(alpha[length - 1, j]) / weight
     for t in range(length - 1, 0, -1):
-        for j in range(size):
-            sums[t, j] = marginals[t, j] / sums[t, j]
-        for j in range(size, width):
-            sums[t, j] = 0.0
         for i in range(size):
-            summed = spread(0.0)
-            for block in range(0, width, LANES):
-                gap = spread(alpha[t - 1, i]) + load(moves, i, block) - load(peaks, t, block)
-                pair = zero_up_to(spread(-700.0), gap, exp(gap) * load(sums, t, block))
-                store(pairs, i, block, load(pairs, i, block) + pair)
-                summed += pair
-            marginals[t - 1, i] = total(summed)
+            marginals[t - 1, i] = 0.0
+            for j in range(size):
+                step = math.exp(alpha[t - 1, i] + moves[i, j] - peaks[t, j]) / sums[t, j]
+                pairs[i, j] += step * marginals[t, j]
+                marginals[t - 1, i] += step * marginals[t, j]
     return log_z + math.log(weight)
 
 
@@ -273,20 +207,20 @@ def forward_backward(
     counts: Floats,
     entropies: Floats,
 ) -> Floats:
-    """Give the ``[B]`` log partitions of the ``allowed`` paths, or of all if it is empty.
+    """Return the ``[B]`` log partitions of the ``allowed`` paths, or of all if it is empty.
 
     Unless they have no rows, the zeroed ``marginals`` ``[B, N, K]`` are filled, and with them
     ``counts`` ``[B, legal transitions]`` or ``entropies`` ``[B]``. With ``relative``, the log
     partition, marginals and counts of all paths are subtracted.
     """
     transitions, starts, ends = parameters
-    order, ranges, arrivals, bounds, legal, edges = layout
+    order, ranges, legal, edges = layout
     size, longest = len(order), emissions.shape[1]
-    moves, steps = _moves(transitions, order, legal), _table(size, size, 0.0)
-    top_move = _exponentiate(moves, size, size, steps)
-    scores, factors = _table(longest, size, IMPOSSIBLE), _table(longest, size, 0.0)
-    found, pairs = _table(longest, size, 0.0), _table(size, size, 0.0)
-    kept, kept_pairs = _table(longest if relative else 0, size, 0.0), _table(size, size, 0.0)
+    moves, steps = _moves(transitions, order, legal), np.empty((size, size))
+    top_move = _exponentiate(moves.reshape(-1), steps.reshape(-1))
+    scores, factors = np.empty((longest, size)), np.empty((longest, size))
+    found, pairs = np.empty((longest, size)), np.zeros((size, size))
+    kept, kept_pairs = np.empty((longest if relative else 0, size)), np.zeros((size, size))
     values = np.empty(len(lengths))
     for b in range(len(lengths)):
         length = lengths[b]
@@ -296,29 +230,29 @@ def forward_backward(
             _gather(emissions[b, :length], mask, restricted, starts, ends, order, edges, scores)
             if relative:
                 found, kept, pairs, kept_pairs = kept, found, kept_pairs, pairs
-            _clear(pairs, ranges)
-            if _settled(length, scores, found):
-                log_z = _only_path(length, scores, moves, found, pairs)
-            else:
-                log_z = _exponentiate(scores, np.int64(1), length, factors)  # type: ignore[arg-type]
-                log_z += _forward(length, factors, steps, arrivals, bounds, found)
-                log_z += top_move * (length - 1)
-                if math.isnan(log_z):
-                    log_z = _logarithmic(length, scores, moves, found, pairs)
-                elif len(marginals) and log_z > RULED_OUT:
-                    _backward(length, factors, steps, ranges, found, pairs)
+            for i in range(size):
+                for j in range(ranges[i, 0], ranges[i, 1]):
+                    pairs[i, j] = 0.0
+            log_z = top_move * (length - 1)
+            for t in range(length):
+                log_z += _exponentiate(scores[t], factors[t])
+            log_z += _forward(length, factors, steps, ranges, found)
+            if math.isnan(log_z):
+                log_z = _logarithmic(length, scores, moves, found, pairs)
+            elif len(marginals) and log_z > RULED_OUT:
+                _backward(length, factors, steps, ranges, found, pairs)
             values[b] = values[b] - log_z if turn else log_z
             if log_z <= RULED_OUT:
                 values[b] = IMPOSSIBLE
                 break
         if not len(marginals) or values[b] <= RULED_OUT:
             continue
-        # A score that is no number spoils the gradient too, which loss scaling relies on.
-        spoilt = values[b] * 0.0
+        # A NaN score must make the gradient NaN too, because loss scaling relies on that.
+        nan_or_zero = values[b] * 0.0
         for t in range(length):
             for j in range(size):
                 chance = kept[t, j] - found[t, j] if relative else found[t, j]
-                marginals[b, t, order[j]] = chance + spoilt
+                marginals[b, t, order[j]] = chance + nan_or_zero
         for step in range(len(legal) if len(counts) else 0):
             i, j = legal[step, 0], legal[step, 1]
             counts[b, step] = kept_pairs[i, j] - pairs[i, j] if relative else pairs[i, j]
@@ -328,22 +262,14 @@ def forward_backward(
     return values
 
 
-@inner
-def _clear(pairs: Floats, ranges: Places) -> None:
-    for i in range(len(ranges)):
-        for block in range(ranges[i, 0], ranges[i, 1], LANES):
-            store(pairs, i, block, spread(0.0))
-
-
-@inner
+@_vectorised
 def _expected(rows: int, counts: Floats, scores: Floats) -> float:
-    """The expected score, from some ``rows`` of expected counts."""
-    summed = spread(0.0)
-    for row in range(rows):
-        for block in range(0, scores.shape[1], LANES):
-            score = load(scores, row, block)
-            summed += zero_up_to(spread(RULED_OUT), score, load(counts, row, block) * score)
-    return float(total(summed))
+    """The expected score, from the first ``rows`` of expected counts."""
+    total = 0.0
+    for i in range(rows):
+        for j in range(scores.shape[1]):
+            total += 0.0 if scores[i, j] <= RULED_OUT else counts[i, j] * scores[i, j]
+    return total
 
 
 @compiled
@@ -355,23 +281,23 @@ def gradients(
     layout: Arrays,
     results: tuple[Floats, Floats, Floats, Floats],
 ) -> None:
-    """Weigh each sentence's expected counts into the zeroed gradients of the four scores."""
-    order, _, _, _, legal, edges = layout
+    """Add each sentence's weighted expected counts to the zeroed gradients of the four scores."""
+    order, _, legal, edges = layout
     emissions, transitions, starts, ends = results
-    summed = _table(1, len(legal), 0.0)
+    summed = np.zeros(len(legal))
     for b in range(len(lengths)):
         weight = weights[b]
         for t in range(lengths[b]):
             for tag in range(len(order)):
                 emissions[b, t, tag] = weight * marginals[b, t, tag]
         for step in range(len(legal)):
-            summed[0, step] += weight * counts[b, step]
+            summed[step] += weight * counts[b, step]
         for j in range(len(order)):
             tag = order[j]
             starts[tag] += emissions[b, 0, tag] if edges[0, j] else 0.0
             ends[tag] += emissions[b, lengths[b] - 1, tag] if edges[1, j] else 0.0
     for step in range(len(legal)):
-        transitions[order[legal[step, 0]], order[legal[step, 1]]] = summed[0, step]
+        transitions[order[legal[step, 0]], order[legal[step, 1]]] = summed[step]
 
 
 @compiled
@@ -383,37 +309,35 @@ def viterbi(
     layout: Arrays,
     paths: Integers,
 ) -> Floats:
-    """Give the ``[B]`` best scores, and fill their ``[B, N]`` paths."""
+    """Return the ``[B]`` best scores, and fill their ``[B, N]`` paths up to each sentence's end."""
     transitions, starts, ends = parameters
-    order, _, arrivals, bounds, legal, edges = layout
-    size, longest = len(order), emissions.shape[1]
-    moves, scores = _moves(transitions, order, legal), _table(longest, size, IMPOSSIBLE)
+    order, ranges, legal, edges = layout
+    size, moves = len(order), _moves(transitions, order, legal)
+    scores, best = np.empty((emissions.shape[1], size)), np.empty(size)
     totals = np.empty(len(lengths))
     for b in range(len(lengths)):
         length, restricted = lengths[b], allowed.size > 0
         mask = allowed[b if restricted else 0]
         _gather(emissions[b, :length], mask, restricted, starts, ends, order, edges, scores)
         for t in range(1, length):
-            for index in range(len(bounds) - 1):
-                block, best = index * LANES, spread(IMPOSSIBLE)
-                for arrival in range(bounds[index], bounds[index + 1]):
-                    i = arrivals[np.uint64(arrival)]
-                    best = larger(best, spread(scores[np.uint64(t - 1), i]) + load(moves, i, block))
-                store(scores, t, block, load(scores, t, block) + best)
-        tag: Any = 0
+            best[:] = IMPOSSIBLE
+            for i in range(size):
+                before = scores[t - 1, i]
+                for j in range(ranges[i, 0], ranges[i, 1]):
+                    best[j] = max(best[j], before + moves[i, j])
+            for j in range(size):
+                scores[t, j] += best[j]
+        tag = 0
         for j in range(size):
             tag = j if scores[length - 1, j] > scores[length - 1, tag] else tag
         totals[b] = scores[length - 1, tag]
         paths[b, length - 1] = order[tag]
         # Finding each predecessor again on the way back keeps the loop above free of indices.
         for t in range(length - 2, -1, -1):
-            top, after = -math.inf, np.uint64(tag)
-            for arrival in range(bounds[tag // LANES], bounds[tag // LANES + 1]):
-                i = arrivals[np.uint64(arrival)]
-                score = scores[np.uint64(t), i] + moves[i, after]
-                tag = np.int64(i) if score > top else tag
+            top, after = -math.inf, tag
+            for i in range(size):
+                score = scores[t, i] + moves[i, after]
+                tag = i if score > top else tag
                 top = score if score > top else top
             paths[b, t] = order[tag]
-        for t in range(length, longest):
-            paths[b, t] = -1
     return totals

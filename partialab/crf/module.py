@@ -1,4 +1,4 @@
-"""The CRF as a torch module: it checks its input and hands the sums to a back end."""
+"""The CRF as a torch module: it validates its input, and a back end does the computation."""
 
 from __future__ import annotations
 
@@ -9,8 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from partialab.crf.backends import BACKENDS, backend_for
-from partialab.crf.chain import RULED_OUT, Chain
-from partialab.crf.layout import Layout
+from partialab.crf.chain import RULED_OUT, Chain, Layout
 from partialab.errors import PartialabError
 
 
@@ -29,7 +28,7 @@ class EmptyAllowedSetError(PartialabError, ValueError):
 
 
 class Posterior(NamedTuple):
-    """What a CRF believes about a batch."""
+    """A CRF's best paths and probabilities for a batch."""
 
     paths: Tensor
     """``[B, N]`` tags of the best path, with -1 past the end."""
@@ -56,7 +55,7 @@ class CRF(nn.Module):
         legal_transitions: ``[K, K]`` booleans, from row to column. Default: all.
         legal_starts: ``[K]`` booleans for the first token. Default: all.
         legal_ends: ``[K]`` booleans for the last token. Default: all.
-        backend: ``numba``, ``triton`` or ``torch``. ``auto`` takes numba on the CPU, Triton on
+        backend: ``numba``, ``triton`` or ``torch``. ``auto`` uses numba on the CPU, Triton on
             CUDA if it passes a check there, and otherwise torch.
     """
 
@@ -133,26 +132,26 @@ class CRF(nn.Module):
         self, emissions: Tensor, lengths: Tensor, *, allowed: Tensor | None = None
     ) -> Tensor:
         """``[B, N, K]`` probability of each tag given ``allowed``; 0 past the end. No gradient."""
-        return self._summed(emissions, allowed, lengths)[2]
+        return self._forward_backward(emissions, allowed, lengths)[2]
 
     def entropy(
         self, emissions: Tensor, lengths: Tensor, *, allowed: Tensor | None = None
     ) -> Tensor:
         """``[B]`` entropy of the whole path given ``allowed``, in nats. No gradient."""
-        return self._summed(emissions, allowed, lengths)[3]
+        return self._forward_backward(emissions, allowed, lengths)[3]
 
     @torch.no_grad()
     def posterior(
         self, emissions: Tensor, lengths: Tensor, *, allowed: Tensor | None = None
     ) -> Posterior:
         """The best paths, marginals and entropies together, which share work. No gradient."""
-        chain, log_z, marginals, entropies = self._summed(emissions, allowed, lengths)
+        chain, log_z, marginals, entropies = self._forward_backward(emissions, allowed, lengths)
         scores, paths = backend_for(self.backend, chain.emissions).viterbi(chain)
-        certainties = (scores - log_z).clamp(max=0).to(marginals.dtype)
-        return Posterior(paths, certainties, marginals, entropies)
+        log_probabilities = (scores - log_z).clamp(max=0).to(marginals.dtype)
+        return Posterior(paths, log_probabilities, marginals, entropies)
 
     @torch.no_grad()
-    def _summed(
+    def _forward_backward(
         self, emissions: Tensor, allowed: Tensor | None, lengths: Tensor
     ) -> tuple[Chain, Tensor, Tensor, Tensor]:
         chain = self._chain(emissions, allowed, _checked_lengths(emissions, lengths))
@@ -201,14 +200,14 @@ def log_likelihoods(
     lengths = _checked_lengths(emissions[0], lengths, wait)
     given = zip(crfs, emissions, allowed, strict=True)
     chains = [crf._chain(scores, mask, lengths) for crf, scores, mask in given]
-    widest = 0
+    largest = 0
     for at in range(1, len(chains)):
         first, other = chains[0].emissions, chains[at].emissions
         kinds = [(list(each.shape[:2]), each.dtype, each.device) for each in (first, other)]
         if kinds[0] != kinds[1]:
             raise ValueError(f"all emissions must be like the first, {kinds[0]}, got {kinds[1]}")
-        widest = at if crfs[at].num_tags > crfs[widest].num_tags else widest
-    values = backend_for(crfs[widest].backend, chains[widest].emissions).log_likelihoods(chains)
+        largest = at if crfs[at].num_tags > crfs[largest].num_tags else largest
+    values = backend_for(crfs[largest].backend, chains[largest].emissions).log_likelihoods(chains)
     for each in values if wait else ():
         _require_paths(each)
     return values

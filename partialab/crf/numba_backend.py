@@ -1,6 +1,6 @@
 """The CPU back end: one compiled call gives a likelihood and its gradient.
 
-A torch operation costs as much as the sums over several tokens, so there are next to none here.
+A torch operation costs as much as the sums over several tokens, so there are almost none here.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ _NO_ENTROPIES = np.zeros(0)
 
 
 def _array(tensor: Tensor) -> NDArray[Any]:
-    """Only while gradients are off, as they are in all callers."""
+    """The tensor as an array. Gradients must be off, as they are in all callers."""
     return np.ascontiguousarray(tensor.numpy())
 
 
@@ -35,9 +35,9 @@ class _LogPartition(torch.autograd.Function):
     """The gradient of the log partition is the expected count of each score."""
 
     @staticmethod
-    def forward(ctx: Any, chain: Chain, relative: bool, learning: bool, *scores: Tensor) -> Tensor:
+    def forward(ctx: Any, chain: Chain, relative: bool, with_grad: bool, *scores: Tensor) -> Tensor:
         arguments = emissions, _, lengths, _, layout = _arguments(chain)
-        rows, dtype = len(emissions) if learning else 0, emissions.dtype
+        rows, dtype = len(emissions) if with_grad else 0, emissions.dtype
         marginals = np.zeros((rows, *emissions.shape[1:]), dtype)
         counts = np.zeros((rows, len(chain.layout.steps)), dtype)
         values = kernels.forward_backward(*arguments, relative, marginals, counts, _NO_ENTROPIES)
@@ -57,9 +57,9 @@ class _LogPartition(torch.autograd.Function):
 
 def _log_partition(chain: Chain, relative: bool) -> Tensor:
     scores = chain.emissions, *chain.scores
-    learning = torch.is_grad_enabled() and any(each.requires_grad for each in scores)
+    with_grad = torch.is_grad_enabled() and any(each.requires_grad for each in scores)
     apply: Any = _LogPartition.apply
-    values: Tensor = apply(chain, relative, learning, *scores)
+    values: Tensor = apply(chain, relative, with_grad, *scores)
     return values
 
 
@@ -81,6 +81,6 @@ class NumbaBackend:
         return torch.from_numpy(log_z), torch.from_numpy(marginals), torch.from_numpy(entropies)
 
     def viterbi(self, chain: Chain) -> tuple[Tensor, Tensor]:
-        paths = np.empty(chain.emissions.shape[:2], np.int64)
+        paths = np.full(chain.emissions.shape[:2], -1, np.int64)
         totals = kernels.viterbi(*_arguments(chain), paths)
         return torch.from_numpy(totals), torch.from_numpy(paths)

@@ -36,7 +36,7 @@ def _restricted(emissions: Tensor, allowed: Tensor | None) -> Tensor:
 
 
 def _centred(scores: Tensor) -> tuple[Tensor, Tensor]:
-    """Take the maximum out of ``[..., K]`` scores, so that long sentences keep their precision."""
+    """Subtract the maximum from ``[..., K]`` scores, so long sentences keep their precision."""
     top = scores.detach().amax(dim=-1)
     return (scores - top[..., None]).clamp(min=IMPOSSIBLE), top
 

@@ -13,7 +13,7 @@ from torch import Tensor
 from partialab.crf.chain import IMPOSSIBLE, Chain
 
 WARPS = {16: 1, 32: 4, 64: 8}
-"""For each side of a tile. A thread then holds 8 or 16 of its transitions."""
+"""The number of warps for each tile size. A thread then holds 8 or 16 of its transitions."""
 
 
 def tile_for(tags: int) -> int:
@@ -35,10 +35,10 @@ def launch(name: str, grid: tuple[int, ...], tags: int, *arguments: Any) -> None
 
 
 class _Places(NamedTuple):
-    """Where chains lie that are side by side."""
+    """The position of each chain in tensors that concatenate several."""
 
     tags: int
-    """Of the largest."""
+    """The number of tags in the largest chain."""
 
     chains: Tensor
     """``[chains, 3]``: the number of tags, first column and first score of each."""
@@ -66,7 +66,7 @@ def _joined(tensors: Sequence[Tensor]) -> Tensor:
 
 
 def _inputs(chains: Sequence[Chain]) -> tuple[Tensor, Tensor | None, Tensor, Tensor]:
-    """The emissions, allowed tags, lengths and scores of chains side by side."""
+    """The emissions, allowed tags, lengths and scores of several chains, concatenated."""
     legal = _joined([each.flatten() for chain in chains for each in chain.legal])
     scores = _joined([each.flatten() for chain in chains for each in chain.scores])
     masks = [chain.allowed for chain in chains if chain.allowed is not None]
@@ -91,17 +91,17 @@ def _forward_backward(
     lengths: Tensor,
     scores: Tensor,
     places: _Places,
-    turns: int,
+    passes: int,
     backwards: int,
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """The kernel's log partitions, marginals, counts and entropies."""
     batch, width, columns = emissions.shape
-    shape = turns, len(places.chains), batch
-    work = emissions.new_empty(turns, batch, 3, width, columns)
+    shape = passes, len(places.chains), batch
+    work = emissions.new_empty(passes, batch, 3, width, columns)
     results = (
         emissions.new_empty(shape, dtype=torch.float64),
-        emissions.new_zeros((turns, *emissions.shape) if backwards else 1),
-        emissions.new_empty((turns, batch, len(scores)) if backwards > 1 else 1),
+        emissions.new_zeros((passes, *emissions.shape) if backwards else 1),
+        emissions.new_empty((passes, batch, len(scores)) if backwards > 1 else 1),
         emissions.new_empty(shape),
     )
     inputs = emissions, _bytes(allowed, emissions), lengths, scores, places.chains
@@ -111,7 +111,7 @@ def _forward_backward(
 
 
 class _LogPartitions(torch.autograd.Function):
-    """``[turns, chains, B]``. The gradient of each is the expected count of each score."""
+    """``[passes, chains, B]``. The gradient of each is the expected count of each score."""
 
     @staticmethod
     def forward(ctx: Any, *arguments: Any) -> Tensor:
@@ -124,7 +124,7 @@ class _LogPartitions(torch.autograd.Function):
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
         marginals, counts = ctx.saved_tensors
-        # [turns, B, chains]
+        # [passes, B, chains]
         weights = upstream.to(marginals.dtype).transpose(1, 2)
         emissions = (marginals * weights.index_select(2, ctx.places.columns)[:, :, None]).sum(0)
         scores = (counts * weights.index_select(2, ctx.places.scores)).sum((0, 1))
@@ -136,11 +136,11 @@ def _places(chains: Sequence[Chain]) -> _Places:
     return places_of(sizes, chains[0].emissions.device)
 
 
-def _log_partitions(chains: Sequence[Chain], turns: int) -> Tensor:
+def _log_partitions(chains: Sequence[Chain], passes: int) -> Tensor:
     emissions, _, _, scores = inputs = _inputs(chains)
-    learning = torch.is_grad_enabled() and (emissions.requires_grad or scores.requires_grad)
+    with_grad = torch.is_grad_enabled() and (emissions.requires_grad or scores.requires_grad)
     apply: Any = _LogPartitions.apply
-    log_z: Tensor = apply(*inputs, _places(chains), turns, 2 * learning)
+    log_z: Tensor = apply(*inputs, _places(chains), passes, 2 * with_grad)
     return log_z
 
 

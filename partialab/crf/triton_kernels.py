@@ -78,11 +78,11 @@ def forward_backward(
     backwards,
     TILE: tl.constexpr,
 ):
-    """Over a grid of sentences, chains and turns. With ``masked``, the first keeps to ``allowed``.
+    """The grid is sentences, chains and passes. If ``masked``, the first pass obeys ``allowed``.
 
-    ``log_z`` and ``entropies`` are ``[turns, chains, B]``, and ``work`` is
-    ``[turns, B, 3, N, columns]``. With ``backwards`` 1, the entropies and the zeroed ``marginals``
-    ``[turns, B, N, columns]`` are filled, and with 2 also ``counts`` ``[turns, B, parameters]``.
+    ``log_z`` and ``entropies`` are ``[passes, chains, B]``, and ``work`` is
+    ``[passes, B, 3, N, columns]``. With ``backwards`` 1, the entropies and the zeroed ``marginals``
+    ``[passes, B, N, columns]`` are filled, and with 2 also ``counts`` ``[passes, B, parameters]``.
     """
     b, which, turn = tl.program_id(0).to(tl.int64), tl.program_id(1), tl.program_id(2)
     size = tl.load(chains + 3 * which)

@@ -1,4 +1,4 @@
-"""Spreading work over processes or machines. It knows nothing of what the work is."""
+"""Running any kind of work in parallel, on several processes or machines."""
 
 from partialab.executors.jobs import (
     EXECUTORS,

@@ -1,4 +1,4 @@
-"""What an executor is given and gives back, and how its workers are kept busy."""
+"""The executor protocol, and the functions that keep an executor's workers busy."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _T = TypeVar("_T")
 
 @dataclass(frozen=True)
 class Job:
-    """Work to be done on many items. An item may be done twice, and leaves no file behind.
+    """Work to be done on many items. An item may be retried, so it must not write files.
 
     Each worker calls ``prepare`` once, with its own copies of ``folders``, and gets the function
     to apply to items. The copies need only last as long as that call.
@@ -31,7 +31,7 @@ class Job:
 
 @dataclass(frozen=True)
 class Workers:
-    """``submit`` hands in one item. No more than ``count`` are unfinished at a time."""
+    """A pool of workers. ``submit`` starts one item, and at most ``count`` run at a time."""
 
     submit: Callable[[Any], Future[Any]]
     count: int
@@ -41,7 +41,7 @@ class Executor(Protocol):
     """Provides workers for a job while the context lasts.
 
     ``address`` is what follows the colon in ``--executor NAME:ADDRESS``, and ``jobs`` is
-    ``--jobs``. A future whose worker is lost for good raises ``BrokenExecutor``.
+    ``--jobs``. A future whose worker is permanently lost raises ``BrokenExecutor``.
     """
 
     def __call__(
@@ -53,14 +53,14 @@ EXECUTORS: Registry[Executor] = Registry("executor")
 
 
 def check(executor: str | None, jobs: int | None) -> None:
-    """Refuse wrong options before any long work is done."""
+    """Validate the options before any slow work starts."""
     if jobs is not None and jobs < 1:
-        raise UsageError(f"--jobs cannot be {jobs}. Give 1 or more.")
+        raise UsageError(f"--jobs must be 1 or more, not {jobs}.")
     EXECUTORS.named((executor or "local").partition(":")[0])
 
 
 def worker_device(device: str, executor: str | None) -> str:
-    """The device for an executor's workers. Local ones take a GPU only if it is named.
+    """The device for an executor's workers. Local ones use a GPU only if it is named.
 
     Each process on a GPU needs a context and a model of its own, which soon fill its memory.
     """
@@ -83,7 +83,7 @@ def start(job: Job, executor: str | None = None, jobs: int | None = None) -> Ite
 
 
 def as_finished(workers: Workers, items: Iterable[_T]) -> Iterator[tuple[_T, Any]]:
-    """Each item with its result, as soon as that is there."""
+    """Yield each item with its result, as soon as it is finished."""
     running: dict[Future[Any], _T] = {}
 
     def finished() -> Iterator[tuple[_T, Any]]:
@@ -100,7 +100,7 @@ def as_finished(workers: Workers, items: Iterable[_T]) -> Iterator[tuple[_T, Any
 
 
 def in_order(workers: Workers, items: Iterable[_T]) -> Iterator[tuple[_T, Any]]:
-    """Each item with its result, in the order given. It reads only a few items ahead."""
+    """Yield each item with its result, in the input order. Only a few items are read ahead."""
     queue: deque[tuple[_T, Future[Any]]] = deque()
     for item in items:
         while len(running := [each for _, each in queue if not each.done()]) >= workers.count:

@@ -17,24 +17,27 @@ _job: Job
 
 @contextmanager
 def processes(job: Job, address: str, jobs: int | None) -> Iterator[Workers]:
-    """``jobs`` processes, or one for each core, or one for a GPU. A single one is this process."""
+    """Start ``jobs`` processes: by default one per core, or one for a GPU.
+
+    A single worker runs in the calling process.
+    """
     # Unlike the standard pool, loky does not run the user's script again in each worker.
     from joblib.externals import loky
 
     if address:
-        raise UsageError("The local executor takes no address. Give its size with --jobs.")
+        raise UsageError("The local executor takes no address. Set its size with --jobs.")
     count = jobs or (loky.cpu_count() if job.device in ("auto", "cpu") else 1)
     if count == 1:
-        yield _here(job)
+        yield _in_this_process(job)
         return
-    pool = loky.ProcessPoolExecutor(count, initializer=_receive, initargs=(job,))
+    pool = loky.ProcessPoolExecutor(count, initializer=_set_job, initargs=(job,))
     try:
         yield Workers(lambda item: pool.submit(_work, item), count)
     finally:
         pool.shutdown(kill_workers=True)
 
 
-def _here(job: Job) -> Workers:
+def _in_this_process(job: Job) -> Workers:
     prepared = cache(lambda: job.prepare(job.folders))
 
     def submit(item: Any) -> Future[Any]:
@@ -45,14 +48,14 @@ def _here(job: Job) -> Workers:
     return Workers(submit, 1)
 
 
-def _receive(job: Job) -> None:
+def _set_job(job: Job) -> None:
     global _job
     _job = job
 
 
 @cache
 def _prepared() -> Callable[[Any], Any]:
-    """Left to the first item, because an error in a pool's initializer loses its message."""
+    """Prepare on the first item, because an error in a pool's initializer loses its message."""
     return _job.prepare(_job.folders)
 
 

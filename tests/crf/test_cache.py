@@ -4,23 +4,20 @@ import os
 import subprocess
 import sys
 
-from partialab.crf import simd
-
 KERNEL = """
 import numpy as np
-from lanes import compiled, exp, load, total
+from partialab.crf.kernels import compiled
 
 @compiled
 def summed(table):
-    return total(exp(load(table, 0, 0)))
+    return table[0] + table[1]
 
-print(summed(np.zeros((1, 8))), len(summed.stats.cache_hits))
+print(summed(np.array([3.0, 5.0])), len(summed.stats.cache_hits))
 """
 
 
 def test_a_read_only_install_caches_in_the_users_folder_or_does_without(tmp_path):
     (install := tmp_path / "install").mkdir()
-    (install / "lanes.py").symlink_to(simd.__file__)
     (install / "kernel.py").write_text(KERNEL)
     # Permissions do not bind root, but nobody can make a folder where a file is.
     (blocked := install / "__pycache__").touch()

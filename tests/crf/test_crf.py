@@ -24,7 +24,7 @@ def test_every_quantity_matches_enumeration(backend, seed, structure, scale):
 
 @pytest.mark.parametrize("scale", [1.0, 1e4])
 @pytest.mark.parametrize(("structure", "labels"), [("dense", 7), ("random", 9), ("bioes", 6)])
-def test_tags_that_fill_several_vectors_match_enumeration(structure, labels, scale):
+def test_many_tags_match_enumeration(structure, labels, scale):
     sizes = {"labels": labels, "lengths": (3, 2), "scale": scale}
     check_against_enumeration(*problem("numba", 0, structure=structure, **sizes))
 
@@ -70,7 +70,7 @@ def test_several_crfs_together_give_what_each_gives_alone(backend):
 
 
 @pytest.mark.parametrize("value", [math.nan, math.inf])
-def test_a_score_that_is_no_number_spoils_its_own_sentence_alone(backend, value):
+def test_a_score_that_is_not_finite_spoils_its_own_sentence_alone(backend, value):
     crf, emissions, allowed, lengths = problem(backend, 0, structure="bioes")
     emissions[0, 1, 0] = value
     found = crf.log_likelihood(emissions.requires_grad_(), allowed, lengths)
@@ -151,12 +151,12 @@ def test_a_path_that_starts_hopeless_and_wins_later_is_not_lost(backend):
 
 
 @pytest.mark.parametrize("method", ["log_likelihood", "decode", "marginals", "entropy"])
-@pytest.mark.parametrize("fault", ["no tag", "no legal step", "no legal end"])
-def test_an_empty_allowed_set_names_the_sentence(backend, method, fault):
+@pytest.mark.parametrize("cause", ["no tag", "no legal step", "no legal end"])
+def test_an_empty_allowed_set_names_the_sentence(backend, method, cause):
     crf, emissions, allowed, lengths = problem(backend, 0, structure="bioes")
-    if fault == "no tag":
+    if cause == "no tag":
         allowed[2, 1] = False
-    elif fault == "no legal step":
+    elif cause == "no legal step":
         allowed[2, :2] = torch.eye(9, dtype=torch.bool)[[1, 0]]  # B, then O
     else:
         allowed[2, 2] = torch.eye(9, dtype=torch.bool)[1]

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from partialab.model.batches import Features
-from partialab.model.network.layers import drop_channels, length_mask, places_of, put_back
+from partialab.model.network.layers import drop_channels, length_mask
 from partialab.model.settings import Settings
 
 SHAPE_SIZE = 10
@@ -58,24 +58,12 @@ class Projection(Embedder):
         # Word shapes are never dropped: unlike the encoder's states, no other channel repeats them.
         scale, shapes = self.scale.expand(len(features), 1, -1).tensor_split([-SHAPE_SIZE], dim=2)
         scale = torch.cat([drop_channels(scale, 1.5 * settings.dropout, self.training), shapes], 2)
+        standard = features.to(torch.float32, copy=True).sub_(self.mean).mul_(scale)
+        shared = nn.functional.gelu(self.linear(standard))
         if not self.training:
-            return nn.functional.gelu(self._projected(features, scale))
+            return shared
         batch, width, _ = features.shape
         kept = length_mask(lengths, width)
         if settings.token_dropout:
             kept &= torch.rand(batch, width, device=features.device) >= settings.token_dropout
-        if features.is_cpu:
-            # Padding and dropped tokens are over a third of a batch, and this is its main cost.
-            # A GPU would lose more by waiting to be told which they are.
-            places = places_of(kept)
-            rows = features.flatten(0, 1).index_select(0, places)
-            found = self._projected(rows, scale[:, 0].index_select(0, places // width))
-            shared = put_back(nn.functional.gelu(found), places, features)
-        else:
-            shared = nn.functional.gelu(self._projected(features, scale)) * kept[:, :, None]
-        return drop_channels(shared, settings.dropout, self.training)
-
-    def _projected(self, features: Tensor, scale: Tensor) -> Tensor:
-        standard = features.to(torch.float32, copy=True).sub_(self.mean).mul_(scale)
-        projected: Tensor = self.linear(standard)
-        return projected
+        return drop_channels(shared * kept[:, :, None], settings.dropout, self.training)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import torch
 from torch import Tensor, nn
 
-from partialab.model.network import recurrence
 from partialab.model.settings import PRESETS, Settings
 
 _DECAY_LENGTH = 4.0
@@ -26,17 +25,6 @@ def length_mask(lengths: Tensor, width: int) -> Tensor:
     return torch.arange(width, device=lengths.device) < lengths[:, None]
 
 
-def places_of(mask: Tensor) -> Tensor:
-    """Where a ``[B, N]`` mask is true, as rows of the flattened batch. It waits for a GPU."""
-    return mask.flatten().nonzero()[:, 0]
-
-
-def put_back(rows: Tensor, places: Tensor, batch: Tensor) -> Tensor:
-    """``rows`` at their ``places`` in ``[B, N, width]`` zeros, with the ``batch``'s B and N."""
-    zeros = rows.new_zeros(batch.shape[0] * batch.shape[1], rows.shape[1])
-    return zeros.index_copy_(0, places, rows).view(*batch.shape[:2], rows.shape[1])
-
-
 class BiLSTM(nn.Module):
     """Returns the forward states, then the backward ones, ``width`` in total.
 
@@ -54,12 +42,6 @@ class BiLSTM(nn.Module):
             lstm.get_parameter("weight_ih_l0").detach().mul_(2)
 
     def forward(self, inputs: Tensor, lengths: Tensor) -> Tensor:
-        # Batches for inference are large and even, which torch does well, and on every core.
-        if self.training and recurrence.suits(inputs, self.ahead):
-            places = places_of(length_mask(lengths, inputs.shape[1]))
-            tokens = inputs.flatten(0, 1).index_select(0, places)
-            states = recurrence.both_ways(tokens, lengths, self.ahead, self.behind)
-            return put_back(states, places, inputs)
         position = torch.arange(inputs.shape[1], device=inputs.device)
         # [B, N, 1]
         mirror = ((lengths[:, None] - 1 - position) % inputs.shape[1])[:, :, None]

@@ -187,7 +187,7 @@ class Stepper:
             self._max_sentences = math.ceil(tried / 2)
             logger.warning(
                 f"The device {device} ran out of memory. "
-                f"Continuing with {counted(self._together, 'sentence')} at a time."
+                f"Continuing with {counted(self._max_sentences, 'sentence')} at a time."
             )
         else:
             longest = max(len(each.features) for each in batch)

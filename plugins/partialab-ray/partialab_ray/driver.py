@@ -1,4 +1,4 @@
-"""The side that joins the cluster and hands out work. Each item is a task, which Ray may retry."""
+"""The driver, which connects to the cluster and submits each item as a task that Ray may retry."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ _INSTALL = f"Every node needs partialab {__version__}, partialab-ray and the plu
 
 @contextmanager
 def cluster(job: Job, address: str, jobs: int | None) -> Iterator[Workers]:
-    """A worker for each CPU of the cluster, or each GPU if they are to be used, or ``jobs``."""
+    """Provide ``jobs`` workers: by default one per CPU of the cluster, or per GPU if it is used."""
     with _connected(address), ExitStack() as stack:
         resources = ray.cluster_resources()
         gpus = int(resources.get("GPU", 0))
@@ -36,10 +36,10 @@ def cluster(job: Job, address: str, jobs: int | None) -> Iterator[Workers]:
         if not size and not jobs:
             raise PartialabError(
                 f"The Ray cluster has no {'GPU' if on_gpus else 'CPU'} to work on. Add a node or "
-                "change --device. If it grows on demand, give --jobs."
+                "change --device. If the cluster autoscales, pass --jobs."
             )
         files = {name: _uploaded(folder) for name, folder in job.folders.items()}
-        parcel = worker.Parcel(uuid.uuid4().hex, __version__, ray.put(job.prepare), files)
+        remote_job = worker.RemoteJob(uuid.uuid4().hex, __version__, ray.put(job.prepare), files)
         # Without max_calls, Ray ends a GPU's worker after each task, and with it the loaded model.
         task = ray.remote(num_cpus=1, num_gpus=int(on_gpus), max_retries=_RETRIES, max_calls=0)(
             worker.work
@@ -49,9 +49,9 @@ def cluster(job: Job, address: str, jobs: int | None) -> Iterator[Workers]:
 
         def submit(item: Any) -> Future[Any]:
             future: Future[Any] = Future()
-            running[future] = reference = task.remote(parcel, item)
+            running[future] = reference = task.remote(remote_job, item)
             future.add_done_callback(running.pop)
-            reference.future().add_done_callback(partial(_pass_on, future))
+            reference.future().add_done_callback(partial(_forward_result, future))
             return future
 
         yield Workers(submit, jobs or size)
@@ -67,8 +67,8 @@ def _connected(address: str) -> Iterator[None]:
         ray.init(address=address or "auto", log_to_driver=False, logging_level=logging.ERROR)
     except (OSError, RuntimeError, ValueError, exceptions.RayError) as error:
         raise PartialabError(
-            f"No Ray cluster could be joined ({_first_line(error)}). Start one, and name it with "
-            "RAY_ADDRESS or --executor ray:HOST:PORT."
+            f"Could not connect to a Ray cluster ({_first_line(error)}). Start one, and name it "
+            "with RAY_ADDRESS or --executor ray:HOST:PORT."
         ) from error
     try:
         yield
@@ -88,7 +88,7 @@ def _uploaded(folder: Path) -> dict[str, list[Any]]:
     return files
 
 
-def _pass_on(future: Future[Any], done: Future[Any]) -> None:
+def _forward_result(future: Future[Any], done: Future[Any]) -> None:
     if (error := done.exception()) is None:
         future.set_result(done.result())
         return
@@ -97,7 +97,9 @@ def _pass_on(future: Future[Any], done: Future[Any]) -> None:
         error = PartialabError(f"On a Ray worker: {cause}")
     elif isinstance(cause, _LOST):
         error = BrokenExecutor(_first_line(cause))
-    elif "ModuleNotFoundError" in str(error):  # Ray wraps it in several ways, some only as text
+    # If a worker cannot import the task, Ray raises a RuntimeError that keeps only the traceback's
+    # text, so there is no type to test.
+    elif "ModuleNotFoundError" in str(error):
         error = PartialabError(f"A Ray worker lacks a package. {_INSTALL}")
     future.set_exception(error)
 

@@ -1,4 +1,4 @@
-"""The side that runs in Ray's worker processes."""
+"""The code that runs in Ray's worker processes."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ from partialab.errors import PartialabError
 
 
 @dataclass(frozen=True)
-class Parcel:
-    """A job as references into the object store. It is small, as it goes with every item."""
+class RemoteJob:
+    """A job as references into the object store. It is small, as it is sent with every item."""
 
     key: str
     version: str
@@ -29,27 +29,28 @@ _prepared: dict[str, Callable[[Any], Any]] = {}
 """The last job that this process worked on."""
 
 
-def work(parcel: Parcel, item: Any) -> Any:
-    """Do one item. A process that is new, or has replaced a dead one, first prepares the job."""
-    if parcel.key not in _prepared:
+def work(job: RemoteJob, item: Any) -> Any:
+    """Process one item. A new or restarted worker first prepares the job."""
+    if job.key not in _prepared:
         _prepared.clear()
-        _prepared[parcel.key] = _prepare(parcel)
-    return _prepared[parcel.key](item)
+        _prepared[job.key] = _prepare(job)
+    return _prepared[job.key](item)
 
 
-def _prepare(parcel: Parcel) -> Callable[[Any], Any]:
-    if parcel.version != __version__:
+def _prepare(job: RemoteJob) -> Callable[[Any], Any]:
+    if job.version != __version__:
         raise PartialabError(
-            f"partialab is {__version__} there and {parcel.version} here. Install one version."
+            f"The worker has partialab {__version__}, but the driver has {job.version}. "
+            "Install the same version on every node."
         )
     with tempfile.TemporaryDirectory(prefix="partialab-", ignore_cleanup_errors=True) as scratch:
-        folders = {name: Path(scratch, str(at)) for at, name in enumerate(parcel.folders)}
-        for name, files in parcel.folders.items():
+        folders = {name: Path(scratch, str(at)) for at, name in enumerate(job.folders)}
+        for name, files in job.folders.items():
             folders[name].mkdir()
             for file, blocks in files.items():
                 path = folders[name] / file
                 path.parent.mkdir(parents=True, exist_ok=True)
                 with path.open("wb") as stream:
                     stream.writelines(ray.get(block) for block in blocks)
-        prepared: Callable[[Any], Any] = ray.get(parcel.prepare)(folders)
+        prepared: Callable[[Any], Any] = ray.get(job.prepare)(folders)
         return prepared

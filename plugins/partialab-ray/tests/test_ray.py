@@ -44,7 +44,7 @@ def test_with_no_cluster_none_is_started(monkeypatch, tmp_path):
         raise ConnectionError(f"Could not find any running Ray instance at {address}.")
 
     monkeypatch.setattr(ray, "init", absent)
-    with pytest.raises(PartialabError, match=r"No Ray cluster .* at auto.* RAY_ADDRESS"):
+    with pytest.raises(PartialabError, match=r"connect to a Ray cluster .* at auto.* RAY_ADDRESS"):
         results(Job(lambda folders: str), [1])
 
 

@@ -1,10 +1,9 @@
 """The layers that embed a token and give it its context."""
 
-import pytest
 import torch
 
 from partialab.model.network.embedding import Projection
-from partialab.model.network.layers import BiLSTM, length_mask, nearby_tokens
+from partialab.model.network.layers import BiLSTM, nearby_tokens
 from partialab.model.settings import Settings
 
 
@@ -19,25 +18,14 @@ def test_nearby_tokens_are_the_neighbours_and_decaying_means_even_across_blocks(
         torch.testing.assert_close(found[at], torch.stack(expected))
 
 
-@pytest.mark.parametrize("scale", [1.0, 100.0])
-def test_the_compiled_bilstm_of_training_is_torchs(scale):
+def test_the_bilstm_of_a_padded_batch_is_torchs_bidirectional_lstm_of_each_sentence():
     torch.manual_seed(0)
-    lstm, lengths = BiLSTM(5, 64), torch.tensor([6, 1, 4])
-    inputs, real = (
-        (scale * torch.randn(3, 6, 5)).requires_grad_(),
-        length_mask(lengths, 6)[:, :, None],
-    )
-    upstream, results = torch.randn(3, 6, 64) * real, []
-    for training in (True, False):
-        states = lstm.train(training)(inputs, lengths)
-        assert states[1, 1:].any() != training  # only the compiled one skips padding
-        lstm.zero_grad()
-        states.backward(upstream)
-        # Gradients that shared memory would be clipped twice.
-        torch.nn.utils.clip_grad_norm_(lstm.parameters(), 1.0)
-        results.append([states * real, inputs.grad, *(each.grad for each in lstm.parameters())])
-        inputs.grad = None
-    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
+    lstm, reference = BiLSTM(5, 8), torch.nn.LSTM(5, 4, bidirectional=True)
+    backward = {f"{name}_reverse": value for name, value in lstm.behind.state_dict().items()}
+    reference.load_state_dict({**lstm.ahead.state_dict(), **backward})
+    inputs, lengths = torch.randn(3, 6, 5), torch.tensor([6, 1, 4])
+    for states, rows, length in zip(lstm(inputs, lengths), inputs, lengths, strict=True):
+        torch.testing.assert_close(states[:length], reference(rows[:length])[0])
 
 
 def test_training_projects_the_tokens_that_it_keeps_and_zeroes_the_rest():
