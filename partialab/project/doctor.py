@@ -13,7 +13,7 @@ from partialab.errors import PartialabError, cause_of
 from partialab.labels.sentence import Sentence
 from partialab.model.settings import INT8
 from partialab.progress import SILENT, Progress
-from partialab.project.annotators.connection import PRIVATE, connect
+from partialab.project.annotators.label_studio import PRIVATE, connect
 from partialab.project.config import FILE_NAME
 from partialab.project.models.options import TrainOptions, encoder_name
 from partialab.project.workspace import Workspace

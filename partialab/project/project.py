@@ -24,8 +24,7 @@ from partialab.labels.tags import TagSet
 from partialab.labels.tokenizers import check_tokenizer, tokenizing
 from partialab.model.settings import DEFAULT_ENCODER, MULTILINGUAL_ENCODER, encoder_for
 from partialab.progress import SILENT, Progress
-from partialab.project.annotators.connection import has_tasks
-from partialab.project.annotators.label_studio import LabelStudio
+from partialab.project.annotators.label_studio import LabelStudio, has_tasks
 from partialab.project.annotators.protocol import Annotator, Pulled, collect, open_annotator
 from partialab.project.annotators.task_files import TaskFiles
 from partialab.project.config import FILE_NAME, is_blank, read_config, write_config

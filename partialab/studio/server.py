@@ -112,7 +112,7 @@ class PrivateServer:
     ) -> ServerInfo:
         """Start the server unless it is running, and wait for it. It outlives this process.
 
-        ``host`` is the address to listen on. It is never reeached for the next start.
+        ``host`` is the address to listen on. It is never remembered for the next start.
         """
         host = None if host is None else checked_host(host)
         if host and is_exposed(host):

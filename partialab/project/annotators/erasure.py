@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from partialab.project.annotators.connection import connect, has_tasks
-from partialab.project.annotators.sync import Sync
+from partialab.project.annotators.label_studio import connect, has_tasks
 from partialab.project.workspace import Workspace
 from partialab.screens.results import Json
 from partialab.store import queues
@@ -35,7 +34,7 @@ def erase_tasks(space: Workspace, ids: Iterable[int], url: str | None, api_key: 
         if not (unplaced or any(asked.queue_id for asked in showing.values())):
             return 0
         server = connect(space, url, api_key)
-        sync, studio, deleted = Sync(space, server), server.studio, 0
+        sync, studio, deleted = server.sync(space), server.studio, 0
         for place in dict.fromkeys(queue.url for queue in sync.elsewhere):
             space.progress.warn(f"Another Label Studio ({place}) may hold this text too.")
         sync.finish_imports()

@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any
 
 from partialab.labels.questions import in_order
-from partialab.project.annotators.connection import Server
 from partialab.project.annotators.tasks import Screens
 from partialab.project.workspace import Workspace
 from partialab.screens.screen import has_prediction
@@ -21,15 +20,15 @@ from partialab.store import queues
 from partialab.store.answers import Response
 from partialab.store.queues import Asked, Queue
 from partialab.store.rows import digest
-from partialab.studio.client import RemoteProject
+from partialab.studio.client import RemoteProject, Studio
 from partialab.studio.errors import StudioError
 
 
 class Sync:
-    """The queues as one server has them now. Hold the project's lock while using it."""
+    """The queues on the server that they call ``place``. Hold the project's lock to use it."""
 
-    def __init__(self, space: Workspace, server: Server) -> None:
-        self._space, self._studio, self._place = space, server.studio, server.place
+    def __init__(self, space: Workspace, studio: Studio, place: str) -> None:
+        self._space, self._studio, self._place = space, studio, place
         self._transaction = space.database.transaction
         with self._transaction() as connection:
             self._screens = Screens(space, connection)

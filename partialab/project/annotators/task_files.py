@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-import gzip
 import json
 import re
-import zlib
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from partialab import outputs
 from partialab.atomic import new_file
 from partialab.errors import DataError, UsageError
+from partialab.formats.options import Reading
+from partialab.formats.source import opened
 from partialab.labels.questions import REVIEW, in_order
 from partialab.project.annotators.protocol import Pulled, Sent, store_responses
 from partialab.project.annotators.tasks import Screens
@@ -56,7 +58,7 @@ class TaskFiles:
         """
         space, folder = self._space, self._folder
         earlier = list(folder.glob("*-*.tasks.json"))
-        written = {key for path in earlier for key in _KEYS.findall(_text(path) or "")}
+        written = {key for path in earlier for key in _KEYS.findall(_text(path))}
         with space.database.transaction() as connection:
             screens = Screens(space, connection)
         files = {}
@@ -95,7 +97,7 @@ def import_answers(space: Workspace, path: str | Path, *, dry_run: bool = False)
 
 
 def _read_export(space: Workspace, path: Path) -> list[Response] | None:
-    if (text := _text(path)) is None:
+    if KEY not in (text := _text(path)):
         return None
     with space.database.transaction() as connection:
         known = queues.questions_by_key(connection, set(_KEYS.findall(text)))
@@ -118,23 +120,19 @@ def _read_export(space: Workspace, path: Path) -> list[Response] | None:
         return Screens(space, connection).responses(connection, tasks, exported=True)
 
 
-def _text(path: Path) -> str | None:
+def _text(path: Path) -> str:
     """A file's text, if it may hold our tasks. Any other file is left to the usual readers."""
     if not path.is_file():
-        return None
-    try:
-        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as stream:
-            head = stream.read(_HEAD)
-            encoding = json.detect_encoding(head)
-            start = head.decode(encoding, errors="replace")
-            # The tasks of a Label Studio project may begin with someone else's.
-            exported = re.match(r"\s*\[", start) and '"annotations"' in start
-            if KEY not in start and not exported:
-                return None
-            text = (head + stream.read()).decode(encoding, errors="replace")
-    except (OSError, EOFError, zlib.error):
-        return None
-    return text if KEY in text else None
+        return ""
+    # Those readers also report whatever is wrong with the file.
+    with suppress(DataError), opened(path, Reading(), Counter()) as source:
+        with source.open_bytes() as raw:
+            start = raw.read(_HEAD).replace(b"\0", b"")  # UTF-16 pads ASCII with zeros
+        # The tasks of a Label Studio project may begin with someone else's.
+        if KEY.encode() in start or (b"[" in start[:16] and b'"annotations"' in start):
+            with source.open() as stream:
+                return stream.read().removeprefix("\ufeff")
+    return ""
 
 
 def _items(text: str, name: str) -> list[Any]:

@@ -13,7 +13,7 @@ import pytest
 
 from partialab import Project
 from partialab.progress import Progress
-from partialab.project.annotators.connection import connect
+from partialab.project.annotators.label_studio import connect
 from partialab.screens.names import KEY
 from partialab.studio.accounts import add_user
 from partialab.studio.addresses import free_port
