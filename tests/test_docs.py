@@ -53,3 +53,10 @@ def test_writing_the_tutorials_output_changes_nothing_else():
 def test_the_tutorial_uses_only_commands_and_flags_that_exist(command):
     _, name, *arguments = shlex.split(command)
     typer.main.get_command(app).commands[name].make_context(name, arguments)
+
+
+def test_the_architecture_page_names_only_paths_that_exist():
+    page = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
+    paths = set(re.findall(r"`([\w/]+(?:\.py|/))`", page)) - {"partialab/"}
+    assert len(paths) > 30
+    assert [path for path in paths if not (ROOT / "partialab" / path).exists()] == []

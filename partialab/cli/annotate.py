@@ -174,6 +174,6 @@ def pull(context: typer.Context, url: options.Url = None, annotator: Annotator =
     call = invocation(context)
     pulled = call.project().pull(url=url, annotator=annotator)
     if not call.printed_json(pulled.as_dict()):
-        rest = {"skipped": pulled.skipped, "set aside": pulled.rejected, "deleted": pulled.deleted}
+        rest = {"skipped": pulled.skipped, "rejected": pulled.rejected, "deleted": pulled.deleted}
         also = f" ({tally(rest)})" if any(rest.values()) else ""
         say(f"Pulled {counted(pulled.pulled, 'answer')}{also}.")

@@ -120,7 +120,7 @@ def status(context: typer.Context) -> None:
     if state.compared:
         say(f"Agreed:   {_share(state.agreement, state.compared)} pairs of answers")
     if state.conflicts or state.set_aside:
-        found = {"in conflict": state.conflicts, "set aside": state.set_aside}
+        found = {"in conflict": state.conflicts, "rejected": state.set_aside}
         say(f"Review:   {tally(found)}; `partialab review` lists them")
     if model := state.model:
         scores = model["scores"]

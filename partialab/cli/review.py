@@ -41,7 +41,7 @@ def review(
     for number, finding in enumerate(found.doubts, start=1):
         _say_finding(number, finding)
     if found.set_aside:
-        say(f"Answers set aside, which need editing in Label Studio: {len(found.set_aside):,}")
+        say(f"Rejected answers, which need editing in Label Studio: {len(found.set_aside):,}")
     for number, answer in enumerate(found.set_aside, start=1):
         task = f", task {answer['task']}" if answer["task"] else ""
         say(f"{number:>4}. {_one_line(answer['text'])}")

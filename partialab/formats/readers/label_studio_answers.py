@@ -15,6 +15,7 @@ from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
+from partialab.errors import UsageError
 from partialab.formats.records import offsets
 from partialab.formats.records.objects import Object
 from partialab.formats.source import BadRecord, Source
@@ -91,7 +92,7 @@ class AnswerReader:
                 label = _read(snapped(entries, question.sentence), question)
             else:
                 label = self._infer(entries, Sentence(text, ()))
-        except ResultError as error:
+        except (ResultError, UsageError) as error:
             raise BadRecord(f"{error}; correct the answer in Label Studio") from None
         if label and any("\0" in name for pair in label.pairs() for name in pair):
             raise BadRecord("the name of a type or facet contains a NUL character; rename it")
@@ -152,9 +153,9 @@ def _stated_question(data: Object) -> tuple[str | None, Stretch | None]:
     match data.get(QUESTION):
         case None | "":
             return None, None
-        case {"kind": "type" | "focus" as kind, "highlight": [int(start), int(end)]}:
+        case {"kind": str(kind), "highlight": [int(start), int(end)]} if kind in SCREENS.built_in():
             return kind, (start, end)
-        case {"kind": "full" | "segmentation" | "sentence" as kind}:
+        case {"kind": str(kind)} if kind in SCREENS.built_in():
             return kind, None
     # A plugin's screen may need more of its question than the task states.
     raise BadRecord(

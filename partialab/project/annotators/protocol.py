@@ -124,6 +124,6 @@ def _problem(annotation: Annotation, text: str, schema: Schema) -> str | None:
 
 
 def _rejection(response: Response, reply: Reply) -> str:
-    message = f"The answer about {quoted(response.asked.question.text)} was set aside"
+    message = f"The answer about {quoted(response.asked.question.text)} was rejected"
     task = f" Correct task {response.task_id} in Label Studio." if response.task_id else ""
     return f"{message}: {reply.reason}.{task}"

@@ -114,7 +114,7 @@ def import_files(space: Workspace, paths: Sequence[Input], options: ImportOption
             files.append(file)
         else:
             answers += taken
-    for what, count in (("skipped", answers.skipped), ("set aside", answers.rejected)):
+    for what, count in (("skipped", answers.skipped), ("rejected", answers.rejected)):
         notes[f"answers to this project's questions that were {what}"] += count
     with (
         space.database.transaction(write=True) as connection,

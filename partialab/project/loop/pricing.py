@@ -63,7 +63,7 @@ def pricing(space: Workspace, name: str | None = None) -> Pricing:
 
 
 def timing_of(answer: StoredAnswer, facets: int) -> Timing | None:
-    """An answer's work and time. None for a skip, or an answer that was set aside."""
+    """An answer's work and time. None for a skip, or an answer that was rejected."""
     if answer.outcome not in ("label", "unsure"):
         return None
     question = answer.asked.question
