@@ -36,7 +36,7 @@ from partialab.project.loop.rounds import Round, RoundOptions, check_ready, run_
 from partialab.project.loop.selection import Selection, select
 from partialab.project.loop.watcher import Watcher
 from partialab.project.models import evaluation, training
-from partialab.project.models.learner import ProjectLearner
+from partialab.project.models.learner import Learner
 from partialab.project.models.options import TrainOptions, located, portable
 from partialab.project.status import Status, note_unpulled, status
 from partialab.project.workspace import Workspace
@@ -282,7 +282,7 @@ class Project:
         """What :meth:`annotate` would ask now, if it had no answers to pull. Nothing is stored."""
         request = Request.of(budget, policy, questions, seed)
         prices = pricing(self._space, costs)
-        learner = ProjectLearner(self._space, device, seed=seed, save=False)
+        learner = Learner(self._space, device, seed=seed, save=False)
         learner.update()
         return select(self._space, learner, request, prices, self._space.config.overlap)
 
@@ -331,7 +331,7 @@ class Project:
             SCREENS.named(kind)  # a question with no screen must not be stored
         if isinstance(asked, LabelStudio):  # no other can give one question to two people
             options = replace(options, overlap=space.config.overlap)
-        learner = ProjectLearner(space, device, seed=seed, save=True)
+        learner = Learner(space, device, seed=seed, save=True)
         if watch:
             return Watcher(space, asked, learner, options, on_round).run(interval)
         return run_round(space, asked, learner, options)

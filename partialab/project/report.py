@@ -16,7 +16,7 @@ from partialab.labels.sentence import Sentence
 from partialab.project.loop.pricing import Pricing, pricing
 from partialab.project.models import training
 from partialab.project.models.evaluation import score_gold, stored_gold
-from partialab.project.models.learner import ProjectLearner
+from partialab.project.models.learner import Learner
 from partialab.project.status import status
 from partialab.project.workspace import Workspace
 from partialab.reports.pages import project_page
@@ -76,7 +76,7 @@ def _curve(
     space: Workspace, gold: list[Gold], costs: Costs, device: str
 ) -> list[tuple[float, Scores]]:
     """The cost and scores of the current tagger, and of taggers trained on earlier labels."""
-    learner = ProjectLearner(space, device, save=False)
+    learner = Learner(space, device, save=False)
     learner.update()
     if (tagger := learner.tagger) is None:
         return []

@@ -21,6 +21,7 @@ from partialab.sampling.question_types import (
     SPANS_PER_TOKEN,
     QuestionType,
     SentenceView,
+    Settled,
     TokenRange,
     Work,
     span_starts,
@@ -51,9 +52,7 @@ class SegmentationQuestion(QuestionType):
     def gold_answer(self, question: Question, spans: Sequence[Span]) -> Annotation:
         return Annotation("segmentation", self.suggestion(spans, None))
 
-    def settles(
-        self, view: SentenceView, highlight: TokenRange | None
-    ) -> tuple[TokenRange, Sequence[float]]:
+    def settles(self, view: SentenceView, highlight: TokenRange | None) -> Settled:
         return (0, len(view.inside)), [1.0, *[0.0] * (len(view.entropy) - 1)]
 
     def suggestion(self, spans: Sequence[Span], highlight: Stretch | None) -> tuple[Span, ...]:
@@ -87,9 +86,7 @@ class TypeQuestion(QuestionType):
             yield (first, last) if sure else _likeliest_word(view, first, last)
         yield from _uncertain_words(view)
 
-    def settles(
-        self, view: SentenceView, highlight: TokenRange | None
-    ) -> tuple[TokenRange, Sequence[float]]:
+    def settles(self, view: SentenceView, highlight: TokenRange | None) -> Settled:
         assert highlight is not None
         learned = float(_binary_entropy(view.inside[highlight[0]]))
         unknown = max(float(view.entropy[0, highlight[0]]), 1e-6)
@@ -122,9 +119,7 @@ class FocusQuestion(QuestionType):
         yield from (_likeliest_word(view, first, last) for first, last in view.spans)
         yield from _uncertain_words(view)
 
-    def settles(
-        self, view: SentenceView, highlight: TokenRange | None
-    ) -> tuple[TokenRange, Sequence[float]]:
+    def settles(self, view: SentenceView, highlight: TokenRange | None) -> Settled:
         """If the word is in a span, the answer settles that span's other words too."""
         assert highlight is not None
         word = highlight[0]
@@ -149,9 +144,7 @@ class SentenceQuestion(QuestionType):
         pairs = sorted({pair for span in spans for pair in span.label})
         return Annotation("sentence", labels=tuple((pair,) for pair in pairs))
 
-    def settles(
-        self, view: SentenceView, highlight: TokenRange | None
-    ) -> tuple[TokenRange, Sequence[float]]:
+    def settles(self, view: SentenceView, highlight: TokenRange | None) -> Settled:
         """An answer removes its own entropy: whether there is any span, and which types occur."""
         if view.marginals is None:
             return super().settles(view, highlight)

@@ -23,6 +23,9 @@ from partialab.plugins import Registry
 TokenRange = tuple[int, int]
 """The index of a first token, and that after the last."""
 
+Settled = tuple[TokenRange, Sequence[float]]
+"""The tokens that an answer is about, and the share of each part's entropy that it removes."""
+
 # With no model, expect about as many spans as review and news corpora have.
 SPANS_PER_TOKEN = 0.08
 _LONGEST_NAME = 16  # the width of the database's column
@@ -80,10 +83,8 @@ class QuestionType(ABC):
         """The highlight of each question that is worth considering. None is the whole sentence."""
         return [None]
 
-    def settles(
-        self, view: SentenceView, highlight: TokenRange | None
-    ) -> tuple[TokenRange, Sequence[float]]:
-        """The tokens that an answer is about, and the share of each part's entropy it removes."""
+    def settles(self, view: SentenceView, highlight: TokenRange | None) -> Settled:
+        """What an answer would tell the model."""
         return highlight or (0, len(view.inside)), [1.0] * len(view.entropy)
 
     def suggestion(self, spans: Sequence[Span], highlight: Stretch | None) -> tuple[Span, ...]:

@@ -83,8 +83,8 @@ class _MemoryLearner(Learner):
     def __init__(
         self, space: Workspace, text: EncodedText, settings: Settings, device: str
     ) -> None:
-        super().__init__(space, cache=None)
-        self._text, self._digest = text, ""
+        super().__init__(space, device, save=False)
+        self._text, self._digest, self._cache = text, "", None
         self._train = partial(train_tagger, settings=settings, device=resolve_device(device))
 
     def update(self) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,47 +18,20 @@ if TYPE_CHECKING:
     from partialab.model.tagger import Tagger
 
 
-class Learner(ABC):
-    """Keeps ``tagger`` up to date with a project. It is None while there is nothing to learn."""
+class Learner:
+    """Keeps ``tagger`` up to date with a project. It is None while there is nothing to learn.
 
-    def __init__(self, space: Workspace, cache: Path | None) -> None:
-        self.tagger: Tagger | None = None
-        self._space, self._cache = space, cache
-
-    @abstractmethod
-    def update(self) -> training.Trained | None:
-        """Retrain if the labels have changed. Returns the model's summary if one was saved."""
-
-    @abstractmethod
-    def encoder(self) -> Source:
-        """The source of features to use before there is a tagger."""
-
-    def survey(
-        self, sentences: Sequence[Sentence], lattices: Sequence[Lattice]
-    ) -> tuple[list[Features], Sequence[Belief | None]]:
-        """The features of each sentence, and the tagger's belief given its labels so far."""
-        from partialab.model.encoding.features import features_of
-        from partialab.model.encoding.language_check import warn_of_language
-
-        cache, progress = self._cache, self._space.progress
-        if self.tagger:
-            return self.tagger.survey(sentences, lattices, cache=cache, progress=progress)
-        warn_of_language(sentences, encoder := self.encoder(), progress)
-        features = features_of(sentences, encoder, cache=cache, progress=progress)
-        return features, [None] * len(sentences)
-
-
-class ProjectLearner(Learner):
-    """Uses ``models/latest``, retrains with the last options, and if ``save`` replaces it.
-
-    ``seed`` is for a project that has never trained.
+    It starts from ``models/latest``, retrains with the last options, and if ``save`` replaces that
+    model. ``seed`` is for a project that has never trained.
     """
 
     def __init__(self, space: Workspace, device: str, *, seed: int = 0, save: bool) -> None:
-        super().__init__(space, space.cache)
-        self._device, self._seed, self._save = device, seed, save
+        self.tagger: Tagger | None = None
+        self._space, self._device, self._seed, self._save = space, device, seed, save
+        self._cache: Path | None = space.cache
 
     def update(self) -> training.Trained | None:
+        """Retrain if the labels have changed. Returns the model's summary if one was saved."""
         space, device, trained = self._space, self._device, None
         if training.last_training(space)[1]:
             from partialab.model.tagger import Tagger
@@ -78,8 +50,23 @@ class ProjectLearner(Learner):
         return trained
 
     def encoder(self) -> Source:
+        """The source of features to use before there is a tagger."""
         from partialab.model.device import resolve_device
         from partialab.model.encoding.registry import open_encoder
 
         name = encoder_name(self._space, training.last_options(self._space))
         return open_encoder(name, device=resolve_device(self._device))
+
+    def survey(
+        self, sentences: Sequence[Sentence], lattices: Sequence[Lattice]
+    ) -> tuple[list[Features], Sequence[Belief | None]]:
+        """The features of each sentence, and the tagger's belief given its labels so far."""
+        from partialab.model.encoding.features import features_of
+        from partialab.model.encoding.language_check import warn_of_language
+
+        cache, progress = self._cache, self._space.progress
+        if self.tagger:
+            return self.tagger.survey(sentences, lattices, cache=cache, progress=progress)
+        warn_of_language(sentences, encoder := self.encoder(), progress)
+        features = features_of(sentences, encoder, cache=cache, progress=progress)
+        return features, [None] * len(sentences)

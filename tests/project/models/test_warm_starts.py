@@ -6,7 +6,7 @@ import pytest
 
 from partialab import Project, Tagger
 from partialab.model import settings
-from partialab.project.models.learner import ProjectLearner
+from partialab.project.models.learner import Learner
 from tests.reviews import reviews, write_jsonl
 
 RECORDS = reviews(160)
@@ -44,7 +44,7 @@ def add(project, records, **options):
 
 
 def retrained(project, *, save=True):
-    learner = ProjectLearner(project._space, "cpu", save=save)
+    learner = Learner(project._space, "cpu", save=save)
     learner.update()
     return learner.tagger
 
