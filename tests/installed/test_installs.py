@@ -5,13 +5,14 @@ import os
 import re
 import subprocess
 import sys
-import venv
+from importlib.metadata import distributions
 from pathlib import Path
 
 import pytest
 from hatchling.builders.wheel import WheelBuilder
 
 from partialab import __version__
+from tests.installed.environments import empty_environment, link_packages
 
 pytestmark = pytest.mark.installed
 ROOT = Path(__file__).parents[2]
@@ -27,41 +28,66 @@ def run(*words, cwd, **variables):
     return done.stdout
 
 
+def install(source, folder):
+    """Install partialab with only the dependencies that it declares. Returns its programs' folder.
+
+    `make install` has already had pip install those dependencies, so they are linked from there.
+    """
+    site, programs = empty_environment(folder), folder / "bin"
+    pip = [sys.executable, "-m", "pip", "--python", programs / "python"]
+    run(*pip, "install", "--no-deps", source, cwd=folder)
+    link_packages(site, installed(programs).requires)
+    run(*pip, "check", cwd=folder)
+    return programs
+
+
+def installed(programs):
+    (site,) = programs.parent.glob("lib/*/site-packages")
+    (package,) = distributions(name="partialab", path=[str(site)])
+    return package
+
+
+def contents(programs):
+    """The hash of each file of an install, but for those that say where it came from or went."""
+    files = [file for file in installed(programs).files if file.hash and file.parts[0] != ".."]
+    return {str(file): file.hash.value for file in files if file.name != "direct_url.json"}
+
+
 @pytest.fixture(scope="module")
-def install(tmp_path_factory):
-    """Install from ``wheel`` or ``git``, with no extras, and give the folder of programs."""
-    folder = tmp_path_factory.mktemp("install")
-    venv.create(folder / "env", with_pip=True)
-    programs = folder / "env" / ("Scripts" if sys.platform == "win32" else "bin")
-    (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(folder), versions=["standard"])
-    sources, now = {"wheel": wheel, "git": f"git+{ROOT.as_uri()}"}, []
-
-    def from_(source):
-        pip = [programs / "python", "-m", "pip", "--quiet"]
-        if now[-1:] != [source]:
-            run(*pip, "uninstall", "--yes", "partialab", cwd=folder)
-            pins = ["--constraint", ROOT / "constraints.txt"]
-            run(*pip, "install", "--no-compile", *pins, sources[source], cwd=folder)
-            now.append(source)
-        return programs
-
-    return from_
+def wheel(tmp_path_factory):
+    """The programs of a wheel of the working tree."""
+    folder = tmp_path_factory.mktemp("wheel")
+    (file,) = WheelBuilder(str(ROOT)).build(directory=str(folder), versions=["standard"])
+    return install(file, folder / "env")
 
 
-@pytest.mark.parametrize("source", ["git", "wheel"])
-def test_an_install_runs_the_loop_outside_the_checkout(source, install, studio_server, tmp_path):
-    programs = install(source)
-    server = {"LABEL_STUDIO_URL": studio_server.url, "LABEL_STUDIO_API_KEY": studio_server.api_key}
+def test_a_wheel_runs_the_loop_outside_the_checkout(wheel, studio_server, tmp_path):
+    check_files(wheel, tmp_path)
+    check_loop(wheel, studio_server, tmp_path)
 
-    def command(*words):
-        return json.loads(run(programs / "partialab", *words, "--json", cwd=tmp_path, **server))
 
+def test_a_git_install_is_the_wheel_or_runs_the_loop_too(wheel, studio_server, tmp_path):
+    programs = install(f"git+{ROOT.as_uri()}", tmp_path / "env")
+    check_files(programs, tmp_path)
+    # Once everything is committed, the two installs are the same byte for byte.
+    if contents(programs) != contents(wheel):
+        check_loop(programs, studio_server, tmp_path)
+
+
+def check_files(programs, tmp_path):
     where = run(programs / "python", "-c", "import partialab as p; print(p.__file__)", cwd=tmp_path)
     package = Path(where.strip()).parent
     assert package.is_relative_to(programs.parent)
     assert (package / "py.typed").is_file()
     assert list(package.parent.glob("partialab-*.dist-info/licenses/LICENSE"))
     assert __version__ in run(programs / "partialab", "--version", cwd=tmp_path)
+
+
+def check_loop(programs, studio_server, tmp_path):
+    server = {"LABEL_STUDIO_URL": studio_server.url, "LABEL_STUDIO_API_KEY": studio_server.api_key}
+
+    def command(*words):
+        return json.loads(run(programs / "partialab", *words, "--json", cwd=tmp_path, **server))
 
     demo = command("demo", "demo", "--seeds", 1)
     assert "Learning curves" in Path(demo["report"]).read_text(encoding="utf-8")
@@ -74,22 +100,22 @@ def test_an_install_runs_the_loop_outside_the_checkout(source, install, studio_s
     assert command("doctor")["ok"]
 
 
-def example(name, install, tmp_path):
-    return run(install("wheel") / "python", ROOT / "examples" / name, "out", cwd=tmp_path)
+def example(name, wheel, tmp_path):
+    return run(wheel / "python", ROOT / "examples" / name, "out", cwd=tmp_path)
 
 
-def test_the_sentiment_example_ends_with_a_tagger(install, tmp_path):
-    printed = example("sentiment_from_text.py", install, tmp_path)
+def test_the_sentiment_example_ends_with_a_tagger(wheel, tmp_path):
+    printed = example("sentiment_from_text.py", wheel, tmp_path)
     assert "[soup | positive]" in printed
 
 
-def test_untyped_spans_improve_the_boundaries_in_their_example(install, tmp_path):
-    printed = example("untyped_spans.py", install, tmp_path)
+def test_untyped_spans_improve_the_boundaries_in_their_example(wheel, tmp_path):
+    printed = example("untyped_spans.py", wheel, tmp_path)
     before, after = map(float, re.findall(r"boundaries alone (\S+)", printed))
     assert after > before
 
 
-def test_the_budget_example_prices_both_policies(install, tmp_path):
-    printed = example("compare_budgets.py", install, tmp_path)
+def test_the_budget_example_prices_both_policies(wheel, tmp_path):
+    printed = example("compare_budgets.py", wheel, tmp_path)
     assert re.search(r"policy +coverage +random\nprice", printed)
     assert (tmp_path / "out" / "report.html").is_file()
