@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ssl
 from collections.abc import Iterator
 from typing import Any
 
@@ -18,6 +19,8 @@ from partialab.studio.server import PrivateServer, ServerInfo
 from tests.reviews import SCHEMA, full, read_jsonl, reviews
 
 GOLD = {record["text"]: full(record).spans for record in reviews(160)}
+# httpx would load all the certificates again for each request.
+_TLS = ssl.create_default_context()
 
 
 @pytest.fixture(scope="session")
@@ -54,6 +57,7 @@ def call_api(server: ServerInfo, method: str, path: str, body: Any = None) -> An
         headers={"Authorization": f"Token {server.api_key}"},
         timeout=120,
         trust_env=False,
+        verify=_TLS,
     )
     reply.raise_for_status()
     return reply.json() if reply.content else None

@@ -109,15 +109,14 @@ def test_a_loaded_encoder_holds_none_of_its_files(folder, suffix):
     assert [path for path in held if path.startswith(str(folder))] == []
 
 
-@pytest.mark.parametrize(
-    ("code", "public", "told"),
-    [
-        ("GatedRepo", None, "is gated"),
-        ("GatedRepo", "config.json", "is gated"),
-        ("RepoNotFound", None, "Check the name"),
-    ],
-)
-def test_a_model_that_needs_a_token_says_so(tiny_encoder, tmp_path, code, public, told):
+def test_a_model_that_needs_a_token_says_so(tiny_encoder, tmp_path):
+    # Each model's error code, its one public file, and the message. They share one process,
+    # which is slow to start and reads HF_ENDPOINT only once.
+    models = {
+        "gated": ("GatedRepo", None, "is gated"),
+        "gated-weights": ("GatedRepo", "config.json", "is gated"),
+        "private": ("RepoNotFound", None, "Check the name"),
+    }
     config = transformers.AutoConfig.from_pretrained(tiny_encoder).to_json_string().encode()
 
     class Hub(BaseHTTPRequestHandler):
@@ -125,6 +124,7 @@ def test_a_model_that_needs_a_token_says_so(tiny_encoder, tmp_path, code, public
             if self.path.startswith("/api/"):
                 self.send_error(404)
                 return
+            code, public, _ = models[self.path.split("/")[2]]
             served = public and self.path.endswith(f"/{public}")
             self.send_response(200 if served else 401)
             found = {"X-Repo-Commit": "a" * 40, "ETag": '"1"', "Content-Length": len(config)}
@@ -136,7 +136,16 @@ def test_a_model_that_needs_a_token_says_so(tiny_encoder, tmp_path, code, public
 
         do_GET = do_HEAD
 
-    script = "from partialab.model.encoding.encoder import Encoder; Encoder('acme/closed').files()"
+    script = f"""
+from partialab.errors import PartialabError
+from partialab.model.encoding.encoder import Encoder
+
+for name in {list(models)}:
+    try:
+        Encoder("acme/" + name).files()
+    except PartialabError as error:
+        print(repr(str(error)))
+"""
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as hub:
         threading.Thread(target=hub.serve_forever, daemon=True).start()
         plain = {key: value for key, value in os.environ.items() if not key.startswith("HF_")}
@@ -145,7 +154,8 @@ def test_a_model_that_needs_a_token_says_so(tiny_encoder, tmp_path, code, public
             [sys.executable, "-c", script], env=plain | own, capture_output=True, text=True
         )
         hub.shutdown()
-    last = run.stderr.splitlines()[-1]
-    assert "PartialabError" in last
-    assert told in last
-    assert "HF_TOKEN" in last
+    errors = run.stdout.splitlines()
+    assert len(errors) == len(models), run.stderr
+    for error, (_, _, told) in zip(errors, models.values(), strict=True):
+        assert told in error
+        assert "HF_TOKEN" in error
