@@ -20,6 +20,7 @@ pytest_plugins = [
     "tests.tiny_bert",
 ]
 
+SHORT_TRAINING = {"max_steps": 20, "self_steps": 2}
 
 # As the command line does. Searching torch's many objects for cycles as often as usual is slow.
 gc.set_threshold(100_000)
@@ -39,7 +40,7 @@ def _own_environment(monkeypatch, tmp_path):
 @pytest.fixture
 def short_training(monkeypatch):
     """Train for a few steps by default, for a test that needs a model but not a good one."""
-    for name, steps in {"max_steps": 20, "self_steps": 2}.items():
+    for name, steps in SHORT_TRAINING.items():
         monkeypatch.setitem(Settings.__init__.__kwdefaults__, name, steps)
 
 

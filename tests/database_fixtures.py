@@ -17,7 +17,7 @@ def postgres_server():
         yield address
 
 
-@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.postgres)])
+@pytest.fixture(params=["sqlite", "postgresql"])
 def database_url(request, tmp_path, monkeypatch):
     """The URL of a database without tables, which the ``cli`` fixture's project then uses."""
     if request.param == "sqlite":

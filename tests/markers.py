@@ -9,6 +9,9 @@ def servers_of(item):
     """The marker of each server that a test needs. Chromium only ever visits Label Studio."""
     names = {SERVER_FIXTURES.get(name) for name in item.fixturenames}
     names |= {marker.name for marker in item.iter_markers()}
+    # This fixture asks for its server only as it runs.
+    if hasattr(item, "callspec") and item.callspec.params.get("database_url") == "postgresql":
+        names.add("postgres")
     return names & set(SERVER_FIXTURES.values())
 
 

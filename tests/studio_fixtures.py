@@ -19,8 +19,16 @@ from partialab.studio.server import PrivateServer, ServerInfo
 from tests.reviews import SCHEMA, full, read_jsonl, reviews
 
 GOLD = {record["text"]: full(record).spans for record in reviews(160)}
-# httpx would load all the certificates again for each request.
-_TLS = ssl.create_default_context()
+
+
+@pytest.fixture(autouse=True)
+def _no_certificates(request, monkeypatch):
+    """Each new HTTP client would spend longer loading them than Label Studio takes to answer.
+
+    It is reached over plain HTTP. Certificates are tested in tests/studio/test_network.py.
+    """
+    if request.node.get_closest_marker("studio"):
+        monkeypatch.setattr(ssl.SSLContext, "load_verify_locations", lambda *_, **__: None)
 
 
 @pytest.fixture(scope="session")
@@ -57,7 +65,6 @@ def call_api(server: ServerInfo, method: str, path: str, body: Any = None) -> An
         headers={"Authorization": f"Token {server.api_key}"},
         timeout=120,
         trust_env=False,
-        verify=_TLS,
     )
     reply.raise_for_status()
     return reply.json() if reply.content else None

@@ -1,5 +1,7 @@
 from pathlib import Path
 
+import pytest
+
 from tests.plugin_fixtures import install  # noqa: F401
 from tests.reviews import read_jsonl, reviews
 
@@ -14,6 +16,7 @@ def marked(text):
     return text + "\n"
 
 
+@pytest.mark.usefixtures("short_training")
 def test_the_example_asks_and_its_answers_train(install, cli, corpus, tiny_encoder, tmp_path):  # noqa: F811
     install(EXAMPLE)
     cli("init", "--types", "positive,negative", "--encoder", tiny_encoder)

@@ -13,6 +13,7 @@ from tests.offline_team import desk  # noqa: F401
 from tests.plugin_fixtures import install, package  # noqa: F401
 from tests.reviews import SCHEMA, reviews, write_jsonl
 
+pytestmark = pytest.mark.usefixtures("short_training")
 EMPTY = """
 from xml.etree.ElementTree import SubElement
 

@@ -17,6 +17,8 @@ NEEDED = ["torch", "numba", "transformers", "regex", "pytest"]
 def test_the_gpu_command_runs_without_an_install_a_network_or_data(tmp_path):
     link_packages(empty_environment(tmp_path), NEEDED)
     variables = {**os.environ, "PYTHONPATH": "", "HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path)}
+    # `make test` runs it in both precisions, and they need the same packages.
+    variables["PYTEST_ADDOPTS"] = "-k 'not (mixed_precision and half1)'"
 
     def python(*words, cwd):
         command = [tmp_path / "bin" / "python", *words]
@@ -24,7 +26,7 @@ def test_the_gpu_command_runs_without_an_install_a_network_or_data(tmp_path):
 
     for absent in ("partialab", "sqlalchemy"):
         assert "ModuleNotFoundError" in python("-c", f"import {absent}", cwd=tmp_path).stderr
-    run = python("-m", "benchmarks.gpu", "--quick", cwd=ROOT)
+    run = python("-m", "benchmarks.gpu", "--quick", "--threads", "1", cwd=ROOT)
     assert run.returncode == 0, run.stdout + run.stderr
     assert " passed" in run.stdout
     assert "Mean F1" in run.stdout

@@ -12,6 +12,7 @@ import pytest
 from hatchling.builders.wheel import WheelBuilder
 
 from partialab import __version__
+from tests.conftest import SHORT_TRAINING
 from tests.installed.environments import empty_environment, link_packages
 
 pytestmark = pytest.mark.installed
@@ -48,9 +49,10 @@ def installed(programs):
 
 
 def contents(programs):
-    """The hash of each file of an install, but for those that say where it came from or went."""
-    files = [file for file in installed(programs).files if file.hash and file.parts[0] != ".."]
-    return {str(file): file.hash.value for file in files if file.name != "direct_url.json"}
+    """An install's entry points, and the hash of each file of its package."""
+    package = installed(programs)
+    files = [file for file in package.files if file.parts[0] == "partialab" and file.hash]
+    return package.read_text("entry_points.txt"), {file: file.hash.value for file in files}
 
 
 @pytest.fixture(scope="module")
@@ -116,6 +118,13 @@ def test_untyped_spans_improve_the_boundaries_in_their_example(wheel, tmp_path):
 
 
 def test_the_budget_example_prices_both_policies(wheel, tmp_path):
-    printed = example("compare_budgets.py", wheel, tmp_path)
+    # No score is checked here, and the demo above simulates with whole trainings.
+    script = f"""
+import runpy
+from partialab.model.settings import Settings
+Settings.__init__.__kwdefaults__.update({SHORT_TRAINING})
+runpy.run_path({str(ROOT / "examples" / "compare_budgets.py")!r}, run_name="__main__")
+"""
+    printed = run(wheel / "python", "-c", script, "out", cwd=tmp_path)
     assert re.search(r"policy +coverage +random\nprice", printed)
     assert (tmp_path / "out" / "report.html").is_file()

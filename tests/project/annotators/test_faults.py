@@ -30,7 +30,7 @@ from tests.studio_fixtures import (
     right_answer,
 )
 
-pytestmark = pytest.mark.studio
+pytestmark = [pytest.mark.studio, pytest.mark.usefixtures("short_training")]
 SEND = httpx.HTTPTransport.handle_request
 
 

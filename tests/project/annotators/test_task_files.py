@@ -129,6 +129,7 @@ def test_a_share_of_questions_is_for_two_within_the_budget(desk):
     assert selection.seconds == pytest.approx(300, rel=0.08)
 
 
+@pytest.mark.usefixtures("short_training")
 def test_a_second_answer_that_is_still_owed_counts_against_the_total_budget(desk):
     configure(desk.project.folder, "overlap = 1")
     selecting.store_selection(desk.project._space, desk.project.select("2m"))

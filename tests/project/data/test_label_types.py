@@ -10,6 +10,7 @@ from partialab.store import corpus
 from tests.reviews import reviews, write_jsonl
 from tests.studio_fixtures import GOLD, labelled, right_answer
 
+pytestmark = pytest.mark.usefixtures("short_training")
 NEUTRAL = ("label", "neutral")
 
 

@@ -87,6 +87,7 @@ def test_edits_and_deletions_supersede_and_a_deleted_project_loses_nothing(cli, 
     assert (labelled(cli), cli("status", "--json")["open_questions"]) == ([record], 0)
 
 
+@pytest.mark.usefixtures("short_training")
 def test_without_a_test_set_the_held_out_answers_give_the_score(
     cli, corpus, tiny_encoder, private_server, studio_server, monkeypatch, tmp_path
 ):

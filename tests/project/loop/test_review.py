@@ -1,5 +1,7 @@
 """Conflicts, doubted labels and a reviewer's last word."""
 
+import pytest
+
 from tests.reviews import reviews, write_jsonl
 from tests.studio_fixtures import GOLD, labelled, questions_of, right_answer
 
@@ -10,6 +12,7 @@ def sent(desk):
     return [asked for asked in questions_of(desk.project.folder) if asked.purpose == "review"]
 
 
+@pytest.mark.usefixtures("short_training")
 def test_a_conflict_is_kept_and_shown_until_a_reviewer_settles_it(cli, desk):
     torn, *rest = [asked for asked in desk.ask("2m") if GOLD[asked.question.text]]
     for asked in (torn, *rest):

@@ -11,6 +11,7 @@ from partialab.project.models import pool_sample
 from partialab.store import corpus, queues
 from tests.reviews import reviews, write_jsonl
 
+pytestmark = pytest.mark.usefixtures("short_training")
 RECORDS = reviews(300)
 DOCUMENT = {record["text"]: record["document"] for record in RECORDS}
 

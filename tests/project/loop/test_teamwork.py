@@ -29,7 +29,7 @@ from tests.studio_fixtures import (
     right_answer,
 )
 
-pytestmark = pytest.mark.studio
+pytestmark = [pytest.mark.studio, pytest.mark.usefixtures("short_training")]
 
 
 def work_through(login, project, folder, answer):
