@@ -52,7 +52,11 @@ def test_a_slow_item_keeps_its_place_and_bounds_what_is_read():
 
 @pytest.mark.parametrize(
     ("executor", "jobs", "told"),
-    [("slurm", None, "no executor"), ("local", 0, "1 or more"), ("local:4", None, "no address")],
+    [
+        ("slurm", None, "Unknown executor"),
+        ("local", 0, "1 or more"),
+        ("local:4", None, "no address"),
+    ],
 )
 def test_wrong_options_are_refused(executor, jobs, told):
     with pytest.raises(UsageError, match=told), executors.start(Job(print), executor, jobs):
