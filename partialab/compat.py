@@ -17,6 +17,7 @@ from typing import Any
 
 # A module that was moved, or joined to another.
 MOVED_MODULES = {
+    "executors.jobs": "executors",
     "labels.evidence": "labels.predictions",
     "model.descent": "model.training.optimiser",
     "model.embedding": "model.network.embedding",
@@ -59,11 +60,6 @@ MOVED_NAMES = {
     "studio.tasks:result_of": "screens.screen:result_of",
 }
 
-# A method or property that was renamed: today's module, then the class, old name and new name.
-RENAMED_METHODS = {
-    "labels.annotation": [("Annotation", "fault", "problem")],
-}
-
 
 def means_omitted(note: str) -> bool:
     """Whether a plugin writer's note is worded as release 0.1.0 asked, in place of ``Omitted``."""
@@ -81,7 +77,7 @@ def _moved_names(module: str) -> dict[str, str]:
 
 
 class _OldNamesLoader(SourceFileLoader):
-    """Loads a module as usual, and gives it and its classes their old names."""
+    """Loads a module as usual, and gives it its old names."""
 
     def exec_module(self, module: ModuleType) -> None:
         def find(name: str) -> Any:
@@ -91,9 +87,6 @@ class _OldNamesLoader(SourceFileLoader):
 
         vars(module)["__getattr__"] = find
         super().exec_module(module)
-        for owner, old, new in RENAMED_METHODS.get(self.name.removeprefix("partialab."), ()):
-            cls = getattr(module, owner)
-            setattr(cls, old, vars(cls)[new])
 
 
 class _OldPathLoader(SourceFileLoader):
@@ -111,11 +104,9 @@ class OldPathFinder:
     ) -> ModuleSpec | None:
         if not name.startswith("partialab."):
             return None
-        short = name.removeprefix("partialab.")
-        if new := MOVED_MODULES.get(short):
+        if new := MOVED_MODULES.get(name.removeprefix("partialab.")):
             return ModuleSpec(name, _OldPathLoader(name, f"partialab.{new}"))
-        has_old_names = short in RENAMED_METHODS or _moved_names(name)
-        if has_old_names and (spec := PathFinder.find_spec(name, path)) and spec.origin:
+        if _moved_names(name) and (spec := PathFinder.find_spec(name, path)) and spec.origin:
             spec.loader = _OldNamesLoader(name, spec.origin)
             return spec
         return None

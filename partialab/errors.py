@@ -48,3 +48,12 @@ def cause_of(error: BaseException, *, with_type: bool = False) -> str:
     if not (lines := str(error).strip().splitlines()):
         return name
     return (f"{name}: {lines[0]}" if with_type else lines[0]).rstrip(".")
+
+
+class StudioError(PartialabError):
+    """A request failed with the HTTP ``status``. If it is ``transient``, a retry may succeed."""
+
+    def __init__(self, message: str, status: int | None = None, *, transient: bool = False) -> None:
+        super().__init__(message)
+        self.status = status
+        self.transient = transient

@@ -9,7 +9,7 @@ from pkgutil import resolve_name
 import pytest
 
 import partialab
-from partialab.compat import MOVED_MODULES, MOVED_NAMES, RENAMED_METHODS
+from partialab.compat import MOVED_MODULES, MOVED_NAMES
 
 PACKAGE = Path(partialab.__file__).parent
 
@@ -24,13 +24,6 @@ def test_an_old_path_imports_the_module_that_took_its_place():
 def test_an_old_name_is_the_object_that_took_its_place():
     for old, new in MOVED_NAMES.items():
         assert resolve_name(f"partialab.{old}") is resolve_name(f"partialab.{new}"), old
-
-
-def test_an_old_method_is_the_method_that_took_its_place():
-    for module, methods in RENAMED_METHODS.items():
-        for owner, old, new in methods:
-            cls = resolve_name(f"partialab.{module}:{owner}")
-            assert getattr(cls, old) == getattr(cls, new)
 
 
 def test_no_old_path_hides_a_module_of_today():

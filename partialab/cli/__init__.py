@@ -18,7 +18,7 @@ from typing import Annotated
 import typer
 
 from partialab import __version__
-from partialab.cli import annotate, data, models, project, review, simulate, studio
+from partialab.cli import annotate, data, models, project, simulate, studio
 from partialab.cli.options import Invocation, flag, option
 from partialab.cli.terminal import warn
 from partialab.errors import PartialabError, UsageError
@@ -61,7 +61,7 @@ app.command()(project.init)
 app.command("import")(data.import_files)
 for _commands in (
     (data.export, data.imports, data.undo, data.forget, project.status),
-    (annotate.select, annotate.annotate, annotate.pull, review.review),
+    (annotate.select, annotate.annotate, annotate.pull, annotate.review),
     (models.train, models.evaluate, models.predict, models.encode),
     (simulate.simulate, simulate.report, simulate.demo, project.plugins, project.doctor),
 ):

@@ -1,4 +1,4 @@
-"""The commands of the annotation loop: select, annotate and pull."""
+"""The commands of the annotation loop: select, annotate, pull and review."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ from partialab.units import counted, duration, tally
 
 if TYPE_CHECKING:
     from partialab.labels.questions import Question
+    from partialab.project.loop.review import Finding
     from partialab.project.loop.rounds import Round
 
 Budget = Annotated[str, option("TIME", "How much annotator time to fill, such as 90s, 30m or 2h.")]
@@ -49,9 +50,7 @@ def select(
 ) -> None:
     """Preview the questions that annotate would ask, and why. Nothing is stored."""
     call = invocation(context)
-    selection = call.project().select(
-        budget, policy=policy, questions=names(questions), costs=costs, device=device, seed=seed
-    )
+    selection = call.project().select(**call.arguments(questions=names(questions)))
     chosen = selection.questions
     if call.printed_json(selection.as_dict()):
         return
@@ -110,20 +109,7 @@ def annotate(
         sys.stdout.flush()
 
     done = call.project().annotate(
-        budget,
-        policy=policy,
-        questions=names(questions),
-        costs=costs,
-        to=to,
-        watch=watch,
-        total_budget=total_budget,
-        target_f1=target_f1,
-        interval=interval,
-        on_round=None if call.as_json else on_round,
-        url=url,
-        annotator=annotator,
-        device=device,
-        seed=seed,
+        **call.arguments(questions=names(questions)), on_round=None if call.as_json else on_round
     )
     if call.printed_json(done.as_dict()):
         return
@@ -177,3 +163,49 @@ def pull(context: typer.Context, url: options.Url = None, annotator: Annotator =
         rest = {"skipped": pulled.skipped, "rejected": pulled.rejected, "deleted": pulled.deleted}
         also = f" ({tally(rest)})" if any(rest.values()) else ""
         say(f"Pulled {counted(pulled.pulled, 'answer')}{also}.")
+
+
+def review(
+    context: typer.Context,
+    top: Annotated[int, option("N", "How many suspected errors to list. 0 skips training.")] = 20,
+    folds: Annotated[int, option("N", "The number of cross-validation folds.")] = 5,
+    send: Annotated[bool, flag("--send", "Send them to a reviewer in Label Studio.")] = False,
+    to: options.To = None,
+    url: options.Url = None,
+    device: options.Device = "auto",
+    seed: options.Seed = 0,
+) -> None:
+    """List conflicting labels and suspected errors, and optionally have them checked."""
+    call = invocation(context)
+    found = call.project().review(**call.arguments())
+    if call.printed_json(found.as_dict()):
+        return
+    say(f"Sentences with conflicting labels, which training skips: {len(found.conflicts):,}")
+    for number, finding in enumerate(found.conflicts, start=1):
+        _say_finding(number, finding)
+    if top:
+        say(f"Suspected errors, found by cross-validation: {len(found.doubts):,}")
+    for number, finding in enumerate(found.doubts, start=1):
+        _say_finding(number, finding)
+    if found.set_aside:
+        say(f"Rejected answers, which need editing in Label Studio: {len(found.set_aside):,}")
+    for number, answer in enumerate(found.set_aside, start=1):
+        task = f", task {answer['task']}" if answer["task"] else ""
+        say(f"{number:>4}. {_one_line(answer['text'])}")
+        say(f"        {answer['annotator']}{task}: {answer['reason']}")
+    if to:
+        say_files(found.files)
+    elif send:
+        say(f"Sent {counted(found.sent, 'sentence')} for review. {found.link or ''}".rstrip())
+    elif not all(finding.sent for finding in (*found.conflicts, *found.doubts)):
+        say("To send them to a reviewer, run this again with --send.")
+
+
+def _say_finding(number: int, finding: Finding) -> None:
+    say(f"{number:>4}. {_one_line(finding.sentence.text)}{'  (sent for review)' * finding.sent}")
+    for line in finding.lines():
+        say(f"        {_one_line(line)}")
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())

@@ -45,19 +45,13 @@ def import_files(
     from partialab.project.project import Project
 
     call = invocation(context)
+    paths = [file for name in files for file in _expanded(name)]
+    renames = pairs(map, "--map OLD=NEW")
     with Project.for_import(
         call.folder, db=call.db, progress=call.progress, keep=not dry_run
     ) as project:
         result = project.import_files(
-            [file for name in files for file in _expanded(name)],
-            kind=kind,
-            split=split,
-            facets=names(facets),
-            map=pairs(map, "--map OLD=NEW"),
-            skip_bad=skip_bad,
-            dry_run=dry_run,
-            suggestions=suggestions,
-            **reading,
+            **call.arguments(files=paths, facets=names(facets), map=renames, **reading)
         )
     for fault in result.faults:
         warn(fault, label="Skipped")
@@ -109,13 +103,7 @@ def export(
     """Export every sentence with its labels."""
     call = invocation(context)
     output = call.output_file(output)
-    result = call.project().export(
-        output or records_stream(),
-        output_format=output_format,
-        complete=complete,
-        model=model,
-        device=device,
-    )
+    result = call.project().export(**call.arguments(output=output or records_stream()))
     for what, count in result["left_out"].items():
         warn(f"{what}: {count:,}")
     if not call.printed_json({**result, "output": str(output)}) and output:
@@ -172,9 +160,7 @@ def forget(
 ) -> None:
     """Permanently erase documents from the database, the cache and Label Studio."""
     call = invocation(context)
-    removed = call.project().forget(
-        ids, import_id=import_id, everywhere=everywhere, local=local, dry_run=dry_run, url=url
-    )
+    removed = call.project().forget(**call.arguments())
     if call.printed_json(removed.as_dict()):
         return
     say(f"{'Would erase' if dry_run else 'Erased'} {_counts(removed)}.")

@@ -50,20 +50,7 @@ def train(
 ) -> None:
     """Train a tagger on all the labels, full and partial, and save it to models/latest."""
     call = invocation(context)
-    trained = call.project().train(
-        preset=preset,
-        architecture=architecture,
-        loss=loss,
-        encoder=encoder,
-        device=device,
-        seed=seed,
-        self_training=self_training,
-        epochs=epochs,
-        crf=crf,
-        attention=attention,
-        language_models=names(language_models),
-        vectors=vectors,
-    )
+    trained = call.project().train(**call.arguments(language_models=names(language_models)))
     if not call.printed_json(trained.as_dict()):
         say_trained(trained)
         say(f"The model is in {trained.model}.")
@@ -138,7 +125,7 @@ def predict(
     **reading: Any,
 ) -> None:
     """Tag new text with the trained model."""
-    from partialab.project.models import prediction as bulk
+    from partialab.project.models import prediction
 
     call = invocation(context)
     model = model or call.folder / "models" / "latest"
@@ -146,11 +133,11 @@ def predict(
         if output or output_format or executor or jobs or call.as_json:
             others = "-o, --output-format, --executor, --jobs or --json"
             raise UsageError(f"--show cannot be combined with {others}.")
-        for prediction in bulk.predictions(model, file, device=device, **reading):
-            show(prediction)
+        for tagged in prediction.predictions(model, file, device=device, **reading):
+            show(tagged)
         return
     output = call.output_file(output)
-    counts = bulk.predict(
+    counts = prediction.predict(
         model,
         file,
         output or records_stream(),

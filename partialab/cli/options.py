@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import json
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -56,12 +56,17 @@ Seed = Annotated[int, typer.Option(metavar="N", min=0, max=2**31, help="The rand
 
 @dataclass(frozen=True)
 class Invocation:
-    """The global options: where the project is, and how to print results."""
+    """Where the project is, how to print results, and the arguments ``given`` to the command."""
 
     folder: Path
     db: str | None
     as_json: bool
+    given: Mapping[str, Any] = field(default_factory=dict)
     progress: TerminalProgress = field(default_factory=TerminalProgress)
+
+    def arguments(self, **changes: Any) -> dict[str, Any]:
+        """The command's arguments with ``changes``, for the function whose names they share."""
+        return {**self.given, **changes}
 
     def project(self) -> Project:
         """Open the project, which must exist."""
@@ -89,7 +94,7 @@ class Invocation:
 def invocation(context: typer.Context) -> Invocation:
     """The global options of the current command."""
     found: Invocation = context.obj
-    return found
+    return replace(found, given=context.params)
 
 
 def names(text: str | None) -> list[str] | None:

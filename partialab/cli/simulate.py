@@ -56,24 +56,17 @@ def simulate(
     space = Workspace(call.folder, call.db, call.progress)
     config = space.config
     result = grid.simulate(
-        gold,
-        test,
-        output,
-        facets=names(facets),
-        policies=names(policies),
-        costs=[space.costs(name) for name in names(costs) or [config.cost_preset]],
-        questions=names(questions),
-        budget=budget,
-        seeds=seeds,
-        noise=noise,
+        **call.arguments(
+            facets=names(facets),
+            policies=names(policies),
+            costs=[space.costs(name) for name in names(costs) or [config.cost_preset]],
+            questions=names(questions),
+            encoder=encoder or resolved(call.folder, config.encoder),
+            **reading,
+        ),
         holdout_share=config.holdout_share,
-        jobs=jobs,
-        executor=executor,
         tokenizer=config.tokenizer,
-        encoder=encoder or resolved(call.folder, config.encoder),
-        device=device,
         progress=call.progress,
-        **reading,
     )
     if not call.printed_json(result.as_dict()):
         _say_simulated(result)

@@ -9,7 +9,7 @@ from functools import cache
 from typing import Any
 
 from partialab.errors import UsageError
-from partialab.executors.jobs import Job, Workers
+from partialab.executors import Job, Workers
 
 _job: Job
 """Set in a worker process only."""

@@ -108,6 +108,8 @@ class Annotation:
                 return f"the span {span.start}-{span.end} overlaps an `outside` range; remove one"
         return None
 
+    fault = problem  # its name in release 0.1.0
+
 
 def first_labels(spans: Iterable[Span]) -> tuple[Span, ...]:
     """Keep the first span for each pair of offsets, and drop the alternatives."""

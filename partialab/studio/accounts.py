@@ -9,9 +9,8 @@ from dataclasses import replace
 
 import httpx
 
-from partialab.errors import PartialabError, UsageError
+from partialab.errors import PartialabError, StudioError, UsageError
 from partialab.progress import Progress
-from partialab.studio.errors import StudioError
 from partialab.studio.server import PrivateServer, ServerInfo
 
 

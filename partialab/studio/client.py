@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, Any
 
 from tenacity import RetryError, Retrying, retry_if_result, stop_after_delay, wait_exponential
 
+from partialab.errors import StudioError
 from partialab.screens.names import KEY, MODEL_VERSION
 from partialab.screens.results import Json
 from partialab.screens.screen import Screen
-from partialab.studio.errors import StudioError
 from partialab.studio.tasks import RemoteTask, key_of, remote_task, server_time
 
 if TYPE_CHECKING:

@@ -15,7 +15,7 @@ import certifi
 import httpx
 import truststore
 
-from partialab.studio.errors import StudioError
+from partialab.errors import StudioError
 
 BUNDLE_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 

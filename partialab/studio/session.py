@@ -17,7 +17,7 @@ from label_studio_sdk import LabelStudio
 from label_studio_sdk.core.api_error import ApiError
 from tenacity import RetryCallState, Retrying, retry_if_result
 
-from partialab.studio.errors import StudioError
+from partialab.errors import StudioError
 from partialab.studio.network import proxy_for, ssl_context
 
 T = TypeVar("T")

@@ -12,6 +12,7 @@ from dataclasses import astuple, replace
 from pathlib import Path
 from typing import Any
 
+from partialab.errors import StudioError
 from partialab.labels.questions import in_order
 from partialab.project.annotators.tasks import Screens
 from partialab.project.workspace import Workspace
@@ -21,7 +22,6 @@ from partialab.store.answers import Response
 from partialab.store.queues import Asked, Queue
 from partialab.store.rows import digest
 from partialab.studio.client import RemoteProject, Studio
-from partialab.studio.errors import StudioError
 
 
 class Sync:

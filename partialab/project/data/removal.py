@@ -7,11 +7,10 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from partialab.errors import PartialabError
-from partialab.project.annotators.erasure import erase_tasks
+from partialab.errors import PartialabError, StudioError
+from partialab.project.annotators.label_studio import erase_tasks
 from partialab.project.workspace import Workspace
 from partialab.store import removal
-from partialab.studio.errors import StudioError
 from partialab.units import counted
 
 Address = tuple[str | None, str | None]

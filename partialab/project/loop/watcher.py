@@ -6,13 +6,13 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
+from partialab.errors import StudioError
 from partialab.project.annotators.protocol import Annotator, collect
 from partialab.project.loop.pricing import pricing
 from partialab.project.loop.rounds import Round, RoundOptions, open_by_queue, run_round
 from partialab.project.loop.selection import open_costs
 from partialab.project.models.learner import Learner
 from partialab.project.workspace import Workspace
-from partialab.studio.errors import StudioError
 from partialab.units import counted, duration
 
 # Training after every answer would keep a core busy for little gain. A round is due when this

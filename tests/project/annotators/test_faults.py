@@ -11,6 +11,7 @@ import httpx
 import pytest
 
 from partialab import Project
+from partialab.errors import StudioError
 from partialab.labels.questions import Question
 from partialab.progress import Progress
 from partialab.project.annotators.label_studio import LabelStudio
@@ -19,7 +20,6 @@ from partialab.screens.names import KEY
 from partialab.store import corpus, queues
 from partialab.store.database import Database
 from partialab.studio import client
-from partialab.studio.errors import StudioError
 from tests.reviews import reviews, write_jsonl
 from tests.studio_fixtures import (
     answer_task,

@@ -9,8 +9,8 @@ import httpx
 import pytest
 
 from partialab import Project
+from partialab.errors import StudioError
 from partialab.studio import client
-from partialab.studio.errors import StudioError
 from tests.reviews import write_jsonl
 from tests.studio_fixtures import answer_task, call_api, questions_of
 from tests.studio_gateway import PaidEdition, forward, serving
