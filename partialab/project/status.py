@@ -16,13 +16,9 @@ from partialab.units import counted
 
 
 @dataclass(frozen=True)
-class Status:
+class Status(corpus.Stats):
     """What is stored, asked and spent. ``kinds`` counts each sentence under its fullest label."""
 
-    sentences: int
-    spans: int
-    kinds: dict[str, int]
-    splits: dict[str, int]
     facets: dict[str, list[str]]
     left_out: int
     """Pool sentences that are not trained on because dev or test has the same text."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from sqlalchemy import Connection, Table, bindparam, delete, func, insert, select, update
@@ -24,24 +24,7 @@ from partialab.store.rows import (
 )
 from partialab.store.tables import annotation_rows, documents, imports, occurrences, sentences
 
-
-@dataclass
-class Added:
-    """What an import added. ``duplicates`` counts records whose text was already stored."""
-
-    sentences: int = 0
-    duplicates: int = 0
-    occurrences: int = 0
-    annotations: int = 0
-    corrected: int = 0
-    spans: int = 0
-    span_labels: int = 0
-    suggestions: int = 0
-
-    @property
-    def anything(self) -> bool:
-        """Whether there is anything to undo."""
-        return bool(self.occurrences or self.annotations or self.suggestions)
+_COUNTS = "sentences duplicates occurrences annotations corrected spans span_labels suggestions"
 
 
 class Importer:
@@ -55,7 +38,7 @@ class Importer:
     def __init__(
         self, connection: Connection, files: Sequence[str], options: Mapping[str, Any]
     ) -> None:
-        self.added = Added()
+        self.added = dict.fromkeys(_COUNTS.split(), 0)
         self._connection = connection
         self._repeats: dict[str, int] = {}
         self._earlier = connection.execute(select(imports.c.id, imports.c.files)).all()
@@ -73,14 +56,15 @@ class Importer:
         sentence_ids = self._sentences(records)
         rows = [self._occurrence(*pair) for pair in zip(records, sentence_ids, strict=True)]
         occurrence_ids, new = self._ensure(occurrences, rows)
-        self.added.occurrences += len(new)
+        self.added["occurrences"] += len(new)
         self._annotations(records, sentence_ids, occurrence_ids, new)
 
-    def finish(self) -> Added:
-        """Return the totals. An import that added nothing is not recorded."""
-        if not self.added.anything:
+    def finish(self) -> bool:
+        """Whether there is anything to undo. An import that added nothing is not recorded."""
+        stored = any(self.added[name] for name in ("occurrences", "annotations", "suggestions"))
+        if not stored:
             self._connection.execute(delete(imports).where(imports.c.id == self.id))
-        return self.added
+        return stored
 
     def _occurrence(self, record: Record, sentence_id: int) -> dict[str, Any]:
         split, document, extra = record.split or "pool", self._document(record), dict(record.extra)
@@ -118,8 +102,8 @@ class Importer:
     def _sentences(self, records: list[Record]) -> list[int]:
         rows = [{"digest": digest(r.text), "text": r.text, "tokens": r.tokens} for r in records]
         ids, new = self._ensure(sentences, rows)
-        self.added.sentences += len(new)
-        self.added.duplicates += len(records) - len(new)
+        self.added["sentences"] += len(new)
+        self.added["duplicates"] += len(records) - len(new)
         return ids
 
     def _ensure(self, table: Table, rows: list[dict[str, Any]]) -> tuple[list[int], set[int]]:
@@ -172,12 +156,12 @@ class Importer:
                     source = {"occurrence_id": occurrence, "import_id": self.id}
                     links = {"sentence_id": sentence, "supersedes_id": replaced, **source}
                     rows.append({**links, **annotation_values(annotation)})
-                    self.added.spans += len({(s.start, s.end) for s in annotation.spans})
-                    self.added.span_labels += len(annotation.spans)
-                    self.added.corrected += replaced is not None
+                    self.added["spans"] += len({(s.start, s.end) for s in annotation.spans})
+                    self.added["span_labels"] += len(annotation.spans)
+                    self.added["corrected"] += replaced is not None
         if rows:
             insert_rows(self._connection, annotation_rows, rows)
-            self.added.annotations += len(rows)
+            self.added["annotations"] += len(rows)
 
     def _corrected(self, record: Record, new: Annotation, own: list[Any]) -> int | None:
         """The row that ``new`` corrects: a conflicting label from an older copy of this file."""

@@ -131,25 +131,25 @@ def import_files(space: Workspace, paths: Sequence[Input], options: ImportOption
         if labels.has_gold and not options.suggestions:
             queues.clear_reserve(connection)
         label_types.add_types(connection, Schema().extended(labels.used))
-        added = run.importer.finish()
+        stored = run.importer.finish()
         shared = corpus.shared_with_scoring(connection)
         if options.dry_run:
             connection.rollback()
     for warning in labels.warnings("import" if options.dry_run else "`partialab undo` and import"):
         space.progress.warn(warning)
-    if shared and added.occurrences:
+    if shared and run.importer.added["occurrences"]:
         space.progress.warn(
             f"Not trained on, as dev or test has the same text: {counted(shared, 'pool sentence')}."
         )
     return Imported(
-        **asdict(added),
+        **run.importer.added,
         pulled=answers.pulled,
         skipped=len(run.errors),
         faults=[str(error) for error in run.errors],
         formats=dict(run.formats),
         kinds=dict(labels.kinds),
         notes=dict(+notes),
-        import_id=run.importer.id if added.anything and not options.dry_run else None,
+        import_id=run.importer.id if stored and not options.dry_run else None,
         dry_run=options.dry_run,
     )
 
@@ -189,7 +189,7 @@ class _Run:
             if self._options.suggestions:
                 self.importer.add([replace(record, annotations=()) for record in chunk])
                 source = removal.suggestion_source(self.importer.id)
-                self.importer.added.suggestions += import_suggestions(
+                self.importer.added["suggestions"] += import_suggestions(
                     self._space, self._connection, chunk, source=source
                 )
             else:
