@@ -19,7 +19,7 @@ import torch
 
 from benchmarks import corpora
 from benchmarks.trials import arguments, mean_and_margin, print_header, print_row
-from partialab.labels.gold import gold_of, score_against
+from partialab.labels.metrics import gold_of, score_against
 from partialab.labels.sentence import Sentence
 from partialab.model.encoding.encoder import Encoder, Features
 from partialab.model.encoding.features import features_of

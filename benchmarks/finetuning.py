@@ -13,9 +13,8 @@ from transformers import AutoModelForTokenClassification, AutoTokenizer
 from benchmarks.corpora import Corpus
 from partialab.crf import CRF
 from partialab.labels.annotation import Span
-from partialab.labels.gold import gold_of, score_against
 from partialab.labels.lattice import lattice_of
-from partialab.labels.metrics import Scores
+from partialab.labels.metrics import Scores, gold_of, score_against
 from partialab.labels.sentence import Sentence
 from partialab.labels.tags import TagSet
 from partialab.model.batches import shuffled_batches

@@ -15,7 +15,7 @@ import numpy as np
 
 from benchmarks import corpora
 from benchmarks.trials import arguments, mean_and_margin, print_header, print_row
-from partialab.labels.gold import gold_of, score_against
+from partialab.labels.metrics import gold_of, score_against
 from partialab.labels.sentence import Sentence
 from partialab.model.device import resolve_device
 from partialab.model.encoding.encoder import Encoder

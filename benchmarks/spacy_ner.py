@@ -12,8 +12,7 @@ from spacy.util import filter_spans, fix_random_seed, minibatch
 
 from benchmarks.corpora import Corpus
 from partialab.labels.annotation import Span, first_labels
-from partialab.labels.gold import gold_of, score_against
-from partialab.labels.metrics import Scores
+from partialab.labels.metrics import Scores, gold_of, score_against
 from partialab.labels.schema import label_name
 
 _BATCH = 32

@@ -14,8 +14,8 @@ import numpy as np
 
 from benchmarks import corpora
 from partialab.atomic import new_file
-from partialab.labels.gold import gold_of
 from partialab.labels.levels import score_predictions
+from partialab.labels.metrics import gold_of
 from partialab.labels.predictions import from_spans
 from partialab.labels.schema import Schema
 from partialab.labels.sentence import Record, Sentence

@@ -19,6 +19,7 @@ from typing import Any
 MOVED_MODULES = {
     "executors.jobs": "executors",
     "labels.evidence": "labels.predictions",
+    "labels.gold": "labels.metrics",
     "model.descent": "model.training.optimiser",
     "model.embedding": "model.network.embedding",
     "model.encoder": "model.encoding.encoder",

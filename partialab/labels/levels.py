@@ -10,9 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partialab.labels.annotation import first_labels
-from partialab.labels.gold import Gold, score_against
 from partialab.labels.lattice import lattice_of
-from partialab.labels.metrics import Counts, Scores
+from partialab.labels.metrics import Counts, Gold, Scores, score_against
 from partialab.labels.predictions import Evidence, Prediction
 from partialab.labels.schema import Schema
 from partialab.labels.sentence import Sentence

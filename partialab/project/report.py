@@ -10,8 +10,7 @@ import numpy as np
 
 from partialab.atomic import new_file
 from partialab.labels.annotation import Annotation
-from partialab.labels.gold import Gold
-from partialab.labels.metrics import Scores
+from partialab.labels.metrics import Gold, Scores
 from partialab.labels.sentence import Sentence
 from partialab.project.loop.pricing import Pricing, pricing
 from partialab.project.models import training

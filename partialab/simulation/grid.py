@@ -25,13 +25,7 @@ from partialab.progress import SILENT, Progress
 from partialab.project.config import Config
 from partialab.sampling.costs import Costs, costs_named, parse_budget
 from partialab.sampling.planning import policy_kinds
-from partialab.simulation.runs import (
-    Run,
-    load_points,
-    round_budgets,
-    save_points,
-    source_digest,
-)
+from partialab.simulation.runs import Run, load_points, round_budgets, save_points, source_digest
 from partialab.simulation.summary import summarise, write_table
 from partialab.simulation.task import Task
 

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from partialab.labels.annotation import Span
-from partialab.labels.gold import score_against
+from partialab.labels.metrics import score_against
 from partialab.labels.sentence import Sentence
 from partialab.model.device import one_thread, resolve_device
 from partialab.model.encoding.encoder import Features, Source

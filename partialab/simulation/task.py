@@ -9,7 +9,7 @@ from functools import cached_property
 
 from partialab.errors import PartialabError
 from partialab.labels.annotation import Span
-from partialab.labels.gold import Gold, gold_of
+from partialab.labels.metrics import Gold, gold_of
 from partialab.labels.questions import Question
 from partialab.labels.schema import Schema
 from partialab.labels.sentence import Record, Sentence

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from partialab.labels.annotation import KINDS, Annotation, Span, weakened
-from partialab.labels.gold import Gold, score_against
 from partialab.labels.lattice import lattice_of
+from partialab.labels.metrics import Gold, score_against
 from partialab.labels.schema import Schema, make_label
 from partialab.labels.sentence import Sentence
 from partialab.labels.settle import in_conflict, settle

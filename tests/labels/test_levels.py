@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 
 from partialab.labels.annotation import Annotation, Span
-from partialab.labels.gold import Gold
 from partialab.labels.levels import Levels, score_predictions
-from partialab.labels.metrics import Counts
+from partialab.labels.metrics import Counts, Gold
 from partialab.labels.predictions import (
     Prediction,
     evidence_from_attention,

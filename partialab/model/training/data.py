@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from partialab.labels.gold import Gold
+from partialab.labels.metrics import Gold
 from partialab.labels.schema import Schema
 from partialab.labels.sentence import Sentence
 

@@ -17,9 +17,13 @@ from partialab.model.batches import Features
 from partialab.model.network.embedding import Embedder, Projection
 from partialab.model.network.modular_crf import Fitted, Network
 from partialab.model.settings import PRESETS, Settings
-from partialab.model.training.examples import Encoded, labelled_examples, transfer_examples
+from partialab.model.training.examples import (
+    Encoded,
+    labelled_examples,
+    pseudo_labelled,
+    transfer_examples,
+)
 from partialab.model.training.optimiser import DevScorer, optimise
-from partialab.model.training.self_training import pseudo_labelled
 from partialab.progress import SILENT, Progress
 
 _SAMPLED_SENTENCES = 300

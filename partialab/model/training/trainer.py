@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from partialab.errors import UsageError
-from partialab.labels.gold import Gold, gold_of, score_against
+from partialab.labels.metrics import Gold, gold_of, score_against
 from partialab.labels.sentence import Record
 from partialab.labels.tokenizers import in_force
 from partialab.model.encoding.encoder import Source

@@ -12,7 +12,7 @@ import numpy as np
 from partialab.errors import PartialabError, UsageError
 from partialab.formats.reading import read_relabelled
 from partialab.labels.annotation import Annotation, Span, first_labels, without_overlap
-from partialab.labels.gold import gold_of
+from partialab.labels.metrics import gold_of
 from partialab.labels.questions import Question
 from partialab.labels.relabelling import Relabelling
 from partialab.labels.schema import Schema

@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Any
 from partialab.errors import PartialabError, UsageError
 from partialab.formats.inputs import Input
 from partialab.formats.reading import read_relabelled
-from partialab.labels.gold import Gold, gold_of
 from partialab.labels.levels import score_predictions
-from partialab.labels.metrics import Scores
+from partialab.labels.metrics import Gold, Scores, gold_of
 from partialab.labels.relabelling import Relabelling
 from partialab.labels.schema import UNNAMED, Schema
 from partialab.labels.sentence import Record, Sentence

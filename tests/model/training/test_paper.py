@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from partialab.errors import DataError, UsageError
-from partialab.labels.gold import Gold
+from partialab.labels.metrics import Gold
 from partialab.labels.sentence import Sentence
 from partialab.model.batches import padded
 from partialab.model.encoding.vocabulary import Vocabulary, read_vectors

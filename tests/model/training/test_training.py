@@ -17,7 +17,7 @@ from partialab.model.encoding.encoder import Encoder
 from partialab.model.encoding.features import features_of
 from partialab.model.network.embedding import Projection
 from partialab.model.settings import ARCHITECTURES, LOSSES, Settings
-from partialab.model.training.self_training import likely_tags
+from partialab.model.training.examples import likely_tags
 from partialab.model.training.stages import fit
 from tests.reviews import SCHEMA, reviews, sentences
 
