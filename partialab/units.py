@@ -1,7 +1,8 @@
-"""Durations, counts and split names, formatted for messages."""
+"""Durations, counts and users' text, formatted for messages."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 
 
@@ -27,3 +28,11 @@ def tally(counts: Mapping[str, int]) -> str:
 def split_name(split: str | None) -> str | None:
     """The name of a split in a sentence. The stored name ``holdout`` is written ``held-out``."""
     return "held-out" if split == "holdout" else split
+
+
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def plain(value: object) -> str:
+    """``value`` as text, with control characters escaped."""
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], str(value))

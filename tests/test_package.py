@@ -11,7 +11,7 @@ from hatchling.builders.wheel import WheelBuilder
 
 ROOT = Path(__file__).parent.parent
 FLOORS = [
-    {"errors", "progress", "bundled", "printable", "units", "compat"},
+    {"errors", "progress", "bundled", "units", "compat"},
     {"plugins", "atomic", "outputs"},
     {"labels", "crf", "executors"},
     {"screens"},

@@ -14,8 +14,8 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from partialab.printable import plain
 from partialab.progress import Progress
+from partialab.units import plain
 
 _LOG_EVERY = 15
 _ERRORS = Console(stderr=True, highlight=False)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,7 +39,7 @@ class Layout(NamedTuple):
     """``[2, K]``: which places may begin a sentence, and which may end one."""
 
     @classmethod
-    def of(cls, transitions: Mask, starts: Mask, ends: Mask) -> Layout:
+    def of(cls, transitions: Mask, starts: Mask, ends: Mask) -> Self:
         order = np.lexsort(transitions)
         legal = transitions[np.ix_(order, order)]
         stop = (legal * np.arange(1, len(order) + 1)).max(axis=1)

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 from partialab.errors import DataError, UsageError
 from partialab.formats.notes import TextNote
@@ -32,7 +32,7 @@ class Frame:
     index: list[Any]
 
     @classmethod
-    def of(cls, frame: Any, name: str | None = None) -> Frame:
+    def of(cls, frame: Any, name: str | None = None) -> Self:
         """Convert a frame or a series. Without a ``name``, it is named by a hash of its content.
 
         A series is the column ``text``. An index that has a name counts as a column.

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from partialab.labels.annotation import Span
 from partialab.labels.schema import label_name
-from partialab.printable import plain
+from partialab.units import plain
 
 if TYPE_CHECKING:
     from rich.text import Text

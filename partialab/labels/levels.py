@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,7 +30,7 @@ class Levels:
     """``[tokens, types]``. A sentence label leaves these unknown, as in Rei & Søgaard 2019."""
 
     @classmethod
-    def of(cls, sentence: Sentence, tags: TagSet) -> Levels:
+    def of(cls, sentence: Sentence, tags: TagSet) -> Self:
         """The levels of a sentence. If its labels conflict, everything is unknown."""
         marks = tuple(each for each in sentence.annotations if each.kind != "sentence")
         whole = lattice_of(sentence, tags)

@@ -14,8 +14,6 @@ QUESTION_KINDS = ("full", "segmentation", "type", "focus", "sentence")
 REVIEW = "review"
 """Each kind of question has a queue. This further one holds full questions for a reviewer."""
 
-QuestionKind = str
-
 
 @dataclass(frozen=True)
 class Question:

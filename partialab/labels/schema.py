@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 Label = tuple[tuple[str, str], ...]
 """``(facet, type)`` pairs sorted by facet. A missing facet is unknown, so ``()`` is untyped."""
@@ -41,7 +42,7 @@ class Schema:
     facets: tuple[Facet, ...] = ()
 
     @classmethod
-    def of(cls, facets: Mapping[str, Sequence[str]]) -> Schema:
+    def of(cls, facets: Mapping[str, Sequence[str]]) -> Self:
         """Build a schema from a mapping of facet name to types. Empty facets are dropped."""
         return cls(
             tuple(

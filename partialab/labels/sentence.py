@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, Self, get_args
 
 from partialab.labels.annotation import Annotation
 from partialab.labels.tokenizers import tokens_of
@@ -79,7 +79,7 @@ class Sentence:
     @classmethod
     def of(
         cls, text: str, annotations: tuple[Annotation, ...] = (), tokens: Tokens | None = None
-    ) -> Sentence:
+    ) -> Self:
         """Tokenise ``text`` unless ``tokens`` are given, then split the tokens that a span cuts.
 
         Pass no annotations for text that will be scored: the splits would reveal gold boundaries.

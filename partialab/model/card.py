@@ -9,7 +9,7 @@ from typing import Any
 
 from partialab import __version__
 from partialab.model.settings import PRESETS
-from partialab.printable import plain
+from partialab.units import plain
 
 _FILES_NAMED = 20
 _SCORED_ON = {

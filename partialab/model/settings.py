@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Self
 
 from partialab.errors import UsageError
 
@@ -163,7 +163,7 @@ class Settings:
             )
 
     @classmethod
-    def of(cls, preset: str = "fast", **changes: Any) -> Settings:
+    def of(cls, preset: str = "fast", **changes: Any) -> Self:
         """A preset's settings, overridden by every change that is not None."""
         given = {key: value for key, value in changes.items() if value is not None}
         return replace(cls(preset=preset), **{**PRESETS[preset].defaults, **given})

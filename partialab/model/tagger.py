@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from partialab.labels.annotation import Annotation
 from partialab.labels.belief import Belief
@@ -113,9 +113,7 @@ class Tagger:
         write_model(Path(folder), self.encoder, fitted, self.facts, self.tokenizer)
 
     @classmethod
-    def load(
-        cls, folder: str | Path, *, device: str = "auto", encoder: str | None = None
-    ) -> Tagger:
+    def load(cls, folder: str | Path, *, device: str = "auto", encoder: str | None = None) -> Self:
         """Read a saved tagger. ``encoder`` names a frozen encoder to use in place of its own."""
         return cls(*read_model(Path(folder), resolve_device(device), encoder))
 

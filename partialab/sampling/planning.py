@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
-from typing import Protocol
+from typing import Protocol, Self
 
 from partialab.errors import UsageError
 from partialab.labels.questions import QUESTION_KINDS, Question
@@ -82,7 +82,7 @@ class Request:
     @classmethod
     def of(
         cls, budget: str | float, policy: str, questions: Sequence[str] | None, seed: int = 0
-    ) -> Request:
+    ) -> Self:
         """Check the options as a user gives them."""
         return cls(parse_budget(budget), policy, policy_kinds(policy, questions), seed)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -57,7 +58,7 @@ class Uncertainty:
         )
 
     @classmethod
-    def of(cls, candidates: Sequence[Candidate], tags: TagSet) -> Uncertainty:
+    def of(cls, candidates: Sequence[Candidate], tags: TagSet) -> Self:
         """With no model, every undecided token is equally uncertain, and there is one part."""
         starts = np.cumsum([0, *(len(each.sentence.tokens) for each in candidates)]).tolist()
         vectors = np.concatenate([each.vectors for each in candidates])

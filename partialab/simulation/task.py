@@ -6,6 +6,7 @@ import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 from partialab.errors import PartialabError
 from partialab.labels.annotation import Span
@@ -30,7 +31,7 @@ class Task:
     @classmethod
     def of(
         cls, gold: Sequence[Record], test: Sequence[Record], progress: Progress = SILENT
-    ) -> Task:
+    ) -> Self:
         """As in a project, identical text is asked once and test text is never asked."""
         schema = Schema().extended(sorted(_pairs(gold)))
         usable, scored = (_fully_labelled(records, schema) for records in (gold, test))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 from sqlalchemy import Connection, insert, select
 
@@ -45,20 +45,15 @@ class Response:
 
     @classmethod
     def of(
-        cls,
-        asked: Asked,
-        answer: Annotation | None,
-        *,
-        annotator: str,
-        seconds: float | None = None,
-    ) -> Response:
+        cls, asked: Asked, label: Annotation | None, *, annotator: str, seconds: float | None = None
+    ) -> Self:
         """A single answer. None is "mixed or unsure", which counts as work but gives no label."""
-        label = answer and replace(answer, annotator=annotator, seconds=seconds)
+        label = label and replace(label, annotator=annotator, seconds=seconds)
         outcome = "label" if label else "unsure"
         return cls(asked, [Reply(0, outcome, None, annotator, seconds, annotation=label)])
 
     @classmethod
-    def skip(cls, asked: Asked, *, annotator: str) -> Response:
+    def skip(cls, asked: Asked, *, annotator: str) -> Self:
         """A refusal to answer. The sentence is not asked about again."""
         return cls(asked, [Reply(0, "skip", annotator=annotator)])
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate, groupby, zip_longest
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
 from partialab.formats.source import BadRecord, Source
 from partialab.labels.annotation import Annotation, Kind, Span
@@ -94,7 +94,7 @@ class Scheme:
     closes: str = "BISE"
 
     @classmethod
-    def of(cls, sequences: Iterable[Sequence[str]], source: Source) -> Scheme:
+    def of(cls, sequences: Iterable[Sequence[str]], source: Source) -> Self:
         """Detect the scheme by majority, so that a typo invalidates only its own record."""
         seen: Counter[tuple[str, str]] = Counter()
         for tags in sequences:

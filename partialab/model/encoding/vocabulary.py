@@ -7,7 +7,7 @@ import zlib
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -49,7 +49,7 @@ class Vocabulary:
     @classmethod
     def of(
         cls, labelled: Iterable[Sentence], others: Iterable[Sentence], vectors: Path | None
-    ) -> Vocabulary:
+    ) -> Self:
         """Build a vocabulary. Words seen once and without a vector train the unknown word."""
         tokens = [word for sentence in labelled for word in _words(sentence)]
         counts = Counter(word.lower() for word in tokens)

@@ -12,9 +12,8 @@ from partialab.crf import CRF
 from partialab.labels.schema import Schema
 from partialab.labels.tags import TagSet
 from partialab.model.batches import Features, lengths_of, padded
-from partialab.model.network.attention import Attention, AttentionScores
+from partialab.model.network.auxiliary import Attention, AttentionScores, LanguageModels
 from partialab.model.network.embedding import Embedder
-from partialab.model.network.language_models import LanguageModels
 from partialab.model.network.layers import Context
 from partialab.model.network.word_embeddings import WordEmbedder
 from partialab.model.settings import Settings

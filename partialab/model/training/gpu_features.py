@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
 import torch
@@ -30,7 +31,7 @@ class GpuFeatures:
             self._table.narrow(0, firsts[at], len(rows)).copy_(rows)
 
     @classmethod
-    def upload(cls, features: Sequence[Features], device: torch.device) -> GpuFeatures | None:
+    def upload(cls, features: Sequence[Features], device: torch.device) -> Self | None:
         """Upload the features. None on the CPU, or if they need over half of the free memory."""
         size = sum(rows.nbytes for rows in _distinct(features))
         if size > _SHARE_OF_FREE_MEMORY * free_memory(device):

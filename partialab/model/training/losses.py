@@ -15,7 +15,7 @@ from partialab.crf.chain import IMPOSSIBLE
 from partialab.labels.lattice import Lattice
 from partialab.labels.tags import Mask
 from partialab.model.batches import to_device
-from partialab.model.network.attention import AttentionScores, attention_losses
+from partialab.model.network.auxiliary import AttentionScores, attention_losses
 from partialab.model.network.inference import absence
 from partialab.model.network.layers import length_mask
 from partialab.model.network.modular_crf import Network, PartModule, Scores

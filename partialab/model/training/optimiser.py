@@ -103,17 +103,12 @@ def batch_loss(
         real = shared.detach() * length_mask(lengths, shared.shape[1])[:, :, None]
         # each [B, 1, 1]
         size, gradient_norm = (each.norm(dim=(1, 2), keepdim=True) for each in (real, gradient))
-        perturbed = shared + network.settings.adversarial * size * gradient / gradient_norm.clamp(
-            min=1e-12
-        )
-        loss = (
-            loss
-            + sentence_losses(network, network.above(perturbed, lengths), batch, lengths).mean()
-        )
+        shift = network.settings.adversarial * size * gradient / gradient_norm.clamp(min=1e-12)
+        perturbed = network.above(shared + shift, lengths)
+        loss = loss + sentence_losses(network, perturbed, batch, lengths).mean()
     if network.language_models:
-        loss = (
-            loss + network.language_models(features[:, :, 0], shared, scores.states, lengths).mean()
-        )
+        words = features[:, :, 0]
+        loss = loss + network.language_models(words, shared, scores.states, lengths).mean()
     return loss
 
 

@@ -120,13 +120,7 @@ class Sync:
         if len(sent) > len(missing):
             self._keep(key, surplus=0)
         with self._transaction(write=True) as connection:
-            changes = {
-                q.id: {
-                    **_placed(key if q.key in ids else None, ids.get(q.key)),
-                    "state": "open" if q.state == "planned" else q.state,
-                }
-                for q in batch
-            }
+            changes = {q.id: _placed(key if q.key in ids else None, ids.get(q.key)) for q in batch}
             queues.update_questions(connection, changes)
 
     def _import_record(self, key: int) -> Path:

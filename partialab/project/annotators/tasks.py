@@ -69,18 +69,13 @@ class Screens:
         answered = answers.answered_keys(connection) if tasks else set()
         relevant = [task for task in tasks if task.answers or task.key in answered]
         known = queues.questions_by_key(connection, (task.key for task in relevant))
-        return [
-            Response(
-                asked,
-                [self._reply(raw, asked) for raw in task.answers],
-                task.task_id,
-                task.created,
-                task.updated,
-                exported,
-            )
-            for task in relevant
-            if (asked := known.get(task.key))
-        ]
+        responses = []
+        for task in relevant:
+            if asked := known.get(task.key):
+                replies = [self._reply(raw, asked) for raw in task.answers]
+                times = task.created, task.updated
+                responses.append(Response(asked, replies, task.task_id, *times, exported))
+        return responses
 
     def _reply(self, raw: RawAnswer, asked: Asked) -> Reply:
         answer = read_answer(raw, asked.question, self._schema)

@@ -11,7 +11,7 @@ from partialab.labels.metrics import Gold
 from partialab.labels.sentence import Sentence
 from partialab.model.batches import padded
 from partialab.model.encoding.vocabulary import Vocabulary, read_vectors
-from partialab.model.network.language_models import LanguageModels
+from partialab.model.network.auxiliary import LanguageModels
 from partialab.model.network.word_embeddings import SPELLING_SIZE, UNKNOWN, Highway
 from partialab.model.settings import Settings
 from partialab.model.training import optimiser
