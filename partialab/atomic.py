@@ -4,8 +4,6 @@ A draft is written in a hidden ``.part`` folder beside its target. Its writer ho
 folder, which the system releases however the process ends, so a free lock means it is dead.
 """
 
-from __future__ import annotations
-
 import os
 import re
 import shutil

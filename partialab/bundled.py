@@ -1,7 +1,5 @@
 """Data folders that are at the top of a checkout, but inside the package in a wheel."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 

@@ -4,8 +4,6 @@ An old path imports the very module that took its place, and only when a program
 Paths in the tables leave out the leading ``partialab.``.
 """
 
-from __future__ import annotations
-
 import re
 import sys
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """The whole loop on the bundled example, with its labels standing in for an annotator."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """Errors that a user can fix. The command line prints them without a traceback."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 

@@ -4,8 +4,6 @@ Such files are recognised by what is on disk, so every project is protected, not
 one. Call these checks before doing the work whose result will be written.
 """
 
-from __future__ import annotations
-
 import os
 import re
 import sys

@@ -1,7 +1,5 @@
 """Progress reporting, which lets library code report on long tasks without printing."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

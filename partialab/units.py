@@ -1,7 +1,5 @@
 """Durations, counts and users' text, formatted for messages."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 

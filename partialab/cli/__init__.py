@@ -3,8 +3,6 @@
 Commands import what they need only when they run, so that --help stays fast.
 """
 
-from __future__ import annotations
-
 import errno
 import gc
 import io

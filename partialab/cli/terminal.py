@@ -1,7 +1,5 @@
 """Terminal output. Users' text is never interpreted as markup or as escape codes."""
 
-from __future__ import annotations
-
 import io
 import sys
 import time

@@ -1,7 +1,5 @@
 """Choosing a back end. Triton is used only after its results match torch's on the device."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cache
 

@@ -1,7 +1,5 @@
 """The interface of a back end: its input, and what it must compute."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol, Self
 

@@ -3,8 +3,6 @@
 Inside a kernel, tags are numbered by their place in the :class:`Layout`'s order.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import Any, TypeVar, cast

@@ -1,7 +1,5 @@
 """The CRF as a torch module: it validates its input, and a back end does the computation."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 

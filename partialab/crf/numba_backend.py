@@ -3,8 +3,6 @@
 A torch operation costs as much as the sums over several tokens, so there are almost none here.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The back end for any device: batched recursions in log space."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import torch

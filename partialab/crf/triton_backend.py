@@ -1,7 +1,5 @@
 """The CUDA back end: one launch gives the likelihoods of several chains, and their gradients."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import accumulate

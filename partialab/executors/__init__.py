@@ -1,7 +1,5 @@
 """Running any kind of work in parallel: the executor protocol, and keeping its workers busy."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait

@@ -1,7 +1,5 @@
 """The default executor: processes on this machine."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager

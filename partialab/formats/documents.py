@@ -1,7 +1,5 @@
 """Splitting a long text into sentences, and joining them again with the original offsets."""
 
-from __future__ import annotations
-
 import hashlib
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence

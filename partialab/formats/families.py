@@ -1,7 +1,5 @@
 """The built-in formats that have several readers, and the order in which readers are tried."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """What can be read: a file, a folder, standard input, or a pandas frame in memory."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os

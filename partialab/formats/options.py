@@ -1,7 +1,5 @@
 """The options that control how a file is read."""
 
-from __future__ import annotations
-
 import codecs
 from collections.abc import Sequence
 from dataclasses import dataclass

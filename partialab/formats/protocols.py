@@ -1,7 +1,5 @@
 """The interfaces of readers and writers."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any, Protocol

@@ -1,7 +1,5 @@
 """Reading any input, with the checks and repairs that apply to every record."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Readers and writers by name, and format detection."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path

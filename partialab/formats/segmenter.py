@@ -1,7 +1,5 @@
 """Rule-based sentence segmentation, which needs no model and is not tied to a language."""
 
-from __future__ import annotations
-
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from itertools import accumulate, pairwise

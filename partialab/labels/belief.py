@@ -1,7 +1,5 @@
 """A model's output for one sentence, as NumPy arrays that a sampler can use without torch."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Lattices: the set of tag sequences that a sentence's full or partial labels allow."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Sentence-level and token-level types, which ignore span boundaries, and their scores."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace

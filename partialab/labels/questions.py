@@ -1,7 +1,5 @@
 """A question is a promise to shrink a sentence's set of tag sequences, at a price in seconds."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Mapping the label names in a file to the facets and types of a task."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 

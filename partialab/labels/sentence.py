@@ -1,7 +1,5 @@
 """Records, which are texts as they occur in files, and sentences, which a model works on."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Self, get_args

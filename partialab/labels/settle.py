@@ -1,7 +1,5 @@
 """Combining several annotations of a sentence into one, and detecting conflicts between them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache

@@ -1,7 +1,5 @@
 """The BIOES tags of a schema."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from itertools import product

@@ -4,8 +4,6 @@ The store, the model and the writers all derive tokens from text, and they must 
 is a context, like that of ``decimal``, which a project or a tagger enters.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager

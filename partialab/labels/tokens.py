@@ -1,7 +1,5 @@
 """Tokens are offsets derived from the text, so changing the tokenizer never breaks a label."""
 
-from __future__ import annotations
-
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from itertools import pairwise

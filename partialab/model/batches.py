@@ -1,7 +1,5 @@
 """Grouping sentences of similar length into batches, and padding them into tensors."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 

@@ -1,7 +1,5 @@
 """The model card: the README that describes a saved model."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePath

@@ -1,7 +1,5 @@
 """Choosing a device, and handling its memory and threads."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 

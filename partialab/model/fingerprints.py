@@ -1,7 +1,5 @@
 """Hashes that detect changes to a model's files. Importing this does not import torch."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path

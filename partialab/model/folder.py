@@ -1,7 +1,5 @@
 """Saving and loading a model: a folder of JSON and safetensors, with its encoder and card."""
 
-from __future__ import annotations
-
 import filecmp
 import json
 import os

@@ -1,7 +1,5 @@
 """Encoding and tagging as executor jobs, for workers that may share no disk with this process."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path

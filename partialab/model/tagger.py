@@ -1,7 +1,5 @@
 """A trained tagger: an encoder, a schema and weights. It needs no database."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self

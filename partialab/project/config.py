@@ -1,7 +1,5 @@
 """partialab.toml, the project's settings. It never holds a secret."""
 
-from __future__ import annotations
-
 import math
 import re
 import tomllib

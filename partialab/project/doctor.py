@@ -1,7 +1,5 @@
 """Checking what partialab depends on, and saying how to fix it. Nothing is started."""
 
-from __future__ import annotations
-
 import os
 import shutil
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """The data of a project's report: its score, its learning curve and a forecast."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any

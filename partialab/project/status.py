@@ -1,7 +1,5 @@
 """A summary of a project, made without loading a model."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import asdict, dataclass
 from typing import Any

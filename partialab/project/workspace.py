@@ -1,7 +1,5 @@
 """The state of a project: its folder, settings, database and lock."""
 
-from __future__ import annotations
-
 import os
 import shutil
 from collections.abc import Iterator

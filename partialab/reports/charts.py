@@ -1,7 +1,5 @@
 """Charts as inline SVG. They contain no user text, because the legends are in the page's HTML."""
 
-from __future__ import annotations
-
 import io
 import re
 from collections.abc import Mapping, Sequence

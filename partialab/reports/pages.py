@@ -1,7 +1,5 @@
 """The HTML reports of a project and of a simulation. Everything but the charts is escaped."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from itertools import cycle
 from typing import Any

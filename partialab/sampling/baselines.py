@@ -1,7 +1,5 @@
 """The policies that coverage is measured against."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 
 import numpy as np

@@ -5,8 +5,6 @@ the model was sure of, and labels the easy words beside the hard one. The discou
 chosen on development data.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 

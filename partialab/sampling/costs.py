@@ -1,7 +1,5 @@
 """What a question costs: ``open + per_token x tokens + mark x spans + choose x types``."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Mapping

@@ -4,8 +4,6 @@ Uncertainty alone picks outliers and near-duplicates. Coverage is a facility-loc
 which is submodular, so a lazy greedy search (Minoux 1978) does well and a duplicate has no value.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple

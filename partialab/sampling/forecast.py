@@ -1,7 +1,5 @@
 """The F1 that more annotator time is expected to reach, from the learning curve so far."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Policies by name, and filling a budget from one."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial

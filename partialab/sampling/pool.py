@@ -1,7 +1,5 @@
 """Everything that a policy may know: text, features, the answers so far and the model's beliefs."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property

@@ -4,8 +4,6 @@ A kind of question is one :class:`QuestionType`. To be asked in Label Studio, it
 of the same name: see ``partialab.studio``.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Estimating what questions cost from how long their answers took."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

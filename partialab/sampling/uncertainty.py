@@ -1,7 +1,5 @@
 """The model's uncertainty about each token of a pool, split into boundaries and types."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self

@@ -1,7 +1,5 @@
 """The screens on which the annotator only chooses types."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from html import escape
 from xml.etree.ElementTree import Element, SubElement

@@ -1,7 +1,5 @@
 """The building blocks of a label config, which is the XML that lays out a screen."""
 
-from __future__ import annotations
-
 from xml.etree.ElementTree import Element, SubElement
 
 from partialab.labels.schema import Facet, Schema

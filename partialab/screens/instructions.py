@@ -1,7 +1,5 @@
 """What annotators read about a task: the user's guidelines, and each type with its key."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

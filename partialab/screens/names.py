@@ -4,8 +4,6 @@ Every name is derived from the user's own name and never from its position, so a
 meaning when the schema changes.
 """
 
-from __future__ import annotations
-
 import re
 from contextlib import suppress
 from urllib.parse import quote, unquote

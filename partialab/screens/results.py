@@ -3,8 +3,6 @@
 The server stores whatever it is sent, so everything is checked here.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """What a kind of question must define for Label Studio, and the functions that look it up."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, replace

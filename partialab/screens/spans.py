@@ -1,7 +1,5 @@
 """The screens on which the annotator marks spans with the mouse."""
 
-from __future__ import annotations
-
 from xml.etree.ElementTree import Element
 
 from partialab.labels.annotation import Annotation, Span, first_labels

@@ -1,7 +1,5 @@
 """One run: the rounds of a project that lives in memory, with gold labels as its annotator."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """What defines a run, what it yields, and the file that lets it be resumed."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import re

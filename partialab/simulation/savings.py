@@ -1,7 +1,5 @@
 """Saving: how many times less a policy spends than ``random`` to reach the same F1."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Finished runs as a table and as a summary of plain JSON values."""
 
-from __future__ import annotations
-
 import csv
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict

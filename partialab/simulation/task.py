@@ -1,7 +1,5 @@
 """A gold corpus prepared for simulation, with the labels kept separate from the text."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass

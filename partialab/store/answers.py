@@ -1,7 +1,5 @@
 """Answers as they were given. Nothing is overwritten: a later row supersedes an earlier."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self

@@ -1,7 +1,5 @@
 """The context of a sentence: its neighbours in its document, and its metadata."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Queries that read sentences, their occurrences and their labels."""
 
-from __future__ import annotations
-
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence

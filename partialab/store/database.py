@@ -1,7 +1,5 @@
 """Opening and migrating a database, and running transactions on it."""
 
-from __future__ import annotations
-
 import glob
 import shutil
 import sqlite3

@@ -1,7 +1,5 @@
 """The history of a project's trained models."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any

@@ -1,7 +1,5 @@
 """Storing imported records, in such a way that importing them again changes nothing."""
 
-from __future__ import annotations
-
 import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence

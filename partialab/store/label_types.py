@@ -1,7 +1,5 @@
 """A project's types, when each was added, and the original names of renamed ones."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

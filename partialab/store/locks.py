@@ -1,7 +1,5 @@
 """Locks that make commands wait for each other. A lock is released when its process ends."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

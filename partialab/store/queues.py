@@ -1,7 +1,5 @@
 """Stored questions, and their queues: the Label Studio projects that show them."""
 
-from __future__ import annotations
-
 import uuid
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass

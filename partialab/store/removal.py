@@ -1,7 +1,5 @@
 """Deleting imports and occurrences, along with the data that depends on them."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections import defaultdict

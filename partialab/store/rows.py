@@ -1,7 +1,5 @@
 """Converting labels to and from column values, and shared query helpers."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence

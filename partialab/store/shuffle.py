@@ -4,8 +4,6 @@ Ordering sentences by their digests gives a shuffle that the database has an ind
 later imports do not reorder.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable
 

@@ -1,7 +1,5 @@
 """SQLite details: finding the database file, opening it and choosing its journal mode."""
 
-from __future__ import annotations
-
 import os
 import sqlite3
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Suggestions from another model. Annotators see them, but they are never used as labels."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 
 from sqlalchemy import Connection, delete, insert, select

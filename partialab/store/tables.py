@@ -1,7 +1,5 @@
 """The tables of the database. Every change to them needs a revision in migrations/."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from sqlalchemy import (

@@ -1,7 +1,5 @@
 """Accounts on the private server: the owner's, and those of colleagues."""
 
-from __future__ import annotations
-
 import os
 import re
 import secrets

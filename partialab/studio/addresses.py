@@ -1,7 +1,5 @@
 """Choosing the address and port that the private server listens on."""
 
-from __future__ import annotations
-
 import errno
 import ipaddress
 import socket

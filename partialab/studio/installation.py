@@ -3,8 +3,6 @@
 uv does not read pip's settings, so the user's indexes, proxy and certificates are passed on to it.
 """
 
-from __future__ import annotations
-
 import ast
 import os
 import re

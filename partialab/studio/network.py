@@ -1,7 +1,5 @@
 """The proxy and the CA certificates to use for a connection."""
 
-from __future__ import annotations
-
 import os
 import re
 import ssl

@@ -1,7 +1,5 @@
 """Starting and stopping the private Label Studio server, which all of a user's projects share."""
 
-from __future__ import annotations
-
 import json
 import os
 import secrets

@@ -3,8 +3,6 @@
 The SDK is slow to import, so only commands that contact a server import this module.
 """
 
-from __future__ import annotations
-
 import ssl
 from collections.abc import Callable
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Tasks and their answers, as they come from Label Studio's API or from an export."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime

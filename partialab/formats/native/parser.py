@@ -1,7 +1,5 @@
 """Parsing a native JSON object into a record, and validating every value."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any

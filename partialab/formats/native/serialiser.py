@@ -1,7 +1,5 @@
 """Converting a record to a native JSON object."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

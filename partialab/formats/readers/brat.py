@@ -1,7 +1,5 @@
 """brat's standoff files: a document in ``NAME.txt``, and its spans in ``NAME.ann``."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator

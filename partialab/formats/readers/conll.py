@@ -1,7 +1,5 @@
 """CoNLL columns: one token and its tags per line, and a blank line after each sentence."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator

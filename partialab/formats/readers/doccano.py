@@ -1,7 +1,5 @@
 """doccano's JSON Lines, and other records with a text and a list of offsets."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A file of running text, which is split into sentences."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from pathlib import Path
 

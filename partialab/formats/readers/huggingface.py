@@ -1,7 +1,5 @@
 """Lists of tokens with a list of their tags, as in Hugging Face datasets."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Native records: JSON objects, one per line or in a list."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import Any

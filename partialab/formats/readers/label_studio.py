@@ -1,7 +1,5 @@
 """Label Studio's JSON export, and pages of its API. Skips and drafts are not labels."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any

@@ -4,8 +4,6 @@ partialab's own tasks say which question they ask. For any other label config, t
 the facets are inferred from the whole export, and the result is translated to partialab's names.
 """
 
-from __future__ import annotations
-
 import html
 import re
 from collections import Counter, defaultdict

@@ -4,8 +4,6 @@ These do not distinguish a control's choices from the task's data, so a key only
 control if its values show that it is one, or if the user names it.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any

@@ -1,7 +1,5 @@
 """The CSV that partialab writes: one native record per row, with JSON in the cells that need it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import Any

@@ -1,7 +1,5 @@
 """The output of Prodigy's ``db-out``. Only an accepted example is a label."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any

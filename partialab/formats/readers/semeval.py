@@ -1,7 +1,5 @@
 """The XML of SemEval 2014 to 2016 aspect-based sentiment, and of MAMS."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """The phrases of SemEval-2013 Task 2A: two ids, the first and last token, a polarity, the text."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from dataclasses import replace

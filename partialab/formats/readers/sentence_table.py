@@ -1,7 +1,5 @@
 """A table with one sentence per row, and optionally its labels or spans."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """spaCy's JSON: training pairs, ``Doc.to_json``, and the paragraphs of version 2."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

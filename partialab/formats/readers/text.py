@@ -1,7 +1,5 @@
 """Plain text, with one sentence per line."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterator

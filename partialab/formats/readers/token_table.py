@@ -1,7 +1,5 @@
 """A table with one token per row. Blank rows or a column of sentence ids separate sentences."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from partialab.errors import DataError

@@ -4,8 +4,6 @@ The ``json`` module parses every value. It is given one record at a time, so tha
 a line number and can be skipped.
 """
 
-from __future__ import annotations
-
 import json
 import math
 import re

@@ -1,7 +1,5 @@
 """The records of a JSON file or the rows of a table, as objects with named values."""
 
-from __future__ import annotations
-
 import ast
 import json
 import re

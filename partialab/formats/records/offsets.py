@@ -1,7 +1,5 @@
 """Spans as other tools write them, and the conversion of their offsets to code points."""
 
-from __future__ import annotations
-
 import unicodedata
 from bisect import bisect_left
 from collections.abc import Callable, Sequence

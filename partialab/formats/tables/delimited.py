@@ -1,7 +1,5 @@
 """The rows of a CSV or TSV file or a sheet, whatever its separator and any titles above it."""
 
-from __future__ import annotations
-
 import csv
 import io
 import re

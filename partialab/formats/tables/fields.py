@@ -1,7 +1,5 @@
 """Finding the columns of a table, or the keys of an object, by their usual names."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence

@@ -1,7 +1,5 @@
 """One sheet of an xlsx workbook as CSV, so that the table readers can read both."""
 
-from __future__ import annotations
-
 import csv
 import io
 import re

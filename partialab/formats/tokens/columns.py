@@ -1,7 +1,5 @@
 """Finding the token and tag columns in a file with one token per row."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Sequence

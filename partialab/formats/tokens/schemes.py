@@ -1,7 +1,5 @@
 """Converting token tags to spans: IOB1, IOB2, BIOES, BILOU, nested tags, and bare types."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections import Counter

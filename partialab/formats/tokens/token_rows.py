@@ -1,7 +1,5 @@
 """Sentences from rows of tokens and tags, for CoNLL files and for tables."""
 
-from __future__ import annotations
-
 import hashlib
 import re
 from collections import Counter

@@ -1,7 +1,5 @@
 """CoNLL columns in IOB2, for the sentences in which the tag of every token is known."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable
 from typing import TextIO

@@ -1,7 +1,5 @@
 """JSON Lines of ``tokens`` and ``ner_tags``, for the sentences in which every tag is known."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any, TextIO

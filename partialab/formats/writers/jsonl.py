@@ -1,7 +1,5 @@
 """Native JSON Lines, which can hold everything."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections import Counter

@@ -1,7 +1,5 @@
 """A list of tasks that Label Studio can import, with an answer for each complete label."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any, TextIO

@@ -1,7 +1,5 @@
 """CSV with one native record per row. It can hold everything, and no cell can run as a formula."""
 
-from __future__ import annotations
-
 import csv
 import re
 from collections import Counter

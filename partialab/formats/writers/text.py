@@ -1,7 +1,5 @@
 """Plain text: one sentence per line."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """Labels for formats that cannot express "unknown", and so need fully labelled sentences."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from itertools import pairwise

@@ -1,7 +1,5 @@
 """A disposable cache of features on disk: a SQLite file for each encoder, under one size cap."""
 
-from __future__ import annotations
-
 import hashlib
 import math
 import os

@@ -1,7 +1,5 @@
 """A frozen Hugging Face encoder that produces one vector for each token."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path

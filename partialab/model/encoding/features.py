@@ -1,7 +1,5 @@
 """Getting the features of sentences: from the cache if possible, and otherwise by encoding."""
 
-from __future__ import annotations
-
 import sqlite3
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing

@@ -1,7 +1,5 @@
 """The ``finetune`` preset: the encoder is part of the network, and is trained with it."""
 
-from __future__ import annotations
-
 import contextlib
 import copy
 from collections.abc import Sequence

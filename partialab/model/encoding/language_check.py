@@ -1,7 +1,5 @@
 """A warning for text that an English-only encoder will not understand."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

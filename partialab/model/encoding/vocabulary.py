@@ -1,7 +1,5 @@
 """The features of the ``paper`` preset: ids of words and characters, and a file of word vectors."""
 
-from __future__ import annotations
-
 import gzip
 import zlib
 from collections import Counter

@@ -1,7 +1,5 @@
 """Running a transformer over any number of word pieces, in overlapping windows."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """Word-shape features, such as capitalisation. An uncased encoder needs them to find names."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import NDArray
 

@@ -4,8 +4,6 @@ The classifier labels sentences and tokens together, with one attention score fo
 language models need no labels: they predict a word from its neighbours.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 

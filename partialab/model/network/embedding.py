@@ -1,7 +1,5 @@
 """The network's shared input layer, and its simplest form: a projection of frozen features."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Inference: the best tags and their probabilities, given the labels that a sentence has."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np

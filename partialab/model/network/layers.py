@@ -1,7 +1,5 @@
 """The layers that give a token its context."""
 
-from __future__ import annotations
-
 import torch
 from torch import Tensor, nn
 

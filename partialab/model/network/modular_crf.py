@@ -1,7 +1,5 @@
 """The modular CRF of Zhang & Goldwasser 2019, on top of any embedder."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

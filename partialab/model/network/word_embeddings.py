@@ -1,7 +1,5 @@
 """The ``paper`` preset's embeddings: word vectors, and a character BiLSTM with a highway layer."""
 
-from __future__ import annotations
-
 import torch
 from torch import Tensor, nn
 

@@ -1,7 +1,5 @@
 """The data that a tagger is trained on. Importing this does not import torch."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Training examples: the tags that a sentence allows, by its labels or for self-training."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 

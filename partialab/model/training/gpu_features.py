@@ -1,7 +1,5 @@
 """Features that stay on a GPU for a whole run, so that a step sends only their row numbers."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Self
 

@@ -1,7 +1,5 @@
 """One loss for every kind of label: the negative log probability of the allowed set."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import cast

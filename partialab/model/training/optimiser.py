@@ -1,7 +1,5 @@
 """The optimiser loop: gradient steps, learning-rate schedules and early stopping."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from typing import Any

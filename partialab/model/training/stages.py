@@ -1,7 +1,5 @@
 """The two stages of training a network: supervised training, and then self-training."""
 
-from __future__ import annotations
-
 import copy
 import math
 from collections.abc import Callable, Sequence

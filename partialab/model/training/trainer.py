@@ -1,7 +1,5 @@
 """The entry point of training, which turns sentences into a tagger under any preset."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """A simulated annotator that answers from gold labels."""
 
-from __future__ import annotations
-
 import math
 import zlib
 from collections.abc import Iterator, Mapping, Sequence

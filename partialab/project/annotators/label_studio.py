@@ -1,7 +1,5 @@
 """People who answer on a Label Studio server."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass

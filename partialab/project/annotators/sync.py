@@ -4,8 +4,6 @@ Whatever is about to be created on the server is first stored with a key of its 
 or a lost reply, that key tells whether it arrived.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import astuple, replace

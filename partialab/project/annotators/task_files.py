@@ -1,7 +1,5 @@
 """People who answer in a Label Studio that partialab cannot reach: files out, and an export in."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections import Counter

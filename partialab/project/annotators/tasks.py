@@ -1,7 +1,5 @@
 """A project's questions as Label Studio tasks, and those tasks' answers as responses."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """The labels of an import: converted to the project's types, counted, and checked for typos."""
 
-from __future__ import annotations
-
 import shlex
 import unicodedata
 from collections import Counter

@@ -1,7 +1,5 @@
 """Adding and renaming the types of a project that already has labels."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from partialab.errors import PartialabError, UsageError

@@ -1,7 +1,5 @@
 """Undoing an import, and erasing a document."""
 
-from __future__ import annotations
-
 import shutil
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field

@@ -1,7 +1,5 @@
 """Suggestions from another model: storing them, and choosing whose the annotators see."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 

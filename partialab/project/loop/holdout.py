@@ -4,8 +4,6 @@ The sampler picks hard sentences, so whatever it leaves behind is too easy. The 
 reserved before the sampler sees the pool, and then asked little by little.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

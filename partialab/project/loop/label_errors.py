@@ -4,8 +4,6 @@ A label is scored by the probability of its least likely token, under a model th
 on it. Boundaries and types are scored separately.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """What this project's questions cost, and how much time has gone into them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -3,8 +3,6 @@
 ``annotate``, ``--watch``, ``demo`` and ``simulate`` all run :func:`run_round`.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 

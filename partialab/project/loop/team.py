@@ -1,7 +1,5 @@
 """How much each annotator has done, and how far they agree."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass

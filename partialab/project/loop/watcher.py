@@ -1,7 +1,5 @@
 """``annotate --watch``: keeping the queues filled for as long as people label."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace

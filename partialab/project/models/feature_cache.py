@@ -1,7 +1,5 @@
 """Filling the feature cache ahead of the rounds that will read it."""
 
-from __future__ import annotations
-
 import sqlite3
 import time
 from collections.abc import Callable, Iterator, Sequence

@@ -1,7 +1,5 @@
 """The part of a large pool that one round looks at."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from itertools import accumulate
 

@@ -1,7 +1,5 @@
 """Tagging a file with a saved model, in this process or on an executor's workers."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
