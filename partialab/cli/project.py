@@ -20,9 +20,9 @@ if TYPE_CHECKING:
 def init(
     context: typer.Context,
     types: Annotated[str | None, option("A,B", "The span types, such as PER,ORG,LOC.")] = None,
-    facet: Annotated[
+    facets: Annotated[
         list[str] | None,
-        option("NAME=A,B", "A named set of types. Repeat for several types per span."),
+        option("NAME=A,B", "A named set of types. Repeat for several types per span.", "--facet"),
     ] = None,
     encoder: options.Encoder = None,
     language: Annotated[
@@ -42,19 +42,9 @@ def init(
     from partialab.project.project import Project
 
     call = invocation(context)
-    facets = {key: names(value) or [] for key, value in pairs(facet, "--facet NAME=a,b").items()}
-    project = Project.create(
-        call.folder,
-        types=names(types) or (),
-        facets=facets,
-        encoder=encoder,
-        language=language,
-        tokenizer=tokenizer,
-        costs=costs,
-        recreate=recreate,
-        db=call.db,
-        progress=call.progress,
-    )
+    named = {key: names(value) or [] for key, value in pairs(facets, "--facet NAME=a,b").items()}
+    settings = call.arguments(types=names(types) or (), facets=named)
+    project = Project.create(call.folder, **settings, db=call.db, progress=call.progress)
     state = project.status()
     if not call.printed_json({"project": str(project.folder), "facets": state.facets}):
         say(f"The project is in {project.folder}.")

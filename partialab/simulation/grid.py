@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import partial
 from pathlib import Path
@@ -176,7 +176,14 @@ def simulate_task(
         text = EncodedText(dict(zip(sentences, features, strict=True)))
         device = executors.worker_device(device, executor)
         job = executors.Job(partial(prepare, task, text, device), device=device)
-        _execute(job, missing, executor, jobs, progress)
+        path_of = {id(run): path for path, run in missing.items()}
+        with (
+            executors.start(job, executor, jobs) as workers,
+            progress.task("Simulating", len(missing)) as advance,
+        ):
+            for run, points in executors.as_finished(workers, missing.values()):
+                save_points(path_of[id(run)], points)  # at once, so that a rerun can resume
+                advance(1)
 
     finished = [(run, load_points(path) or []) for run, path in zip(runs, paths, strict=True)]
     if not all(points for _, points in finished):
@@ -194,24 +201,6 @@ def simulate_task(
     with new_file(folder / "report.html") as stream:
         stream.write(simulation_page(summary))
     return Simulated(folder, summary)
-
-
-def _execute(
-    job: executors.Job,
-    runs: Mapping[Path, Run],
-    executor: str | None,
-    jobs: int | None,
-    progress: Progress,
-) -> None:
-    """Do each run, and save it under its path as soon as it ends."""
-    paths = {id(run): path for path, run in runs.items()}
-    with (
-        executors.start(job, executor, jobs) as workers,
-        progress.task("Simulating", len(runs)) as advance,
-    ):
-        for run, points in executors.as_finished(workers, runs.values()):
-            save_points(paths[id(run)], points)
-            advance(1)
 
 
 def _check_output(folder: Path, inputs: Sequence[str | Path]) -> None:

@@ -20,11 +20,6 @@ if TYPE_CHECKING:
     from partialab.model.tagger import Tagger
 
 
-def stored_gold(space: Workspace) -> tuple[str | None, list[Gold]]:
-    """The spans of the test split, else the dev split, else the held-out sample, with its name."""
-    return _stored(space, gold_of)
-
-
 def dev_gold(space: Workspace) -> list[Gold]:
     """The dev split's spans."""
     with space.database.transaction() as connection:
@@ -32,9 +27,10 @@ def dev_gold(space: Workspace) -> list[Gold]:
         return gold_of(corpus.records(connection, schema, "dev"), schema)
 
 
-def _stored(
-    space: Workspace, usable: Callable[[list[Record], Schema], list[Gold]]
+def stored_gold(
+    space: Workspace, usable: Callable[[list[Record], Schema], list[Gold]] = gold_of
 ) -> tuple[str | None, list[Gold]]:
+    """The name and ``usable`` labels of the test split, else dev, else the held-out sample."""
     with space.database.transaction() as connection:
         schema = space.schema(connection)
         for name, records in (
@@ -67,7 +63,7 @@ def _scorable(records: list[Record], schema: Schema) -> list[Gold]:
 
 def score_on_best(space: Workspace, tagger: Tagger) -> tuple[str | None, Scores | None]:
     """Scores on the test, dev or held-out set, with its name. Both are None if there is none."""
-    name, gold = _stored(space, _scorable)
+    name, gold = stored_gold(space, _scorable)
     return name, score_gold(space, tagger, gold) if gold else None
 
 
@@ -83,7 +79,7 @@ def evaluate(
     if names != (UNNAMED,) and (unknown := [name for name in facets or () if name not in names]):
         raise UsageError(f"The model has no facet {unknown[0]!r}. It has: {', '.join(names)}.")
     if file is None:
-        name, gold = _stored(space, _scorable)
+        name, gold = stored_gold(space, _scorable)
         if not gold:
             raise PartialabError(
                 "There is nothing to score on. Name a labelled file, import one with --split "
