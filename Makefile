@@ -7,7 +7,7 @@ PLUGINS := $(wildcard plugins/*)
 TOOLS := $(VENV)/.tools-installed
 # One process for each core, with one thread each. tests/markers.py makes the groups.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 \
-	--dist loadgroup
+	--dist loadgroup --no-loadscope-reorder
 MARKERS ?= not installed
 # Containers often set this, and each of the tests' many processes would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE

@@ -3,6 +3,7 @@
 import pytest
 
 SERVER_FIXTURES = {"private_server": "studio", "postgres_server": "postgres", "cluster": "ray"}
+SLOW_MARKERS = ["studio", "installed", "ray"]
 
 
 def servers_of(item):
@@ -26,8 +27,11 @@ def pytest_collection_modifyitems(items):
             item.add_marker("server")
         # A worker builds its own fixtures. So one worker runs all the tests of a file, and one
         # runs all that need Label Studio, which takes a minute to start.
-        group = "studio" if "studio" in servers else item.nodeid.partition("::")[0]
-        item.add_marker(pytest.mark.xdist_group(group))
+        if not item.get_closest_marker("xdist_group"):
+            group = "studio" if "studio" in servers else item.nodeid.partition("::")[0]
+            item.add_marker(pytest.mark.xdist_group(group))
+    # The longest groups go first, so that the workers finish together.
+    items.sort(key=lambda item: [not item.get_closest_marker(name) for name in SLOW_MARKERS])
 
 
 @pytest.fixture(scope="session")

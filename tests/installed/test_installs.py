@@ -15,7 +15,8 @@ from partialab import __version__
 from tests.conftest import SHORT_TRAINING
 from tests.installed.environments import empty_environment, link_packages
 
-pytestmark = pytest.mark.installed
+# On the one worker that has Label Studio, so that the wheel is installed and compiled only once.
+pytestmark = [pytest.mark.installed, pytest.mark.xdist_group("studio")]
 ROOT = Path(__file__).parents[2]
 REVIEWS = ROOT / "examples" / "reviews"
 
@@ -91,7 +92,15 @@ def check_loop(programs, studio_server, tmp_path):
     def command(*words):
         return json.loads(run(programs / "partialab", *words, "--json", cwd=tmp_path, **server))
 
-    demo = command("demo", "demo", "--seeds", 1)
+    # The demo ends with a simulation, which fewer rounds of the same code keep short.
+    script = """
+from partialab.cli import main
+from partialab.simulation import runs
+runs.ROUNDS = (0.1, 0.15, 0.2)
+main()
+"""
+    words = "demo", "demo", "--seeds", 1, "--json"
+    demo = json.loads(run(programs / "python", "-c", script, *words, cwd=tmp_path, **server))
     assert "Learning curves" in Path(demo["report"]).read_text(encoding="utf-8")
     assert demo["f1"][-1] > 0.4
 
