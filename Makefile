@@ -50,7 +50,7 @@ test-programs:
 	bash .ci/tools
 
 test-studio-env: $(READY)
-	$(BIN)/python -c 'from partialab.studio import environment as e; e.install(e.default_folder())'
+	$(BIN)/python .ci/install_studio.py
 
 lint: $(TOOLS)
 	$(BIN)/ruff check .
