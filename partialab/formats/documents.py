@@ -62,7 +62,7 @@ def check_parts(record: Record) -> None:
         if not text[start:end].strip():
             raise BadRecord(f"the sentence {start}-{end} is blank; remove it")
         for annotation in own or ():
-            if problem := moved(annotation, -start).problem(text[start:end]):
+            if problem := moved(annotation, -start).fault(text[start:end]):
                 raise BadRecord(f"in the sentence {start}-{end}, {problem}")
     starts = [part.start for part in parts]
     spans = [(span.start, span.end) for each in record.annotations for span in each.spans]

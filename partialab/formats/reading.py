@@ -87,7 +87,7 @@ def _checked(record: Record, source: Source, keep_blank: bool) -> Record:
     if "\0" in text:
         raise BadRecord("the text contains a NUL character; remove it")
     for annotation in record.annotations:
-        if problem := annotation.problem(text):
+        if problem := annotation.fault(text):
             raise BadRecord(problem)
     spans = (span for each in record.annotations for span in each.spans)
     if any(text[span.start].isspace() or text[span.end - 1].isspace() for span in spans):

@@ -91,7 +91,7 @@ class Annotation:
         kept = self.relabelled(lambda label: tuple(pair for pair in label if pair[0] in facets))
         return replace(kept, spans=tuple(dict.fromkeys(kept.spans)))
 
-    def problem(self, text: str) -> str | None:
+    def fault(self, text: str) -> str | None:
         """Why this annotation is not valid for ``text``, or None if it is valid."""
         for start, end in [*((span.start, span.end) for span in self.spans), *self.outside]:
             if not 0 <= start < end <= len(text):
@@ -107,8 +107,6 @@ class Annotation:
             if outside and reach[bisect_left(outside, (span.end, 0))] > span.start:
                 return f"the span {span.start}-{span.end} overlaps an `outside` range; remove one"
         return None
-
-    fault = problem  # its name in release 0.1.0
 
 
 def first_labels(spans: Iterable[Span]) -> tuple[Span, ...]:

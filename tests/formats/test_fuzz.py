@@ -109,7 +109,7 @@ def test_a_damaged_file_is_read_soundly_or_refused(load, tmp_path, name):
         read += 1
         said = [(record, each) for record in records for each in record.annotations]
         assert all(record.text.strip() for record in records), content
-        assert not any(each.problem(record.text) for record, each in said), content
+        assert not any(each.fault(record.text) for record, each in said), content
         schema = Schema().extended(pair for _, each in said for pair in each.pairs())
         for format in WRITERS.built_in():
             write(records, stream := io.StringIO(), schema=schema, format=format)

@@ -120,7 +120,7 @@ def store_responses(space: Workspace, connection: Connection, batch: Iterable[Re
 def _problem(annotation: Annotation, text: str, schema: Schema) -> str | None:
     for facet, name in set(annotation.pairs()) - set(schema.pairs()):
         return f"{name!r} is not a type of {facet!r}"
-    return annotation.problem(text)
+    return annotation.fault(text)
 
 
 def _rejection(response: Response, reply: Reply) -> str:
