@@ -2,6 +2,10 @@ from pathlib import Path
 
 import pytest
 
+from partialab.labels.annotation import Annotation, Span
+from partialab.labels.schema import make_label
+from partialab.project.annotators.protocol import Response
+from tests.offline_team import desk  # noqa: F401
 from tests.plugin_fixtures import install  # noqa: F401
 from tests.reviews import read_jsonl, reviews
 
@@ -40,5 +44,29 @@ def test_the_example_asks_and_its_answers_train(install, cli, corpus, tiny_encod
     stored = {r["text"]: r["spans"] for r in read_jsonl(cli("export")) if r["kind"] == "full"}
     assert stored == {text: GOLD[text] for text in texts}
 
+    text = (done / mistyped.name).read_text().removeprefix("{{").removesuffix("|tasty}}")
+    (done / mistyped.name).write_text(marked(text))
+    assert [cli("pull", *editor, "--json")["pulled"] for _ in range(2)] == [1, 0]
+    assert cli("status", "--json")["set_aside"] == 0
+
     (done / changed.name).write_text("something else")
     assert f"{changed.name}: the text has changed" in cli("pull", *editor, status=1)
+
+
+def test_the_example_takes_over_open_questions(install, desk, tmp_path):  # noqa: F811
+    install(EXAMPLE)
+    waiting = desk.ask(questions=["full"])
+    desk.project.annotate("1m", questions=["full"], annotator=f"text-editor:{tmp_path}")
+    assert {path.stem for path in (tmp_path / "todo").iterdir()} >= {each.key for each in waiting}
+
+
+def test_a_later_answer_replaces_the_earlier_one(desk):  # noqa: F811
+    class Wavering:
+        def collect(self, questions):
+            for name in ("positive", "positive", "negative"):
+                label = Annotation("full", (Span(0, 1, make_label(name)),))
+                yield [Response.of(questions[0], label, annotator="plugin")]
+
+    desk.ask(questions=["full"])
+    assert desk.project.pull(annotator=Wavering()).pulled == 2
+    assert list(desk.project.spans_frame()["label"]) == ["negative"]

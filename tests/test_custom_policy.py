@@ -16,14 +16,16 @@ def test_the_example_is_simulated_and_asks(install, cli, corpus, tiny_encoder, t
         quick = Settings(width=16, max_steps=10, self_steps=5)
         terms = {"policies": ["doubtful-word"], "budget": "8%", "seeds": 1, "jobs": 1}
         files = corpus["gold"], corpus["test"], tmp_path / "out"
-        simulate(*files, encoder=tiny_encoder, settings=quick, **terms)
+        simulate(*files, encoder=tiny_encoder, settings=quick, holdout_share=0, **terms)
         return sorted(path.name.split("-")[0] for path in (tmp_path / "out" / "runs").iterdir())
 
     assert runs() == ["doubtful", "random"]
     with (tmp_path / "out" / "results.csv").open() as file:
-        first, *_, last = (row for row in csv.DictReader(file) if row["policy"] == "doubtful-word")
-    assert (first["focus_questions"], last["full_questions"]) == ("0", "0")
-    assert int(last["focus_questions"]) > 0
+        first, *later = (row for row in csv.DictReader(file) if row["policy"] == "doubtful-word")
+    assert first["focus_questions"] == "0"
+    # The first round's time can run out while one of its full questions is open.
+    assert sum(int(row["full_questions"]) for row in later) <= 1
+    assert sum(int(row["focus_questions"]) for row in later) > 5
     with (site / "doubtful_word.py").open("a") as module:
         module.write("# edited\n")
     assert runs() == ["doubtful", "doubtful", "random"]

@@ -106,3 +106,14 @@ def test_a_kind_without_a_screen_or_a_definition_is_an_error(package, desk, cli)
     error = cli("annotate", "--questions", "empty", "--to", desk.folder, status=2)
     assert "Unknown screen 'empty'" in error
     assert desk.project.status().open_questions == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "source"),
+    [("a-name-that-is-too-long", EMPTY), ("cheap", EMPTY.replace('= "sentence"', '= "cheap"'))],
+    ids=["name", "price"],
+)
+def test_an_invalid_kind_breaks_only_the_commands_that_name_it(package, desk, cli, name, source):  # noqa: F811
+    package(name.replace("-", "_"), source, questions={name: "EmptyQuestion"})
+    assert "Invalid kind of question" in cli("select", "--questions", name, status=2)
+    assert cli("select", "--json")["questions"]

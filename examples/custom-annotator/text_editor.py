@@ -26,8 +26,9 @@ class TextEditor:
         for folder in (self.todo, self.done):
             folder.mkdir(parents=True, exist_ok=True)
         for asked in questions:
-            if asked.state == "planned":
-                (self.todo / f"{asked.key}.txt").write_bytes(asked.question.text.encode())
+            name = f"{asked.key}.txt"
+            if not ((self.todo / name).exists() or (self.done / name).exists()):
+                (self.todo / name).write_bytes(asked.question.text.encode())
 
     def collect(self, questions: Sequence[Asked]) -> Iterator[list[Response]]:
         for asked in questions:

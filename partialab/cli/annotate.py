@@ -131,7 +131,7 @@ def annotate(
     elif not done.asked:
         say(_NOTHING)
     elif not done.files:
-        say("When they are answered, run `partialab annotate` again.")
+        say("When they are answered, run the same command again.")
 
 
 def _say_queues(done: Round, *, login: bool) -> None:
@@ -188,7 +188,7 @@ def review(
     for number, finding in enumerate(found.doubts, start=1):
         _say_finding(number, finding)
     if found.set_aside:
-        say(f"Rejected answers, which need editing in Label Studio: {len(found.set_aside):,}")
+        say(f"Rejected answers, which their annotators must correct: {len(found.set_aside):,}")
     for number, answer in enumerate(found.set_aside, start=1):
         task = f", task {answer['task']}" if answer["task"] else ""
         say(f"{number:>4}. {_one_line(answer['text'])}")

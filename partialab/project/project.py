@@ -370,14 +370,14 @@ class Project:
         """
         space = self._space
         # The reviewer comes first, so that a wrong address is reported before the training.
-        reviewer: Annotator | None = None if to is None else TaskFiles(space, Path(to))
-        if send and reviewer is None:
-            reviewer = LabelStudio(space, url, api_key)
-        if reviewer:
+        files = None if to is None else TaskFiles(space, Path(to))
+        if reviewer := files or (LabelStudio(space, url, api_key) if send else None):
             with space.exclusive():
                 collect(space, reviewer)
         found = find_problems(space, top=top, folds=folds, device=device, seed=seed)
-        return send_for_review(space, found, reviewer) if reviewer else found
+        if reviewer:  # a new one, because another command may have added queues meanwhile
+            return send_for_review(space, found, files or LabelStudio(space, url, api_key))
+        return found
 
     def add_types(
         self, names: Sequence[str], *, facet: str | None = None, already_sought: bool = False

@@ -74,7 +74,7 @@ def status(space: Workspace) -> Status:
     elif any(asked.state == "planned" for asked in waiting):
         advice = "Finish sending the questions: partialab annotate"
     elif waiting and not any(asked.queue_id for asked in waiting):
-        advice = "Answer the task files in Label Studio, then import its JSON export"
+        advice = "Answer the open questions, then import their export, or pull with --annotator"
     elif waiting:
         advice = "Answer any open questions in Label Studio, then pull them: partialab annotate"
     elif conflicting:

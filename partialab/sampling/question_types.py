@@ -1,7 +1,7 @@
 """What defines a kind of question, and the kinds by name.
 
 A kind of question is one :class:`QuestionType`. To be asked in Label Studio, it also needs a screen
-of the same name: see ``partialab.studio``.
+of the same name: see ``partialab.screens``.
 """
 
 from abc import ABC, abstractmethod
@@ -14,9 +14,9 @@ import numpy as np
 from partialab.errors import UsageError
 from partialab.labels.annotation import Annotation, Span, Stretch, first_labels
 from partialab.labels.belief import Floats
-from partialab.labels.questions import REVIEW, Question, in_order
+from partialab.labels.questions import QUESTION_KINDS, REVIEW, Question, in_order
 from partialab.labels.tags import BEGIN, SINGLE, TagSet
-from partialab.plugins import Registry
+from partialab.plugins import Registry, warn_once
 
 TokenRange = tuple[int, int]
 """The index of a first token, and that after the last."""
@@ -106,17 +106,27 @@ QUESTION_TYPES: Registry[type[QuestionType]] = Registry("question")
 
 def question_type(kind: str) -> QuestionType:
     """The definition of a kind of question."""
-    if kind == REVIEW or len(kind) > _LONGEST_NAME:
-        raise UsageError(
-            f"Invalid kind of question {kind!r}. A kind's name has at most {_LONGEST_NAME} "
-            f"characters, and is not {REVIEW!r}."
-        )
-    return QUESTION_TYPES.named(kind)()
+    if problem := _problem(kind):
+        raise UsageError(problem)
+    return QUESTION_TYPES[kind]()
 
 
 def question_kinds() -> list[str]:
-    """The names of the built-in kinds of question, then those of plugins."""
-    return in_order([*QUESTION_TYPES.built_in(), *QUESTION_TYPES.added()])
+    """The names of the built-in kinds of question, then those of plugins that are valid."""
+    problems = {kind: _problem(kind) for kind in QUESTION_TYPES.added()}
+    for problem in filter(None, problems.values()):
+        warn_once(problem)
+    return in_order([*QUESTION_TYPES.built_in(), *(k for k in problems if not problems[k])])
+
+
+def _problem(kind: str) -> str | None:
+    priced = QUESTION_TYPES.named(kind).priced_like in QUESTION_KINDS
+    if priced and kind != REVIEW and len(kind) <= _LONGEST_NAME:
+        return None
+    return (
+        f"Invalid kind of question {kind!r}. Its name must have at most {_LONGEST_NAME} characters "
+        f"and not be {REVIEW!r}, and its priced_like must be a built-in kind."
+    )
 
 
 def work_done(kind: str, tokens: int, facets: int, answer: Annotation | None) -> Work:

@@ -8,12 +8,12 @@ from typing import Self
 
 from partialab.errors import PartialabError
 from partialab.labels.annotation import Span
-from partialab.labels.metrics import Gold, gold_of
+from partialab.labels.metrics import Gold
 from partialab.labels.questions import Question
 from partialab.labels.schema import Schema
 from partialab.labels.sentence import Record, Sentence
 from partialab.progress import SILENT, Progress
-from partialab.project.annotators.gold import GoldAnnotator
+from partialab.project.annotators.gold import GoldAnnotator, fully_labelled
 from partialab.sampling.costs import Costs
 
 
@@ -32,7 +32,7 @@ class Task:
     ) -> Self:
         """As in a project, identical text is asked once and test text is never asked."""
         schema = Schema().extended(sorted(_pairs(gold)))
-        usable, scored = (_fully_labelled(records, schema) for records in (gold, test))
+        usable, scored = (fully_labelled(records, schema) for records in (gold, test))
         for name, records, kept in (("gold", gold, usable), ("test", test, scored)):
             if not any(item.annotation.spans for item in kept):
                 raise PartialabError(
@@ -76,13 +76,3 @@ class Task:
 
 def _pairs(records: Iterable[Record]) -> set[tuple[str, str]]:
     return {pair for record in records for each in record.annotations for pair in each.pairs()}
-
-
-def _fully_labelled(records: Iterable[Record], schema: Schema) -> list[Gold]:
-    kinds = ("full",) if schema.facets else ("full", "segmentation")
-    return [
-        Gold(item.sentence, kept, item.document)
-        for item in gold_of(records, schema)
-        if (kept := item.annotation.with_facets(schema.names)).kind in kinds
-        and all(len(span.label) == len(schema.facets) for span in kept.spans)
-    ]

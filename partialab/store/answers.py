@@ -48,7 +48,8 @@ class Response:
         """A single answer. None is "mixed or unsure", which counts as work but gives no label."""
         label = label and replace(label, annotator=annotator, seconds=seconds)
         outcome = "label" if label else "unsure"
-        return cls(asked, [Reply(0, outcome, None, annotator, seconds, annotation=label)])
+        # An edit is recognised by its ``result``, which differs from the stored one.
+        return cls(asked, [Reply(0, outcome, None, annotator, seconds, repr(label), label)])
 
     @classmethod
     def skip(cls, asked: Asked, *, annotator: str) -> Self:

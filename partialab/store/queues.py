@@ -181,6 +181,11 @@ def update_questions(connection: Connection, changes: Mapping[int, Mapping[str, 
         connection.execute(update(questions).where(questions.c.id == bindparam("target")), rows)
 
 
+def mark_open(connection: Connection, sent: Iterable[Asked]) -> None:
+    """Record that the planned questions among these have reached their annotator."""
+    update_questions(connection, {q.id: {"state": "open"} for q in sent if q.state == "planned"})
+
+
 def match_tasks(connection: Connection, queue_id: int, tasks: Mapping[str, int]) -> None:
     """Update the questions to match the keys and ids of the tasks that are now in a queue.
 

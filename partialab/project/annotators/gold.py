@@ -2,7 +2,7 @@
 
 import math
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,11 +10,11 @@ import numpy as np
 from partialab.errors import PartialabError, UsageError
 from partialab.formats.reading import read_relabelled
 from partialab.labels.annotation import Annotation, Span, first_labels, without_overlap
-from partialab.labels.metrics import gold_of
+from partialab.labels.metrics import Gold, gold_of
 from partialab.labels.questions import Question
 from partialab.labels.relabelling import Relabelling
 from partialab.labels.schema import Schema
-from partialab.labels.sentence import Sentence
+from partialab.labels.sentence import Record, Sentence
 from partialab.labels.tokens import Tokens, snap, token_range
 from partialab.project.workspace import Workspace
 from partialab.sampling.costs import PRESETS, Costs
@@ -108,13 +108,24 @@ class GoldAnnotator:
         return mistakes[rng.integers(len(mistakes))]
 
 
+def fully_labelled(records: Iterable[Record], schema: Schema) -> list[Gold]:
+    """The sentences that can answer any question, because every span has all its types."""
+    kinds = ("full",) if schema.facets else ("full", "segmentation")
+    return [
+        Gold(item.sentence, kept, item.document)
+        for item in gold_of(records, schema)
+        if (kept := item.annotation.with_facets(schema.names)).kind in kinds
+        and all(len(span.label) == len(schema.facets) for span in kept.spans)
+    ]
+
+
 def from_file(space: Workspace, file: str) -> GoldAnnotator:
     """The annotator ``gold:FILE``, which answers from that file's full labels."""
     if not file:
         raise UsageError("The gold annotator needs a labelled file, as in gold:train.jsonl.")
     schema = space.schema()
     records = read_relabelled(file, Relabelling(schema, None).apply)
-    gold = {each.sentence.text: each.annotation.spans for each in gold_of(records, schema)}
+    gold = {each.sentence.text: each.annotation.spans for each in fully_labelled(records, schema)}
     if not gold:
         raise PartialabError(f"{file} has no fully labelled sentence to answer from.")
     pairs = {pair for spans in gold.values() for span in spans for pair in span.label}

@@ -116,8 +116,8 @@ def erase_tasks(space: Workspace, ids: Iterable[int], url: str | None, api_key: 
             retired = any(queue.retired for queue in queues.all_queues(connection))
         if any(q.queue_id is None and q.state == "open" for q in showing.values()):
             space.progress.warn(
-                "Some of this text was written to task files by `annotate --to`. "
-                "Delete it from those files, and from any Label Studio that imported them."
+                "Some of this text was written to task files by `annotate --to`, or given to an "
+                "--annotator. Delete their copies, and any that were imported into Label Studio."
             )
         # A question forgets its queue when the project seems to be gone, which it may not be.
         unplaced = showing and retired and has_tasks(space, url)

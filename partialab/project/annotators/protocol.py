@@ -28,7 +28,7 @@ class Annotator(Protocol):
         """Pass on the unanswered questions. Those whose ``state`` is ``planned`` are new."""
 
     def collect(self, questions: Sequence[Asked]) -> Iterable[Sequence[Response]]:
-        """Yield batches of answers to the open ``questions``.
+        """Yield batches of answers to ``questions``, which are open or have a rejected answer.
 
         Each batch is stored before the next is requested, and storing one twice changes nothing.
         """
@@ -80,16 +80,16 @@ def ask(space: Workspace, annotator: Annotator) -> Sent:
         if waiting:  # an answer must stay readable if its type is later removed from the settings
             label_types.add_types(connection, space.schema(connection))
     sent = annotator.ask(waiting)
-    new = {asked.id: {"state": "open"} for asked in waiting if asked.state == "planned"}
     with space.database.transaction(write=True) as connection:
-        queues.update_questions(connection, new)
-    return sent or Sent(len(new))
+        queues.mark_open(connection, waiting)
+    return sent or Sent(sum(asked.state == "planned" for asked in waiting))
 
 
 def collect(space: Workspace, annotator: Annotator) -> Pulled:
     """Store the annotator's new, edited and deleted answers."""
     with space.database.transaction() as connection:
-        questions = queues.questions_in(connection, ["open"])
+        rejected = [a.asked for a in answers.current_answers(connection) if a.outcome == "rejected"]
+        questions = [*queues.questions_in(connection, ["open"]), *rejected]
     pulled = Pulled()
     for batch in filter(None, annotator.collect(questions)):
         with space.database.transaction(write=True) as connection:

@@ -120,6 +120,7 @@ class Sync:
         with self._transaction(write=True) as connection:
             changes = {q.id: _placed(key if q.key in ids else None, ids.get(q.key)) for q in batch}
             queues.update_questions(connection, changes)
+            queues.mark_open(connection, sent)  # now, since the next queue may fail
 
     def _import_record(self, key: int) -> Path:
         """The file that holds the id of a queue's background import. The server lists none."""

@@ -47,7 +47,10 @@ class TaskFiles:
     def collect(self, questions: Sequence[Asked]) -> Iterator[Sequence[Response]]:
         """Read the exports in the folder that still have the name that Label Studio gave them."""
         for path in sorted(self._folder.glob("project-*-at-*.json")):
-            yield _read_export(self._space, path) or ()
+            try:
+                yield _read_export(self._space, path) or ()
+            except DataError as error:
+                self._space.progress.warn(f"Skipped {error}")
 
     def ask(self, questions: Sequence[Asked]) -> Sent:
         """Write the questions that the folder lacks.

@@ -14,6 +14,7 @@ from partialab import Project
 from partialab.errors import StudioError
 from partialab.labels.questions import Question
 from partialab.progress import Progress
+from partialab.project import project as project_module
 from partialab.project.annotators.label_studio import LabelStudio
 from partialab.project.annotators.protocol import ask
 from partialab.screens.names import KEY
@@ -241,6 +242,42 @@ def test_two_commands_at_once_take_turns(team):
         thread.join()
     assert sorted(bool(done.asked) for done in rounds) == [False, True]
     assert_one_task_each(team, rounds[0].projects["full"])
+
+
+def test_a_review_uses_the_queues_that_were_made_while_it_trained(cli, team, monkeypatch):
+    def find_problems(*args, **options):
+        rounds.append(Project.open(team.folder).annotate("90s"))
+        return real(*args, **options)
+
+    rounds, real = [], project_module.find_problems
+    monkeypatch.setattr(project_module, "find_problems", find_problems)
+    spans = [{"start": 0, "end": 3, "label": name} for name in ("positive", "negative")]
+    conflict = [*reviews(2), *({"text": "Tea.", "spans": [span]} for span in spans)]
+    cli("import", write_jsonl(team.folder / "conflict.jsonl", conflict))
+    assert Project.open(team.folder).review(top=0, send=True).sent == 1
+    with Project.open(team.folder)._space.database.transaction() as connection:
+        kinds = [queue.kind for queue in queues.all_queues(connection)]
+    assert sorted(kinds) == sorted([*rounds[0].projects, "review"])
+
+
+def test_a_queue_that_was_sent_is_open_though_the_next_one_fails(cli, team, monkeypatch):
+    def send(self, request):
+        if request.url.path.endswith("/import") and next(imports) > 1:
+            return httpx.Response(400, stream=httpx.ByteStream(b"{}"))
+        return SEND(self, request)
+
+    imports = count(1)
+    space = Project.open(team.folder)._space
+    with space.database.transaction(write=True) as connection:
+        ids = corpus.trainable_ids(connection, labelled=False)[:2]
+        one, two = corpus.load_sentences(connection, ids).values()
+        chosen = [Question("full", one), Question("sentence", two)]
+        queues.add_questions(connection, chosen, "train", "planned")
+    monkeypatch.setattr(httpx.HTTPTransport, "handle_request", send)
+    with pytest.raises(StudioError):
+        ask(space, LabelStudio(space, None))
+    assert [each.question.kind for each in questions_of(team.folder)] == ["full"]
+    assert [each.question.kind for each in questions_of(team.folder, "planned")] == ["sentence"]
 
 
 def test_a_wrong_key_is_refused_before_anything_is_planned(team):

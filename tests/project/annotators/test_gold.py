@@ -1,11 +1,13 @@
 import pytest
 
+from partialab import PartialabError
 from partialab.labels.annotation import Annotation, Span
 from partialab.labels.questions import Question
 from partialab.labels.schema import make_label
 from partialab.labels.sentence import Sentence
 from partialab.project.annotators.gold import GoldAnnotator
-from tests.reviews import SCHEMA, reviews, sentences
+from tests.offline_team import desk  # noqa: F401
+from tests.reviews import SCHEMA, reviews, sentences, write_jsonl
 
 TEXT = "green curry tea and cake"
 GOOD, BAD = make_label("positive"), make_label("negative")
@@ -47,3 +49,9 @@ def test_noise_spoils_about_its_share_of_spans_the_same_way_each_time():
     wrong = sum(a != b for a, b in zip(answers(0.2, 0), answers(0, 0), strict=True))
     assert wrong / len(single) == pytest.approx(0.2, abs=0.06)
     assert answers(0.2, 0) == answers(0.2, 0) != answers(0.2, 1)
+
+
+def test_a_gold_file_without_types_cannot_answer_for_a_typed_project(desk, tmp_path):  # noqa: F811
+    untyped = [{"text": TEXT, "kind": "segmentation", "spans": [{"start": 0, "end": 11}]}]
+    with pytest.raises(PartialabError, match="no fully labelled sentence"):
+        desk.project.pull(annotator=f"gold:{write_jsonl(tmp_path / 'gold', untyped)}")

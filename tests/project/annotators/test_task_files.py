@@ -178,3 +178,13 @@ def test_erasing_leaves_no_row_about_a_sentence(cli, desk, tmp_path):
     assert [record["text"] for record in labelled(cli)] == [kept.question.text]
     rest = questions_of(desk.project.folder, "open", "answered")
     assert not any(gone.sentence_id in asked.neighbours for asked in rest)
+
+
+def test_the_folder_gives_its_exports_and_a_bad_one_does_not_block_a_round(desk, caplog):
+    first, *_ = desk.ask(questions=["full"])
+    desk.answer(first, [], skip=True)
+    desk.export().rename(desk.folder / "project-1-at-2030-01-01.json")
+    flat = desk.folder / "project-1-at-2030-01-02.json"
+    flat.write_text(json.dumps([desk.task(first)["data"]]))
+    assert first.key not in {each.key for each in desk.ask(questions=["full"])}
+    assert f"Skipped {flat}" in caplog.text
