@@ -1,19 +1,24 @@
 import json
 import sqlite3
 from contextlib import closing
+from functools import partial
 from pathlib import Path
+
+import pytest
 
 from partialab import demo
 from partialab.simulation import runs
 from tests.releases.interface import HOME, keys, lost_keys
 
 
+@pytest.mark.usefixtures("short_training")
 def test_the_demo_runs_the_loop_in_its_own_database_and_ends_with_a_report(
     cli, tiny_encoder, tmp_path, monkeypatch
 ):
     # Fewer rounds of the same code keep the test quick.
     monkeypatch.setattr(demo, "_ROUNDS", 2)
     monkeypatch.setattr(runs, "ROUNDS", (0.1, 0.15, 0.2))
+    monkeypatch.setattr(demo, "simulate", partial(demo.simulate, jobs=1))
     monkeypatch.setenv("PARTIALAB_DB", f"sqlite:///{tmp_path}/real.db")
     result = cli("demo", tmp_path / "demo", "--encoder", tiny_encoder, "--seeds", 1, "--json")
     assert "Learning curves" in Path(result["report"]).read_text()

@@ -11,7 +11,9 @@ from partialab.formats.registry import READERS, WRITERS
 from partialab.labels.sentence import Sentence
 from partialab.labels.tokenizers import TOKENIZERS, tokenizing
 from partialab.model.encoding.registry import ENCODERS
+from partialab.project.annotators.protocol import ANNOTATORS
 from partialab.sampling.planning import POLICIES
+from partialab.sampling.question_types import QUESTION_TYPES
 from partialab.screens.screen import SCREENS
 from tests.plugin_fixtures import install, package  # noqa: F401
 from tests.reviews import read_jsonl
@@ -84,7 +86,8 @@ def test_the_built_in_parts_are_entry_points_that_load(cli):
     listed = [
         each for each in cli("plugins", "--json")["plugins"] if each["package"] == "partialab"
     ]
-    registries = READERS, WRITERS, TOKENIZERS, ENCODERS, POLICIES, SCREENS, EXECUTORS
+    registries = [READERS, WRITERS, TOKENIZERS, ENCODERS, POLICIES, SCREENS]
+    registries += [QUESTION_TYPES, ANNOTATORS, EXECUTORS]
     loaded = [(registry.kind, name) for registry in registries for name in registry.built_in()]
     assert [(each["kind"], each["name"]) for each in listed] == loaded
     assert {("policy", "coverage"), ("reader", "conll"), ("executor", "local")} < set(loaded)
@@ -132,7 +135,7 @@ def test_broken_plugins_warn_once_and_break_nothing_else(package, cli, corpus, c
         "torn has damaged metadata",
         "'jsonl' of faulty 1.2 is ignored",
         "'crashing' of faulty 1.2 failed (ZeroDivisionError: oops)",
-        "'shapeless' of faulty 1.2 is no reader",
+        "'shapeless' of faulty 1.2 is invalid",
         "reader 'needy' of needy 1.2 cannot be loaded (ModuleNotFoundError",
         "'quit' of quitter 1.2 cannot be loaded (SystemExit",
     ):
@@ -150,7 +153,7 @@ def test_a_tokenizer_is_tidied_and_may_not_lose_text(sound, cli):
         assert Sentence.of("ab    cd").tokens == ((0, 2), (6, 8))
     assert Sentence.of("abcd").tokens == ((0, 4),)
     assert "'lossy' of sound 1.2 skips" in cli("init", "--tokenizer", "lossy", status=1)
-    assert "'best' is no tokenizer" in cli("init", "--tokenizer", "best", status=2)
+    assert "Unknown tokenizer 'best'" in cli("init", "--tokenizer", "best", status=2)
 
 
 def test_a_projects_tokenizer_goes_with_its_model(cli, tiny_encoder, tmp_path):
@@ -206,4 +209,4 @@ def test_a_plugins_encoder_serves_every_step(sound, cli, corpus, tmp_path, monke
     assert "hashed:24 has changed" in cli("predict", many, status=1)
     shutil.rmtree(sound / "sound-1.2.dist-info")
     plugins.refresh()
-    assert "'hashed' is no encoder" in cli("predict", many, status=1)
+    assert "Unknown encoder 'hashed'" in cli("predict", many, status=1)

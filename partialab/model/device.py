@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
-from threadpoolctl import threadpool_limits
 
 from partialab.errors import PartialabError, UsageError, cause_of
 from partialab.plugins import warn_once
@@ -82,6 +81,8 @@ def out_of_memory_error(device: torch.device, what: str) -> PartialabError:
 @contextmanager
 def one_thread() -> Iterator[None]:
     """Compute on one thread, because the rounding of a sum depends on the number of threads."""
+    from threadpoolctl import threadpool_limits
+
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:

@@ -90,10 +90,7 @@ def _folder(space: Workspace) -> _Found:
     if not space.folder.is_dir():
         return "warning", f"{space.folder} does not exist. `partialab init` creates it."
     if not os.access(space.folder, os.W_OK):
-        return (
-            "failed",
-            f"You do not have permission to write to {space.folder}. Change its permissions.",
-        )
+        return "failed", f"{space.folder} is not writable. Change its permissions."
     types = len(space.config.declared.pairs())
     free = shutil.disk_usage(space.folder).free
     if free < _LITTLE_SPACE:
@@ -174,10 +171,7 @@ def _server(space: Workspace, url: str | None, api_key: str | None) -> _Found:
     if not (url or os.environ.get("LABEL_STUDIO_URL") or set(places) - {PRIVATE}):
         own = PrivateServer().status()
         if own is None:
-            return (
-                "ok",
-                "No server is configured, so `partialab annotate` sets up a private Label Studio.",
-            )
+            return "ok", "No server is configured. `partialab annotate` sets up a private one."
         if not own.running:
             state: State = "warning" if places else "ok"
             return state, "The private Label Studio is stopped. `partialab studio start` starts it."

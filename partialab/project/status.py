@@ -8,13 +8,14 @@ from partialab.project.loop.pricing import pricing
 from partialab.project.loop.review import conflicts
 from partialab.project.loop.team import AnnotatorStats, team_of
 from partialab.project.models.training import last_training, model_problem
+from partialab.project.results import Result
 from partialab.project.workspace import Workspace
 from partialab.store import corpus, queues
 from partialab.units import counted
 
 
 @dataclass(frozen=True)
-class Status(corpus.Stats):
+class Status(corpus.Stats, Result):
     """What is stored, asked and spent. ``kinds`` counts each sentence under its fullest label."""
 
     facets: dict[str, list[str]]
@@ -46,10 +47,6 @@ class Status(corpus.Stats):
     next: str
     model_fault: str | None = None
     """Why there is no ``model`` although one was trained: its files are gone or have changed."""
-
-    def as_dict(self) -> dict[str, Any]:
-        """The status as JSON values."""
-        return asdict(self)
 
 
 def status(space: Workspace) -> Status:

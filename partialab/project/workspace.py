@@ -51,11 +51,8 @@ class Workspace:
     def is_new(self) -> bool:
         """Whether no project was ever created here. The user may have prepared its settings."""
         emptied = self._settings.exists() and is_blank(self.folder)
-        return not (emptied or was_generated(self.folder) or self._has_been_used)
-
-    @property
-    def _has_been_used(self) -> bool:
-        return sqlite.has_content(self._own_database) or self._trace.exists()
+        used = sqlite.has_content(self._own_database) or self._trace.exists()
+        return not (emptied or used or was_generated(self.folder))
 
     @property
     def config(self) -> Config:

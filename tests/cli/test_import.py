@@ -151,7 +151,7 @@ def test_init_again_adds_types_and_keeps_comments(cli, tmp_path):
 
 @pytest.mark.parametrize(
     ("line", "message"),
-    [("encoder = 3", "encoder must be"), ("colour = 1", "no setting"), ("= =", "line 1")],
+    [("encoder = 3", "encoder must be"), ("colour = 1", "unknown setting"), ("= =", "line 1")],
 )
 def test_a_broken_config_is_explained(cli, tmp_path, line, message):
     cli("init")
@@ -245,7 +245,12 @@ def test_slips_in_names_and_splits_are_pointed_out(tmp_path, file, caplog):
     project = Project.create(tmp_path / "project")
     project.import_files(file({"text": TEXT, "labels": ["good"]}), split="test")
     project.import_files(file({"text": TEXT, "labels": ["Good", "bad"]}), map={"odd": "bad"})
-    for part in ("--map Good=good", "new to the project: bad.", "'odd'", "Also in dev or test"):
+    for part in (
+        "--map Good=good",
+        "new to the project: bad.",
+        "'odd'",
+        "has the same text",
+    ):
         assert part in caplog.text
 
 

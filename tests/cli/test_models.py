@@ -120,7 +120,7 @@ def test_a_report_without_labels_says_what_is_missing(cli, corpus):
 
 @pytest.mark.parametrize("option", ["--architecture", "--loss", "--preset", "--device"])
 def test_a_wrong_choice_is_misuse(cli, project, option):
-    assert "'odd' is no" in cli("train", option, "odd", status=2)
+    assert "'odd'. Choose from" in cli("train", option, "odd", status=2)
 
 
 def test_a_type_that_the_model_lacks_counts_against_it_under_any_facet_name(cli, project, tmp_path):

@@ -92,11 +92,15 @@ def check_loop(programs, studio_server, tmp_path):
     def command(*words):
         return json.loads(run(programs / "partialab", *words, "--json", cwd=tmp_path, **server))
 
-    # The demo ends with a simulation, which fewer rounds of the same code keep short.
-    script = """
+    # No score of the demo's simulation is checked, so it gets few rounds and short trainings.
+    script = f"""
+from functools import partial
+from partialab import demo
 from partialab.cli import main
+from partialab.model.settings import Settings
 from partialab.simulation import runs
 runs.ROUNDS = (0.1, 0.15, 0.2)
+demo.simulate = partial(demo.simulate, settings=Settings(**{SHORT_TRAINING}))
 main()
 """
     words = "demo", "demo", "--seeds", 1, "--json"
@@ -127,7 +131,7 @@ def test_untyped_spans_improve_the_boundaries_in_their_example(wheel, tmp_path):
 
 
 def test_the_budget_example_prices_both_policies(wheel, tmp_path):
-    # No score is checked here, and the demo above simulates with whole trainings.
+    # No score is checked here.
     script = f"""
 import runpy
 from partialab.model.settings import Settings

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import astuple, dataclass, field, replace
-from typing import Any, Protocol
+from typing import Protocol
 
 from sqlalchemy import Connection
 
@@ -13,6 +13,7 @@ from partialab.labels.annotation import Annotation
 from partialab.labels.schema import Schema
 from partialab.labels.sentence import quoted
 from partialab.plugins import Registry
+from partialab.project.results import Result
 from partialab.project.workspace import Workspace
 from partialab.store import answers, label_types, queues
 from partialab.store.answers import Reply
@@ -46,7 +47,7 @@ class Sent:
 
 
 @dataclass(frozen=True)
-class Pulled:
+class Pulled(Result):
     """The number of new or edited answers (``pulled``), and of the other changes."""
 
     pulled: int = 0
@@ -56,10 +57,6 @@ class Pulled:
 
     def __add__(self, other: Pulled) -> Pulled:
         return Pulled(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
-
-    def as_dict(self) -> dict[str, Any]:
-        """The counts as JSON values."""
-        return dict(vars(self))
 
 
 ANNOTATORS: Registry[Callable[[Workspace, str], Annotator]] = Registry("annotator")

@@ -37,8 +37,6 @@ class TaskFiles:
         self._space, self._folder = space, Path(folder)
         if not folder:
             raise UsageError("The task-files annotator needs a folder, as in task-files:tasks.")
-        if self._folder.is_file():
-            raise UsageError(f"{folder} is a file. Give --to a folder.")
         outputs.check_folder(self._folder, project=space.folder)
         for pattern in ("*.config.xml", "*.instructions.html"):
             for rewritten in self._folder.glob(pattern):

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 from sqlalchemy import Connection
 
@@ -21,6 +21,7 @@ from partialab.project.annotators.protocol import Pulled
 from partialab.project.annotators.task_files import import_answers
 from partialab.project.data.label_checks import ImportLabels
 from partialab.project.data.suggestions import import_suggestions
+from partialab.project.results import Result
 from partialab.project.workspace import Workspace
 from partialab.store import corpus, label_types, queues, removal
 from partialab.store.importer import Importer
@@ -55,7 +56,7 @@ class ImportOptions:
 
 
 @dataclass(frozen=True)
-class Imported:
+class Imported(Result):
     """What an import stored, or on a dry run would have."""
 
     sentences: int
@@ -96,10 +97,6 @@ class Imported:
     """What ``undo`` takes. None if nothing was stored."""
 
     dry_run: bool
-
-    def as_dict(self) -> dict[str, Any]:
-        """The counts as JSON values."""
-        return asdict(self)
 
 
 def import_files(space: Workspace, paths: Sequence[Input], options: ImportOptions) -> Imported:

@@ -2,11 +2,12 @@
 
 import shutil
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 from partialab.errors import PartialabError, StudioError
 from partialab.project.annotators.label_studio import erase_tasks
+from partialab.project.results import Result
 from partialab.project.workspace import Workspace
 from partialab.store import removal
 from partialab.units import counted
@@ -16,7 +17,7 @@ Address = tuple[str | None, str | None]
 
 
 @dataclass(frozen=True)
-class Removed:
+class Removed(Result):
     """What was removed, or on a dry run would be. A dry run counts no ``tasks``."""
 
     records: int
@@ -31,10 +32,6 @@ class Removed:
     types: list[str] = field(default_factory=list)
     import_id: int | None = None
     dry_run: bool = False
-
-    def as_dict(self) -> dict[str, Any]:
-        """The counts as JSON values."""
-        return asdict(self)
 
 
 def undo(

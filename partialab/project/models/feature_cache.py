@@ -4,9 +4,8 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any
 
 from partialab import executors
 from partialab.errors import PartialabError, UsageError
@@ -21,6 +20,7 @@ from partialab.model.settings import PRESETS
 from partialab.progress import SILENT
 from partialab.project.models import training
 from partialab.project.models.options import encoder_name
+from partialab.project.results import Result
 from partialab.project.workspace import Workspace
 from partialab.store import corpus
 from partialab.units import counted
@@ -30,17 +30,13 @@ _BATCH = 128
 
 
 @dataclass(frozen=True)
-class Encoded:
+class Encoded(Result):
     """How many ``sentences`` the pool has, and how many of them had to be ``encoded``."""
 
     encoder: str
     sentences: int
     encoded: int
     seconds: float
-
-    def as_dict(self) -> dict[str, Any]:
-        """The counts as JSON values."""
-        return asdict(self)
 
 
 def encode_pool(

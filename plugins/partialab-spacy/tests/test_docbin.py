@@ -116,7 +116,7 @@ def test_a_long_doc_is_cut_into_sentences(tmp_path):
 def test_bad_files_are_named(tmp_path):
     good = saved(tmp_path / "a.spacy", NLP(TEXT)).read_bytes()
     for content, cause in (
-        (good[:-20], "cut off"),
+        (good[:-20], "ends too soon"),
         (good + good, "one by one"),
         (zlib.compress(b"not msgpack"), "no DocBin"),
         (zlib.compress(bytes(65_000_000)), "limit"),

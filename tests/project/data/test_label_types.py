@@ -88,5 +88,5 @@ def test_a_renamed_type_keeps_its_labels_its_key_and_the_answers_on_their_way(cl
     screen = (desk.folder / "full.config.xml").read_text()
     assert '<Label value="good" alias="positive" hint="Liked." hotkey="1"' in screen
     assert '<Label value="positive" alias="positive%01" hotkey="3"' in screen
-    assert "is a type already" in cli("types", "rename", "good", "negative", status=1)
+    assert "is already a type" in cli("types", "rename", "good", "negative", status=1)
     assert "good, negative" in cli("types", "rename", "fine", "bad", status=1)

@@ -134,7 +134,7 @@ def test_the_private_server_is_got_back_into_and_never_through_a_proxy(
             studio_server.api_key,
             now,
         )
-        private_server.keep_key(studio_server.api_key)
+        private_server.save_key(studio_server.api_key)
 
 
 def test_watching_outlives_a_restart_retrains_and_stops_at_the_total_budget(team, private_server):
