@@ -34,7 +34,7 @@ def test_each_question_is_written_once_and_the_best_first(cli, desk):
     assert cli("annotate", "--budget", "1m", "--to", desk.folder, "--json")["asked"] == 0
     assert "full-002.tasks.json" in cli("annotate", "--budget", "2m", "--to", desk.folder)
     assert all(desk.task(asked) for asked in questions_of(desk.project.folder))
-    assert "Give --to a folder" in cli("annotate", "--to", path, status=2)
+    assert "is a file. Give a folder" in cli("annotate", "--to", path, status=2)
     assert "--watch" in cli("annotate", "--to", desk.folder, "--watch", status=2)
 
 
