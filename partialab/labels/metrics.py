@@ -104,10 +104,9 @@ class Scores:
         if len(self.groups) < 2 or not self.spans.gold:
             return 0.0, 1.0
         table = np.array([(2 * c.correct, c.predicted + c.gold) for c in self.groups])
-        rng = np.random.default_rng(0)
-        sums = np.array(
-            [table[rng.integers(len(table), size=len(table))].sum(axis=0) for _ in range(draws)]
-        )
+        rng, size = np.random.default_rng(0), len(table)
+        blocks = np.array_split(np.arange(draws), 1 + draws * size // 1_000_000)  # to bound memory
+        sums = np.vstack([table[rng.integers(size, size=(len(b), size))].sum(1) for b in blocks])
         low, high = np.quantile(sums[:, 0] / np.maximum(sums[:, 1], 1), [0.025, 0.975])
         return float(low), float(high)
 

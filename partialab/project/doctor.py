@@ -171,7 +171,7 @@ def _server(space: Workspace, url: str | None, api_key: str | None) -> _Found:
     if not (url or os.environ.get("LABEL_STUDIO_URL") or set(places) - {PRIVATE}):
         own = PrivateServer().status()
         if own is None:
-            return "ok", "No server is configured. `partialab annotate` sets up a private one."
+            return "ok", "No URL is set, so `partialab annotate` sets up a private Label Studio."
         if not own.running:
             state: State = "warning" if places else "ok"
             return state, "The private Label Studio is stopped. `partialab studio start` starts it."

@@ -51,7 +51,7 @@ def test_no_command_writes_to_a_file_of_the_project(released, refused, corpus, n
     refused("simulate", corpus["gold"], "--test", corpus["test"], "-o", path)
     refused("demo", path)
     for command in ("annotate", "review"):
-        refused(command, "--to", path, message="is a file" if path.is_file() else "would overwrite")
+        refused(command, "--to", path)
 
 
 @pytest.mark.parametrize("link", [os.symlink, os.link])

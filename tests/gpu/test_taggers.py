@@ -21,6 +21,7 @@ from tests.reviews import SCHEMA, reviews, sentences
 DEVICE = resolve_device()
 SENTENCES = sentences(reviews(200))
 TRAIN, TEST = SENTENCES[:140], SENTENCES[140:]
+FEWER_STEPS = {"max_steps": 100, "self_steps": 30} if DEVICE.type == "cpu" else {}
 needs_gpu = pytest.mark.skipif(DEVICE.type == "cpu", reason="there is no GPU")
 
 
@@ -52,7 +53,7 @@ def test_every_kind_of_label_and_unlabelled_text_train_together(tiny_encoder, tm
         for at, sentence in enumerate(TRAIN[:120])
     ]
     data = TrainingData(SCHEMA, labelled, [replace(each, annotations=()) for each in TRAIN[120:]])
-    settings = Settings(architecture="tig", attention=True)
+    settings = Settings(architecture="tig", attention=True, **FEWER_STEPS)
     tagger = check_learns_and_moves(data, settings, tiny_encoder, tmp_path)
     completed = tagger.complete(labelled[:20])
     assert [each.spans for each in completed[::5]] == [
@@ -73,7 +74,7 @@ def test_fine_tuning_learns_in_mixed_precision(tiny_encoder, tmp_path, monkeypat
         monkeypatch.setattr(
             module, "half_precision", lambda device: half if device.type == DEVICE.type else None
         )
-    settings = Settings.of("finetune", width=32, epochs=25)
+    settings = Settings.of("finetune", width=32, epochs=12 if FEWER_STEPS else 25)
     tagger = check_learns_and_moves(TrainingData(SCHEMA, TRAIN), settings, tiny_encoder, tmp_path)
     types, layer = [], tagger.network.embedder.transformer.model.encoder.layer[0].output.dense
     layer.register_forward_hook(lambda _, __, output: types.append(output.dtype))

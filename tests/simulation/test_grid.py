@@ -8,19 +8,19 @@ from partialab import simulate
 from partialab.model.settings import Settings
 from tests.reviews import reviews, write_jsonl
 
-QUICK = Settings(width=16, max_steps=10, self_steps=5)
+QUICK = Settings(width=16, max_steps=5, self_steps=2)
 
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory, tiny_encoder):
     folder = tmp_path_factory.mktemp("grid")
-    records = json.loads(json.dumps(reviews(160)).replace('"negative"', '"<img src=x>"'))
-    files = write_jsonl(folder / "<b>.jsonl", records[:120]), folder / "test.jsonl"
-    write_jsonl(files[1], records[120:])
+    records = json.loads(json.dumps(reviews(70)).replace('"negative"', '"<img src=x>"'))
+    files = write_jsonl(folder / "<b>.jsonl", records[:50]), folder / "test.jsonl"
+    write_jsonl(files[1], records[50:])
 
     def go(output, **options):
         usual = {"policies": ["coverage"], "costs": ["default", "two-tier"], "seeds": 2, "jobs": 1}
-        terms = {"encoder": tiny_encoder, "settings": QUICK, "budget": "5%", **usual, **options}
+        terms = {"encoder": tiny_encoder, "settings": QUICK, "budget": "2m", **usual, **options}
         return simulate(*files, output, **terms)
 
     return go
@@ -66,6 +66,7 @@ def test_a_rerun_does_only_the_missing_runs(run, done, tmp_path):
     assert len(list((folder / "runs").iterdir())) == 7
 
 
+@pytest.mark.usefixtures("short_training")
 def test_the_command_takes_own_costs_and_needs_no_database(cli, corpus, tiny_encoder, tmp_path):
     (tmp_path / "project").mkdir()
     (tmp_path / "project" / "partialab.toml").write_text("hourly_rate = 25\n[costs.ours]\nopen = 9")

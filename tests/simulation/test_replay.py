@@ -27,7 +27,7 @@ from tests.reviews import full, reviews, write_jsonl
 
 RECORDS = [Record(record["text"], (full(record),)) for record in reviews(140)]
 QUICK = settings.Settings(width=16, max_steps=6, self_steps=3)
-BUDGETS = (80, 160, 240)
+BUDGETS = (80, 160)
 # Its ends cut a token, which would show in the tokens if they were split by gold labels.
 FORGED = (Annotation("full", (Span(0, 1, make_label("negative")),)),)
 

@@ -117,8 +117,8 @@ def test_bad_files_are_named(tmp_path):
     good = saved(tmp_path / "a.spacy", NLP(TEXT)).read_bytes()
     for content, cause in (
         (good[:-20], "ends too soon"),
-        (good + good, "one by one"),
-        (zlib.compress(b"not msgpack"), "no DocBin"),
+        (good + good, "each file separately"),
+        (zlib.compress(b"not msgpack"), "not a DocBin"),
         (zlib.compress(bytes(65_000_000)), "limit"),
     ):
         (tmp_path / "a.spacy").write_bytes(content)

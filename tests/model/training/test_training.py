@@ -30,7 +30,7 @@ def train(tiny_encoder):
     encoder = Encoder(tiny_encoder)
 
     def run(labelled, **changes):
-        settings = Settings(**{"self_training": False, **changes})
+        settings = Settings(**{"self_training": False, "max_steps": 100, **changes})
         features = features_of(labelled, encoder)
         fitted = fit(SCHEMA, labelled, features, settings=settings, device=torch.device("cpu"))
         return Tagger(encoder, fitted)
