@@ -37,7 +37,7 @@ test: $(TOOLS)
 	$(PYTEST) -m '$(MARKERS)'
 
 test-fast: $(TOOLS)
-	$(PYTEST) -m 'not installed and not server'
+	$(PYTEST) -m 'not installed and not server and not slow'
 
 # The pins, a wheel, the last commit as a git install, the examples, and a bare checkout.
 test-installs: $(TOOLS)

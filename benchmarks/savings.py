@@ -30,7 +30,7 @@ def run(name: str, data: Path, *, tuning: bool, seeds: int, jobs: int | None) ->
     policies, costs = ["coverage"], [corpora.SOURCES[name].costs]
     if not tuning:
         policies.append("mnlp")
-        if name.startswith("semeval"):
+        if name == "semeval":
             policies.append("coverage-full")
             costs += ["two-tier", "same-reading"]
     done = simulate_task(

@@ -20,7 +20,7 @@ pytest_plugins = [
     "tests.tiny_bert",
 ]
 
-SHORT_TRAINING = {"max_steps": 20, "self_steps": 2}
+SHORT_TRAINING = {"max_steps": 8, "self_steps": 2}
 
 # As the command line does. Searching torch's many objects for cycles as often as usual is slow.
 gc.set_threshold(100_000)

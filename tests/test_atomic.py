@@ -66,6 +66,7 @@ def test_two_drafts_of_one_process_leave_each_other_alone(tmp_path):
 
 @posix
 @pytest.mark.parametrize("reader", ["status", "predict"])
+@pytest.mark.slow
 def test_a_model_is_put_back_after_a_kill_between_the_two_renames(
     cli, released, corpus, tmp_path, reader
 ):
@@ -93,6 +94,7 @@ def test_the_old_folder_stays_gone_after_a_kill_that_follows_the_swap(tmp_path):
 
 @posix
 @pytest.mark.parametrize("target", [".toml", ".bak", ".jsonl"])
+@pytest.mark.slow
 def test_the_next_command_clears_the_projects_folder(cli, tmp_path, target):
     (folder := tmp_path / "project").mkdir()
     (folder / "partialab.toml").write_text("format = 1\n")

@@ -8,6 +8,7 @@ from tests.plugin_fixtures import install  # noqa: F401
 EXAMPLE = Path(__file__).parent.parent / "examples" / "custom-policy"
 
 
+@pytest.mark.slow
 def test_the_example_is_simulated_and_asks(install, cli, corpus, tiny_encoder, tmp_path):  # noqa: F811
     site = install(EXAMPLE)
     assert "doubtful-word" in cli("plugins")

@@ -12,6 +12,7 @@ from tests.releases.interface import HOME, keys, lost_keys
 
 
 @pytest.mark.usefixtures("short_training")
+@pytest.mark.slow
 def test_the_demo_runs_the_loop_in_its_own_database_and_ends_with_a_report(
     cli, tiny_encoder, tmp_path, monkeypatch
 ):

@@ -74,6 +74,7 @@ def test_a_gpu_gets_one_local_process_unless_more_are_asked_for(monkeypatch, dev
 
 @pytest.mark.parametrize("command", ["simulate", "encode", "predict"])
 @pytest.mark.usefixtures("short_training")
+@pytest.mark.slow
 def test_local_workers_keep_off_a_gpu_that_was_not_named(
     cli, corpus, tiny_encoder, tmp_path, monkeypatch, command
 ):

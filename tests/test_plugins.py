@@ -176,6 +176,7 @@ def test_a_projects_tokenizer_goes_with_its_model(cli, tiny_encoder, tmp_path):
     assert [(span.start, span.end) for span in guess.spans] == [(0, 5)]
 
 
+@pytest.mark.slow
 def test_a_plugins_encoder_serves_every_step(sound, cli, corpus, tmp_path, monkeypatch):
     cli("init", "--encoder", "hashed:24")
     assert cli("doctor", "--json")["ok"]

@@ -27,6 +27,7 @@ def sentence_labels(records):
 
 
 @pytest.mark.parametrize(("preset", "epochs"), [("paper", 8), ("finetune", 15)])
+@pytest.mark.slow
 def test_a_preset_learns_and_its_model_stands_alone(
     cli, corpus, tiny_encoder, tmp_path, preset, epochs
 ):

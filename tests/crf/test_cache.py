@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 KERNEL = """
 import numpy as np
 from partialab.crf.kernels import compiled
@@ -16,6 +18,7 @@ print(summed(np.array([3.0, 5.0])), len(summed.stats.cache_hits))
 """
 
 
+@pytest.mark.slow
 def test_a_read_only_install_caches_in_the_users_folder_or_does_without(tmp_path):
     (install := tmp_path / "install").mkdir()
     (install / "kernel.py").write_text(KERNEL)

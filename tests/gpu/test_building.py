@@ -22,6 +22,7 @@ POINTERS = {
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="they run on the device itself")
+@pytest.mark.slow
 def test_the_kernels_pass_their_tests_in_the_interpreter():
     pytest.importorskip("triton")
     # Triton chooses between its compiler and its interpreter when it is imported.
@@ -34,6 +35,7 @@ def test_the_kernels_pass_their_tests_in_the_interpreter():
 
 
 @pytest.mark.parametrize(("capability", "labels"), [(80, 3), (90, 36)])
+@pytest.mark.slow
 def test_the_kernels_compile_for_a_card(monkeypatch, tmp_path, capability, labels):
     triton = pytest.importorskip("triton")
     from triton.backends.compiler import GPUTarget

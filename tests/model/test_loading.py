@@ -109,6 +109,7 @@ def test_a_loaded_encoder_holds_none_of_its_files(folder, suffix):
     assert [path for path in held if path.startswith(str(folder))] == []
 
 
+@pytest.mark.slow
 def test_a_model_that_needs_a_token_says_so(tiny_encoder, tmp_path):
     # Each model's error code, its one public file, and the message. They share one process,
     # which is slow to start and reads HF_ENDPOINT only once.

@@ -14,13 +14,13 @@ QUICK = Settings(width=16, max_steps=5, self_steps=2)
 @pytest.fixture(scope="module")
 def run(tmp_path_factory, tiny_encoder):
     folder = tmp_path_factory.mktemp("grid")
-    records = json.loads(json.dumps(reviews(70)).replace('"negative"', '"<img src=x>"'))
-    files = write_jsonl(folder / "<b>.jsonl", records[:50]), folder / "test.jsonl"
-    write_jsonl(files[1], records[50:])
+    records = json.loads(json.dumps(reviews(100)).replace('"negative"', '"<img src=x>"'))
+    files = write_jsonl(folder / "<b>.jsonl", records[:80]), folder / "test.jsonl"
+    write_jsonl(files[1], records[80:])
 
     def go(output, **options):
         usual = {"policies": ["coverage"], "costs": ["default", "two-tier"], "seeds": 2, "jobs": 1}
-        terms = {"encoder": tiny_encoder, "settings": QUICK, "budget": "2m", **usual, **options}
+        terms = {"encoder": tiny_encoder, "settings": QUICK, "budget": "5%", **usual, **options}
         return simulate(*files, output, **terms)
 
     return go
@@ -31,6 +31,7 @@ def done(run, tmp_path_factory):
     return run(tmp_path_factory.mktemp("done"))
 
 
+@pytest.mark.slow
 def test_the_table_summary_and_page_agree(done):
     with (done.folder / "results.csv").open() as file:
         rows = list(csv.DictReader(file))
@@ -49,10 +50,12 @@ def test_the_table_summary_and_page_agree(done):
     assert not any(text in page for text in ("<img", "<b>", "<script", "://"))
 
 
+@pytest.mark.slow
 def test_parallel_runs_repeat_serial_ones_exactly(run, done, tmp_path):
     assert run(tmp_path, jobs=2).summary == done.summary
 
 
+@pytest.mark.slow
 def test_a_rerun_does_only_the_missing_runs(run, done, tmp_path):
     folder = shutil.copytree(done.folder, tmp_path / "copy")
     lost, torn, *kept = sorted((folder / "runs").iterdir())

@@ -76,6 +76,7 @@ def test_test_text_and_repeats_leave_the_pool():
     assert not any(each.annotations for each in (*task.pool, *task.records))
 
 
+@pytest.mark.slow
 def test_simulate_and_a_live_project_ask_the_same_questions(tiny_encoder, tmp_path, monkeypatch):
     # At this scale, the pool is larger than a round's sample and later rounds warm-start.
     monkeypatch.setattr(pool_sample, "SENTENCES", 60)

@@ -224,6 +224,7 @@ def install_with(settings, tmp_path, monkeypatch):
         "extra-index-url={closed}/simple no-index=yes UV_INDEX_URL={plain}/simple",
     ],
 )
+@pytest.mark.slow
 def test_the_install_follows_pips_settings_unless_uv_has_its_own(
     settings, index, authority, tmp_path, monkeypatch
 ):

@@ -48,6 +48,7 @@ def as_kind(labelled, kind):
 
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
+@pytest.mark.slow
 def test_every_architecture_learns(train, architecture):
     assert f1(train(TRAIN, architecture=architecture)) > 0.9
 
