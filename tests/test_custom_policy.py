@@ -1,6 +1,8 @@
 import csv
 from pathlib import Path
 
+import pytest
+
 from partialab import simulate
 from partialab.model.settings import Settings
 from tests.plugin_fixtures import install  # noqa: F401

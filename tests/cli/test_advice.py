@@ -21,6 +21,7 @@ def test_an_export_counts_only_what_it_wrote(cli, corpus, tmp_path):
     assert "Exported 160 sentences" in cli("export", "-o", tmp_path / "out.jsonl")
 
 
+@pytest.mark.slow
 def test_a_score_on_few_spans_is_called_weak(cli, corpus, tiny_encoder, tmp_path):
     cli("init", "--encoder", tiny_encoder)
     cli("import", corpus["gold"])

@@ -17,6 +17,7 @@ def folder(cli, corpus, tiny_encoder, tmp_path):
     return tmp_path / "project"
 
 
+@pytest.mark.slow
 def test_a_sound_project_passes_every_check(cli, folder):
     cli("train", "--epochs", 1)
     found = cli("doctor", "--json")

@@ -7,7 +7,7 @@ import pytest
 
 from partialab import Project, Tagger
 
-pytestmark = pytest.mark.usefixtures("short_training")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("short_training")]
 TEXT = "the soup was great and the tea was cold."
 
 

@@ -18,6 +18,7 @@ from partialab.model.training.data import TrainingData
 from partialab.model.training.trainer import train_tagger
 from tests.reviews import SCHEMA, reviews, sentences
 
+pytestmark = pytest.mark.slow
 DEVICE = resolve_device()
 SENTENCES = sentences(reviews(200))
 TRAIN, TEST = SENTENCES[:140], SENTENCES[140:]
