@@ -5,7 +5,7 @@ INSTALL := $(BIN)/python -m pip install --quiet $(PIP_FLAGS) --constraint constr
 READY := $(VENV)/.installed
 PLUGINS := $(wildcard plugins/*)
 TOOLS := $(VENV)/.tools-installed
-# One process for each core, with one thread each. tests/markers.py makes the groups.
+# Several processes with one thread each. tests/markers.py shares the tests among them.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 \
 	--dist loadgroup --no-loadscope-reorder
 MARKERS ?= not installed

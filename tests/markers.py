@@ -1,9 +1,12 @@
 """Marks each test with the servers that its fixtures start, and shares the tests among workers."""
 
+import os
+
 import pytest
 
 SERVER_FIXTURES = {"private_server": "studio", "postgres_server": "postgres", "cluster": "ray"}
-SLOW_MARKERS = ["studio", "installed", "ray"]
+SLOW_MARKERS = ["studio", "installed", "ray", "slow"]
+_FIRST = pytest.StashKey()
 
 
 def servers_of(item):
@@ -14,6 +17,17 @@ def servers_of(item):
     if hasattr(item, "callspec") and item.callspec.params.get("database_url") == "postgresql":
         names.add("postgres")
     return names & set(SERVER_FIXTURES.values())
+
+
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, because tests also wait for servers and disks."""
+    return os.cpu_count() + 1
+
+
+def pytest_runtest_setup(item):
+    """The tests of Label Studio take longest, so the workers that begin with others give way."""
+    if "PYTEST_XDIST_WORKER" in os.environ and item.session.stash.setdefault(_FIRST, item) is item:
+        os.nice(0 if item.get_closest_marker("studio") else 5)
 
 
 # Before pytest selects by marker.

@@ -17,8 +17,8 @@ NEEDED = ["torch", "numba", "transformers", "regex", "pytest"]
 def test_the_gpu_command_runs_without_an_install_a_network_or_data(tmp_path):
     link_packages(empty_environment(tmp_path), NEEDED)
     variables = {**os.environ, "PYTHONPATH": "", "HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path)}
-    # `make test` runs it in both precisions, and they need the same packages.
-    variables["PYTEST_ADDOPTS"] = "-k 'not (mixed_precision and half1)'"
+    # `make test` runs these too, and the command's own tables fine-tune with the same packages.
+    variables["PYTEST_ADDOPTS"] = "-k 'not mixed_precision'"
 
     def python(*words, cwd):
         command = [tmp_path / "bin" / "python", *words]

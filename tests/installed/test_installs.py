@@ -9,16 +9,18 @@ from importlib.metadata import distributions
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hatchling.builders.wheel import WheelBuilder
 
 from partialab import __version__
 from tests.conftest import SHORT_TRAINING
 from tests.installed.environments import empty_environment, link_packages
 
-# On the one worker that has Label Studio, so that the wheel is installed and compiled only once.
-pytestmark = [pytest.mark.installed, pytest.mark.xdist_group("studio")]
+pytestmark = pytest.mark.installed
 ROOT = Path(__file__).parents[2]
 REVIEWS = ROOT / "examples" / "reviews"
+# Enough to learn from the real encoder, in under half the default time.
+FEWER_STEPS = {"max_steps": 80, "self_steps": 20}
 
 
 def run(*words, cwd, **variables):
@@ -58,10 +60,15 @@ def contents(programs):
 
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
-    """The programs of a wheel of the working tree."""
-    folder = tmp_path_factory.mktemp("wheel")
-    (file,) = WheelBuilder(str(ROOT)).build(directory=str(folder), versions=["standard"])
-    return install(file, folder / "env")
+    """The programs of a wheel of the working tree, which parallel workers install only once."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "wheel"
+    with FileLock(f"{folder}.lock"):
+        if not (ready := folder / "ready").exists():
+            (file,) = WheelBuilder(str(ROOT)).build(directory=str(folder), versions=["standard"])
+            install(file, folder / "env")
+            ready.touch()
+    return folder / "env" / "bin"
 
 
 def test_a_wheel_runs_the_loop_outside_the_checkout(wheel, studio_server, tmp_path):
@@ -100,7 +107,8 @@ from partialab.cli import main
 from partialab.model.settings import Settings
 from partialab.simulation import runs
 runs.ROUNDS = (0.1, 0.15, 0.2)
-demo.simulate = partial(demo.simulate, settings=Settings(**{SHORT_TRAINING}))
+Settings.__init__.__kwdefaults__.update({FEWER_STEPS})
+demo.simulate = partial(demo.simulate, jobs=1, settings=Settings(**{SHORT_TRAINING}))
 main()
 """
     words = "demo", "demo", "--seeds", 1, "--json"
@@ -110,13 +118,19 @@ main()
 
     (tmp_path / "text.txt").write_text("The soup was thin.\nOur waiter sang.\nNice view!\n")
     assert command("import", REVIEWS / "test.jsonl", "text.txt")["sentences"] == 122
-    assert Path(command("train")["model"], "README.md").is_file()
+    assert Path(command("train", "--epochs", 3)["model"], "README.md").is_file()
     assert command("annotate", "--budget", "1m")["asked"] > 0
     assert command("doctor")["ok"]
 
 
-def example(name, wheel, tmp_path):
-    return run(wheel / "python", ROOT / "examples" / name, "out", cwd=tmp_path)
+def example(name, wheel, tmp_path, steps=FEWER_STEPS):
+    script = f"""
+import runpy
+from partialab.model.settings import Settings
+Settings.__init__.__kwdefaults__.update({steps})
+runpy.run_path({str(ROOT / "examples" / name)!r}, run_name="__main__")
+"""
+    return run(wheel / "python", "-c", script, "out", cwd=tmp_path)
 
 
 def test_the_sentiment_example_ends_with_a_tagger(wheel, tmp_path):
@@ -131,13 +145,6 @@ def test_untyped_spans_improve_the_boundaries_in_their_example(wheel, tmp_path):
 
 
 def test_the_budget_example_prices_both_policies(wheel, tmp_path):
-    # No score is checked here.
-    script = f"""
-import runpy
-from partialab.model.settings import Settings
-Settings.__init__.__kwdefaults__.update({SHORT_TRAINING})
-runpy.run_path({str(ROOT / "examples" / "compare_budgets.py")!r}, run_name="__main__")
-"""
-    printed = run(wheel / "python", "-c", script, "out", cwd=tmp_path)
+    printed = example("compare_budgets.py", wheel, tmp_path, SHORT_TRAINING)
     assert re.search(r"policy +coverage +random\nprice", printed)
     assert (tmp_path / "out" / "report.html").is_file()

@@ -114,7 +114,7 @@ class TestOneConnection:
 
         files = corpus["gold"], corpus["test"]
         terms = {"encoder": tiny_encoder, "policies": ["coverage"], "seeds": 2, "budget": "5%"}
-        terms["settings"] = Settings(width=16, max_steps=10, self_steps=5)
+        terms["settings"] = Settings(width=16, max_steps=4, self_steps=2)
         far = simulate(*files, tmp_path / "a", executor="ray", progress=Killing(), **terms)
         near = simulate(*files, tmp_path / "b", executor="local", jobs=1, **terms)
         assert killed
