@@ -60,7 +60,7 @@ lint: $(TOOLS)
 # Save a small project and record the interface, for the tests of every later release.
 release-project: $(TOOLS)
 	$(BIN)/python -m tests.releases.make
-	$(BIN)/python -m tests.releases.record .
+	OMP_NUM_THREADS=1 $(BIN)/python -m tests.releases.record .
 
 # Resolve for every platform at once. A pin that still fits stays, unless UPGRADE names its package.
 constraints:
