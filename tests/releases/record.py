@@ -223,6 +223,7 @@ def copy_database(target):
         connection.execute(
             "UPDATE imports SET files = replace(files, ?, '')", [f"{Path.cwd()}{os.sep}"]
         )
+        connection.execute("UPDATE trainings SET summary = json_remove(summary, '$.project')")
         connection.execute("VACUUM INTO ?", [str(target)])
 
 
