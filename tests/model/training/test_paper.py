@@ -38,7 +38,7 @@ def small_fit(dev_score=None, **changes):
     [
         ("glove.txt", GLOVE.encode()),
         ("word2vec.txt", ("4 2\n" + GLOVE).replace("\n", " \r\n").encode("utf-8-sig")),
-        ("glove.txt.gz", gzip.compress(GLOVE.encode())),
+        ("glove.txt.gz", gzip.compress(GLOVE.encode(), mtime=0)),
     ],
 )
 def test_both_vector_formats_are_read(tmp_path, name, data):
