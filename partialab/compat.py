@@ -16,6 +16,8 @@ from typing import Any
 # A module that was moved, or joined to another.
 MOVED_MODULES = {
     "executors.jobs": "executors",
+    "formats.documents": "labels.documents",
+    "formats.segmenter": "labels.segmenter",
     "labels.evidence": "labels.predictions",
     "labels.gold": "labels.metrics",
     "model.descent": "model.training.optimiser",

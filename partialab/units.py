@@ -18,6 +18,12 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def texts(documents: int, sentences: int) -> str:
+    """Format an amount of text, as in ``2 documents (9 sentences)``, or else ``2 sentences``."""
+    amount = counted(sentences, "sentence")
+    return amount if documents >= sentences else f"{counted(documents, 'document')} ({amount})"
+
+
 def tally(counts: Mapping[str, int]) -> str:
     """Format the counts that are not zero, as in ``3 full, 1 type``."""
     return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count) or "none"

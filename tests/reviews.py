@@ -48,5 +48,6 @@ def write_jsonl(path, records):
     return path
 
 
-def read_jsonl(text):
-    return [json.loads(line) for line in text.split("\n") if line]
+def read_jsonl(text, drop="export_checksum"):
+    records = (json.loads(line) for line in text.split("\n") if line)
+    return [{key: value for key, value in each.items() if key != drop} for each in records]

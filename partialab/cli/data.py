@@ -11,11 +11,13 @@ import typer
 from partialab.cli import options
 from partialab.cli.options import flag, invocation, names, option, pairs, with_reading
 from partialab.cli.terminal import records_stream, say, table, warn
-from partialab.units import counted, tally
+from partialab.units import counted, tally, texts
 
 if TYPE_CHECKING:
     from partialab.project.data.imports import Imported
     from partialab.project.data.removal import Removed
+
+_CHANGES_SHOWN = 10
 
 
 @with_reading
@@ -38,6 +40,12 @@ def import_files(
     dry_run: options.DryRun = False,
     suggestions: Annotated[
         bool, flag("--suggestions", "Show the spans to annotators instead of training on them.")
+    ] = False,
+    replace: Annotated[
+        bool, flag("--replace", "Let the file's labels and metadata replace the project's.")
+    ] = False,
+    separate: Annotated[
+        bool, flag("--separate", "Allow an id that already names another text.")
     ] = False,
     **reading: Any,
 ) -> None:
@@ -68,10 +76,21 @@ def _expanded(name: str) -> list[str]:
 
 
 def _say_imported(result: Imported) -> None:
-    if result.formats or not result.pulled:
+    only_matched = result.matched and not result.documents
+    if only_matched:
+        say(
+            f"The project already has {'this' if result.matched == 1 else 'these'} "
+            f"{texts(result.matched, result.duplicates)}. "
+            f"{'Would add' if result.dry_run else 'Added'} {counted(result.spans, 'span')} "
+            f"({result.skipped:,} skipped)."
+        )
+    elif result.formats or not result.pulled:
+        new = counted(result.sentences, "new sentence")
+        if result.documents < result.occurrences:
+            new = f"{counted(result.documents, 'new document')} with {new}"
         say(
             f"{'Would import' if result.dry_run else 'Imported'} "
-            f"{counted(result.sentences, 'new sentence')} and {counted(result.spans, 'span')} "
+            f"{new} and {counted(result.spans, 'span')} "
             f"({counted(result.duplicates, 'duplicate')}, {result.skipped:,} skipped)."
         )
     if result.formats:
@@ -80,14 +99,33 @@ def _say_imported(result: Imported) -> None:
         verb = "Would store" if result.dry_run else "Stored"
         say(f"{verb} {counted(result.pulled, 'answer')} to this project's questions.")
     counts = {
+        "documents that the project already has": result.matched * (not only_matched),
+        "documents with a new id, split or metadata": result.amended,
         "sentences with a new suggestion": result.suggestions,
-        "labels that replace an earlier version from the same file": result.corrected,
+        "sentences whose labels are corrected": result.corrected,
     }
     for what, count in (counts | result.notes).items():
         if count:
             say(f"  {what}: {count:,}")
+    _say_changes(result)
+    if result.splitting:
+        say(result.splitting)
     if result.import_id is not None:
         say(f"To undo this import, run `partialab undo {result.import_id}`.")
+
+
+def _say_changes(result: Imported) -> None:
+    rows = [
+        ["" if each.id is None else each.id, verb, *span.values()]
+        for each in result.changes
+        for verb, spans in (("removed", each.removed), ("added", each.added))
+        for span in spans
+    ]
+    if rows:
+        headings = ["Id", "Change", "Start", "End", "Span", "Type"]
+        table(headings, rows[:_CHANGES_SHOWN], numbers=range(2, 4))
+    if len(rows) > _CHANGES_SHOWN:
+        say(f"There are {len(rows) - _CHANGES_SHOWN:,} more changes, which --json lists.")
 
 
 def export(
@@ -99,16 +137,28 @@ def export(
     ] = False,
     model: options.Model = None,
     device: options.Device = "auto",
+    split: Annotated[
+        str | None,
+        option("NAME", "Only pool, dev, test, transfer, or the pool's train or holdout."),
+    ] = None,
 ) -> None:
-    """Export every sentence with its labels."""
+    """Export every document with its labels."""
     call = invocation(context)
     output = call.output_file(output)
     result = call.project().export(**call.arguments(output=output or records_stream()))
     for what, count in result["left_out"].items():
         warn(f"{what}: {count:,}")
+    if result["conflicts"]:
+        conflicts = counted(result["conflicts"], "sentence")
+        warn(f"The labels of {conflicts} contradict each other. See `partialab review`.")
     if not call.printed_json({**result, "output": str(output)}) and output:
-        filled = f", {result['completed']:,} of them completed by the model" if complete else ""
-        say(f"Exported {counted(result['records'], 'sentence')} to {output}{filled}.")
+        amount = counted(result["sentences"], "sentence")
+        if "spans" in result or result["records"] == result["documents"]:
+            amount = texts(result["documents"], result["sentences"])
+        if "spans" in result:
+            amount = f"{counted(result['spans'], 'span')} from {amount}"
+        filled = f" The model completed {counted(result['completed'], 'sentence')}." * complete
+        say(f"Exported {amount} to {output}.{filled}")
 
 
 def imports(context: typer.Context) -> None:

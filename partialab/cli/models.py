@@ -10,7 +10,7 @@ from partialab.cli import options
 from partialab.cli.options import flag, invocation, names, option, with_reading
 from partialab.cli.terminal import records_stream, say, show, table
 from partialab.errors import UsageError
-from partialab.units import counted, duration, split_name, tally
+from partialab.units import counted, duration, split_name, tally, texts
 
 if TYPE_CHECKING:
     from partialab.project.models.training import Trained
@@ -149,7 +149,10 @@ def predict(
         **reading,
     )
     if not call.printed_json({**counts, "output": str(output)}) and output:
-        found, read = counted(counts["spans"], "span"), counted(counts["sentences"], "sentence")
+        found, read = (
+            counted(counts["spans"], "span"),
+            texts(counts["documents"], counts["sentences"]),
+        )
         say(f"Wrote {found} in {read} to {output}.")
 
 

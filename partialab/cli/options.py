@@ -36,7 +36,7 @@ Encoder = Annotated[str | None, option("NAME", "The Hugging Face model's name or
 Facets = Annotated[str | None, option("NAME,...", "Use only these facets (sets of types).")]
 Model = Annotated[Path | None, option("DIR", "The model to use. Default: models/latest.")]
 Output = Annotated[Path | None, option("FILE", "The file to write.", "-o", "--output")]
-_WRITERS = "jsonl, conll, label-studio, csv, huggingface or text"
+_WRITERS = "jsonl, conll, label-studio, csv, spans, huggingface or text"
 OutputFormat = Annotated[str | None, option("NAME", f"{_WRITERS}. Default: from -o, or jsonl.")]
 Questions = Annotated[
     str | None,
@@ -151,7 +151,7 @@ def _reader_options(
         str | None, option("UNIT", "How offsets count, such as code-points, utf-16 or inclusive.")
     ] = None,
     sentences: Annotated[
-        str, option("HOW", "Split texts into sentences: split, keep, or auto for long texts only.")
+        str, option("HOW", "split, keep, long (split only those), or auto: as the project does.")
     ] = "auto",
     encoding: Annotated[str | None, option("NAME", "Such as utf-8. Default: detected.")] = None,
     separator: Annotated[str | None, option("CHAR", "For CSV files. Default: detected.")] = None,

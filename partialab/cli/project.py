@@ -34,6 +34,10 @@ def init(
     costs: Annotated[
         str | None, option("NAME", "The preset of assumed answer times. For NER, use entities.")
     ] = None,
+    sentences: Annotated[
+        str | None,
+        option("HOW", "split, keep, or long (split only those). Default: decided by an import."),
+    ] = None,
     recreate: Annotated[
         bool, flag("--recreate", "Replace a lost database or partialab.toml with a new one.")
     ] = False,
@@ -91,7 +95,9 @@ def status(context: typer.Context) -> None:
     state = call.project().status()
     if call.printed_json(state.as_dict()):
         return
-    say(f"Text:     {counted(state.sentences, 'distinct sentence')} ({tally(state.splits)})")
+    split = state.documents < sum(state.splits.values())
+    whole = f"{counted(state.documents, 'document')}, " if split else ""
+    say(f"Text:     {whole}{counted(state.sentences, 'distinct sentence')} ({tally(state.splits)})")
     if state.left_out:
         say(f"          {state.left_out:,} are not trained on, as they are also in dev or test")
     if state.held_out:

@@ -19,6 +19,7 @@ from partialab.formats.readers import (
     semeval_phrases,
     sentence_table,
     spacy,
+    span_table,
     token_table,
 )
 from partialab.formats.source import Source
@@ -42,7 +43,13 @@ class Family:
         return self.pick(source).read(source)
 
 
-_TABLES: tuple[Reader, ...] = (native_table, label_studio_flat, huggingface, token_table)
+_TABLES: tuple[Reader, ...] = (
+    native_table,
+    label_studio_flat,
+    huggingface,
+    span_table,
+    token_table,
+)
 _JSON: tuple[Reader, ...] = (label_studio, prodigy, spacy, label_studio_flat, huggingface, doccano)
 # Columns come before JSON and XML, because a token may be `{` or `<`.
 DETECTED: tuple[Reader, ...] = (
@@ -50,7 +57,7 @@ DETECTED: tuple[Reader, ...] = (
     *(*_TABLES, doccano, sentence_table, jsonl),
 )
 
-JSON = Family((*_JSON, jsonl))
+JSON = Family((*_JSON, span_table, jsonl))
 TABLE = Family((*_TABLES, sentence_table))
 LABEL_STUDIO = Family((label_studio, label_studio_flat))
 SEMEVAL = Family((semeval_phrases, semeval))

@@ -11,3 +11,7 @@ class TextNote(str):
 
 class Omitted(str):
     """A writer's note whose count is the number of records that it did not write."""
+
+
+class Written(str):
+    """A writer's count of the rows that it wrote, if those are not records. The text names one."""

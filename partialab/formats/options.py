@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from partialab.errors import UsageError
+from partialab.labels.segmenter import RULES
 
 OFFSETS = ("code-points", "inclusive", "utf-16", "utf-16-inclusive", "bytes", "lf", "composed")
-SENTENCES = ("auto", "split", "keep")
+SENTENCES = ("auto", *RULES)
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "bar": "|"}
 
 

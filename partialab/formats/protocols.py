@@ -27,7 +27,8 @@ class Writer(Protocol):
     """A format that can be written.
 
     The stream takes text, or bytes if the writer has ``binary = True``. A writer with a ``suffix``
-    is chosen for file names that end in it.
+    is chosen for file names that end in it. It is given sentences, and has ``joins = True`` if it
+    writes each document as one record.
     """
 
     def write(self, records: Iterable[Record], stream: Any, schema: Schema) -> Counter[str]:

@@ -3,22 +3,27 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from partialab.errors import DataError
-from partialab.formats import documents
-from partialab.formats.inputs import Input, error_in, files_of
+from partialab.formats.inputs import Input, files_of
 from partialab.formats.limits import MAX_SENTENCE
 from partialab.formats.notes import TextNote
 from partialab.formats.options import Reading
 from partialab.formats.readers import brat, document
 from partialab.formats.registry import input_format, reader_of
-from partialab.formats.segmenter import LONG
-from partialab.formats.source import BadRecord, Source, opened
+from partialab.formats.source import BadRecord, Documents, Source, opened
+from partialab.labels import documents
 from partialab.labels.annotation import Annotation, Span
 from partialab.labels.relabelling import LabelError
 from partialab.labels.sentence import Record, quoted
 from partialab.progress import SILENT, Progress
+
+SPLIT_NOTE = "documents split into sentences"
+
+Change = Callable[[Annotation], Annotation | None]
+"""Replaces or drops an annotation, or rejects its record with ``LabelError``."""
 
 
 def read(
@@ -38,46 +43,98 @@ def read(
     always raised. ``notes`` counts what was repaired or left out, and ``formats`` counts the files
     of each format. A record with blank text is invalid, unless ``keep_blank`` is true. At the end,
     ``progress`` is told the notes that concern the text, such as a guessed encoding.
+
+    A long text is split, but never inside a span. So this is not for text that will be scored.
+    """
+    options |= {"on_bad": on_bad, "notes": notes, "formats": formats, "keep_blank": keep_blank}
+    return read_relabelled(path, None, keep_spans=True, progress=progress, **options)
+
+
+def read_relabelled(
+    path: Input, change: Change | None, *, rule: str = "long", **options: Any
+) -> Iterator[Record]:
+    """The sentences of :func:`read_documents`."""
+    return chain.from_iterable(
+        map(documents.split, read_documents(path, change, rule=rule, **options))
+    )
+
+
+def read_documents(
+    path: Input,
+    change: Change | None,
+    *,
+    rule: str | None,
+    keep_spans: bool = False,
+    stored: Documents | None = None,
+    on_bad: Callable[[DataError], None] | None = None,
+    notes: Counter[str] | None = None,
+    formats: Counter[str] | None = None,
+    keep_blank: bool = False,
+    progress: Progress = SILENT,
+    **options: Any,
+) -> Iterator[Record]:
+    """Like :func:`read`, but each record is whole, and lists its sentences under ``rule``.
+
+    The option ``sentences`` overrules that, as does a format of running text. With no rule at all,
+    the caller must :func:`cut` the records. Labels without a text are for ``stored`` documents.
     """
     reading = Reading(**options)
     input_format(reading.format)
     counts = Counter() if notes is None else notes
 
-    def records() -> Iterator[Record]:
+    def records(source: Source) -> Iterator[Record]:
+        if (found := reader_of(source)) is None:
+            return
+        format, reader = found
+        if formats is not None:
+            formats[format] += 1
+        stated = None if reading.sentences == "auto" else reading.sentences
+        own = stated or ("split" if reader in (brat, document) else rule)
+        for item in reader.read(source):
+            if isinstance(item, Record):
+                try:
+                    record = _relabelled(_checked(item, source, keep_blank), change)
+                    if own:
+                        record = cut(record, own, forced=stated == "split", keep_spans=keep_spans)
+                    if rule and record.parts:
+                        counts[SPLIT_NOTE] += 1
+                    yield record
+                    continue
+                except BadRecord as error:
+                    item = source.error(item.line, cause_in(item, error))
+                except LabelError as error:
+                    item = source.error(item.line, str(error))
+            if on_bad is None:
+                raise item
+            on_bad(item)
+
+    def everything() -> Iterator[Record]:
         for file in files_of([path], counts):
             with opened(file, reading, counts) as source:
-                yield from _records(source, on_bad, keep_blank, formats)
+                source.stored = stored
+                yield from records(source)
         for note, count in counts.items():
             if isinstance(note, TextNote):
                 progress.note(f"{note}: {count:,}")
 
-    return records()
+    return everything()
 
 
-def _records(
-    source: Source,
-    on_bad: Callable[[DataError], None] | None,
-    keep_blank: bool,
-    formats: Counter[str] | None,
-) -> Iterator[Record]:
-    if (found := reader_of(source)) is None:
-        return
-    format, reader = found
-    if formats is not None:
-        formats[format] += 1
-    mode = source.options.sentences
-    mode = "split" if mode == "auto" and reader in (brat, document) else mode
-    for item in reader.read(source):
-        if isinstance(item, Record):
-            try:
-                yield from _sentences(_checked(item, source, keep_blank), mode, source)
-                continue
-            except BadRecord as error:
-                name = f"id {item.id}" if item.id is not None else quoted(item.text.strip(), 30)
-                item = source.error(item.line, f"{error} ({name})" if name != "''" else str(error))
-        if on_bad is None:
-            raise item
-        on_bad(item)
+def cut(record: Record, rule: str, *, forced: bool = False, keep_spans: bool = False) -> Record:
+    """The record with its sentences, none of which is too long. See :func:`documents.cut`."""
+    record = documents.cut(record, rule, forced=forced, keep_spans=keep_spans)
+    sizes = (part.end - part.start for part in record.parts)
+    if (size := len(record.text)) > MAX_SENTENCE and max(sizes, default=size) > MAX_SENTENCE:
+        tried = forced or (rule != "keep" and not record.tokens)
+        advice = "shorten it" + ("" if tried else ", or use --sentences split")
+        raise BadRecord(f"a sentence exceeds the limit of {MAX_SENTENCE:,} characters; {advice}")
+    return record
+
+
+def cause_in(record: Record, error: BadRecord) -> str:
+    """The cause of an error, followed by the record's id or the start of its text."""
+    name = f"id {record.id}" if record.id is not None else quoted(record.text.strip(), 30)
+    return f"{error} ({name})" if name != "''" else str(error)
 
 
 def _checked(record: Record, source: Source, keep_blank: bool) -> Record:
@@ -89,13 +146,29 @@ def _checked(record: Record, source: Source, keep_blank: bool) -> Record:
     for annotation in record.annotations:
         if problem := annotation.fault(text):
             raise BadRecord(problem)
-    spans = (span for each in record.annotations for span in each.spans)
+    if record.parts and (problem := documents.fault_in_parts(record)):
+        raise BadRecord(problem)
+    listed = [a for part in record.parts for a in part.annotations or ()]
+    spans = (span for each in (*record.annotations, *listed) for span in each.spans)
     if any(text[span.start].isspace() or text[span.end - 1].isspace() for span in spans):
-        trimmed = tuple(_trimmed(each, text, source) for each in record.annotations)
-        record = replace(record, annotations=trimmed)
-    if record.parts:
-        documents.check_parts(record)
+        return _relabelled(record, lambda annotation: _trimmed(annotation, text, source))
     return record
+
+
+def _relabelled(record: Record, change: Change | None) -> Record:
+    """The record with ``change`` applied to its annotations, and to those of its sentences."""
+    if change is None or not (record.annotations or record.parts):
+        return record
+    changed = tuple(filter(None, map(change, record.annotations)))
+    parts = record.parts and tuple(
+        part._replace(annotations=tuple(filter(None, map(change, part.annotations))))
+        if part.annotations
+        else part
+        for part in record.parts
+    )
+    if changed == record.annotations and parts == record.parts:
+        return record
+    return replace(record, annotations=changed, parts=parts)
 
 
 def _trimmed(annotation: Annotation, text: str, source: Source) -> Annotation:
@@ -110,36 +183,3 @@ def _trimmed(annotation: Annotation, text: str, source: Source) -> Annotation:
         return replace(span, start=start, end=start + len(covered.strip()))
 
     return replace(annotation, spans=tuple(map(trim, annotation.spans)))
-
-
-def _sentences(record: Record, mode: str, source: Source) -> list[Record]:
-    size = len(record.text)
-    is_document = mode == "split" or (mode == "auto" and size > LONG and record.tokens is None)
-    found = documents.split(record) if record.parts or is_document else [record]
-    if size > MAX_SENTENCE and any(len(each.text) > MAX_SENTENCE for each in found):
-        advice = "shorten it" + ("" if is_document else ", or use --sentences split")
-        raise BadRecord(f"a sentence exceeds the limit of {MAX_SENTENCE:,} characters; {advice}")
-    if found[0].piece:
-        source.notes["documents split into sentences"] += 1
-    return found
-
-
-def read_relabelled(
-    path: Input,
-    change: Callable[[Annotation], Annotation | None],
-    *,
-    on_bad: Callable[[DataError], None] | None = None,
-    notes: Counter[str] | None = None,
-    **options: Any,
-) -> Iterator[Record]:
-    """Like ``read``, but ``change`` replaces or drops each annotation, or rejects its record."""
-    for record in read(path, on_bad=on_bad, notes=notes, **options):
-        try:
-            changed = tuple(filter(None, map(change, record.annotations)))
-        except LabelError as error:
-            bad = error_in(path, record.line, str(error))
-            if on_bad is None:
-                raise bad from None
-            on_bad(bad)
-        else:
-            yield record if changed == record.annotations else replace(record, annotations=changed)

@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, BinaryIO, TextIO, TypeVar
+from typing import Any, BinaryIO, Protocol, TextIO, TypeVar
 
 from partialab.errors import DataError
 from partialab.formats.inputs import Frame, Input, error_in, name_of
@@ -24,6 +24,8 @@ from partialab.formats.limits import ENCODING_SAMPLE, MAX_RECORD, TOO_COMPRESSED
 from partialab.formats.notes import TextNote
 from partialab.formats.options import Reading
 from partialab.formats.tables import workbook
+from partialab.labels.schema import Schema
+from partialab.labels.sentence import Record
 
 _T = TypeVar("_T")
 
@@ -47,6 +49,16 @@ class BadRecord(Exception):
     """Why a record is invalid, and how to fix it. The reader adds the file and the line."""
 
 
+class Documents(Protocol):
+    """A project's documents by id, for labels that come without their text."""
+
+    def texts(self, name: str | int) -> list[str]:
+        """The distinct texts that have this id."""
+
+    def sentences(self, name: str | int) -> tuple[list[Record], Schema]:
+        """The labelled sentences of the first of them, and the project's types."""
+
+
 class Source:
     """An input that can be read from its start any number of times, as text or as bytes.
 
@@ -62,6 +74,7 @@ class Source:
         self.suffix = Path(path.name.lower().removesuffix(".gz")).suffix if path else ""
         self._origin, self._content = origin, content
         self._results: dict[object, Any] = {}
+        self.stored: Documents | None = None
         self.start = _start(content)
         """The first few bytes, after any gzip decompression."""
 
@@ -119,6 +132,24 @@ class Source:
             self._results[find] = find(self)
         result: _T = self._results[find]
         return result
+
+    def text_of(self, name: str | int | None) -> str:
+        """The text of the project's document with this id."""
+        if name is None or self.stored is None:
+            lacking = "no text" if name is not None else "neither a text nor an id"
+            raise BadRecord(f"the record has {lacking}; add one, or name it with --text-column")
+        texts = self.stored.texts(name)
+        if len(texts) == 1:
+            return texts[0]
+        if texts:
+            raise BadRecord(f"the project has {len(texts)} texts with this id; give the text too")
+        padded = (f"{'0' * zeros}{name}" for zeros in range(1, 9) if isinstance(name, int))
+        if meant := next(filter(self.stored.texts, padded), None):
+            raise BadRecord(f"the project has no id {name}, but it has {meant}; restore the zeros")
+        raise BadRecord(
+            f"the record has no text, and the project has no id {str(name)[:40]!r}; import the "
+            "documents first (see --id-column), or name the text's column with --text-column"
+        )
 
     def without_notes(self) -> Source:
         """The same input for a first pass, whose notes the second pass would repeat."""

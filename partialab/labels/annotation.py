@@ -70,6 +70,8 @@ class Annotation:
 
     def anonymous(self) -> Annotation:
         """A copy without the annotator and the time taken."""
+        if self.annotator is None and self.seconds is None:
+            return self
         return replace(self, annotator=None, seconds=None)
 
     def relabelled(self, change: Callable[[Label], Label]) -> Annotation:

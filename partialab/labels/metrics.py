@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -169,18 +169,25 @@ class Gold:
     sentence: Sentence
     annotation: Annotation
     document: str | None = None
+    continued: bool = False
+    """Whether a span runs into it from the sentence before."""
+
+    continues: bool = False
+    """Whether a span runs from it into the next sentence."""
 
 
 def gold_of(records: Iterable[Record], schema: Schema) -> list[Gold]:
     """The records whose labels cover their whole text. A type-only range counts as one span."""
-    found = []
+    found: list[Gold] = []
     for record in records:
         known = schema.extended(pair for each in record.annotations for pair in each.pairs())
         settled = settle(record.text, record.annotations, known, record.tokens)
         if settled and settled.complete and settled.kind != "sentence":
-            found.append(
-                Gold(Sentence.of(record.text, (), record.tokens), settled, record.document)
-            )
+            continued = bool(record.piece and record.piece.continued)
+            if continued and found and found[-1].document == record.document:
+                found[-1] = replace(found[-1], continues=True)
+            sentence = Sentence.of(record.text, (), record.tokens)
+            found.append(Gold(sentence, settled, record.document, continued))
     return found
 
 
@@ -190,13 +197,23 @@ def score_against(
     """Score on ``facets``. A sentence whose gold spans lack one counts for segmentation only."""
     comparisons = []
     for item, spans in zip(gold, predicted, strict=True):
-        right = item.annotation.with_facets(facets).spans
+        right = _whole_spans(item, item.annotation.with_facets(facets).spans)
         judged = tuple(span for span in spans if not _unjudged(span, item.annotation))
         guessed = Annotation("full", judged).with_facets(facets).spans
         typed = not facets or item.annotation.kind != "segmentation"
         typed &= all(len(span.label) == len(facets) for span in right)
         comparisons.append(Comparison(right, guessed, typed, item.document))
     return score(comparisons)
+
+
+def _whole_spans(item: Gold, spans: Sequence[Span]) -> list[Span]:
+    """A span across sentences counts once, where it starts, and no prediction can match it."""
+    size = len(item.sentence.text)
+    return [
+        replace(span, end=size + 1) if item.continues and span.end == size else span
+        for span in spans
+        if span.start or not item.continued
+    ]
 
 
 def _unjudged(span: Span, gold: Annotation) -> bool:

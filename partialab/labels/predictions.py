@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -53,6 +53,25 @@ class Prediction:
 
     def __rich__(self) -> Text:
         return highlight.as_rich(self.text, self.spans)
+
+
+def joined(text: str, sentences: Sequence[tuple[int, Prediction]]) -> Prediction:
+    """The prediction for a document, from the start and the prediction of each of its sentences.
+
+    The document has a label if any sentence has it, with the evidence of all that do.
+    """
+
+    def moved(spans: Iterable[Span], by: int) -> tuple[Span, ...]:
+        return tuple(Span(s.start + by, s.end + by, s.label, s.score) for s in spans)
+
+    evidence: dict[Label, Evidence] = {}
+    for start, guess in sentences:
+        for each in guess.evidence:
+            held = evidence.get(each.label, replace(each, tokens=()))
+            tokens = held.tokens + moved(each.tokens, start)
+            evidence[each.label] = Evidence(each.label, max(held.score, each.score), tokens)
+    spans = tuple(span for start, guess in sentences for span in moved(guess.spans, start))
+    return Prediction(text, spans, tuple(evidence.values()))
 
 
 def evidence_from_spans(spans: Iterable[Span], tokens: Tokens) -> tuple[Evidence, ...]:

@@ -25,6 +25,9 @@ class Piece(NamedTuple):
     after: str | None = None
     """The whitespace at the end of the text. It is None for all but the last sentence."""
 
+    continued: bool = False
+    """Whether a span runs from the previous sentence into this one. Each holds its own part."""
+
 
 class Part(NamedTuple):
     """A sentence of a longer text. Its own ``annotations``, if any, have offsets into that text."""
@@ -32,11 +35,13 @@ class Part(NamedTuple):
     start: int
     end: int
     annotations: tuple[Annotation, ...] | None = None
+    held_out: bool = False
+    edited: bool = False
 
 
 @dataclass(frozen=True)
 class Record:
-    """One occurrence of a text, as readers return it and writers take it.
+    """A document or one of its sentences, as readers return it and writers take it.
 
     ``tokens`` is set only if the source came tokenised. ``offset`` is where the text starts in
     its ``document``. ``extra`` holds the keys of a native record that partialab does not use, so
@@ -62,6 +67,25 @@ class Record:
 
     fingerprint: str | None = field(default=None, compare=False)
     """A hash of the document's content, if ``document`` was only derived from a file name."""
+
+    held_out: bool = False
+    """Whether the project keeps it, or one of its ``parts``, out of training to score models."""
+
+    edited: bool | None = field(default=None, compare=False)
+    """For a record of a project's export, whether its labels were changed in the file."""
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        """The user's own values by name, from ``meta`` and ``extra``."""
+        own = {key: value for key, value in self.extra.items() if key != "tokens"}
+        if isinstance(self.meta, dict):
+            return own | self.meta
+        return own if self.meta is None else own | {"meta": self.meta}
+
+    @property
+    def all_meta(self) -> Any:
+        """``meta``, with the keys of ``extra`` too, for a format that has one place for both."""
+        return self.metadata if self.extra.keys() - {"tokens"} else self.meta
 
 
 @dataclass(frozen=True)

@@ -83,7 +83,8 @@ def _stated(allowed: Mask, sentence: Sentence, tags: TagSet) -> Annotation | Non
 
 
 def _distinct(annotations: Sequence[Annotation]) -> tuple[Annotation, ...]:
-    return tuple(dict.fromkeys(annotation.anonymous() for annotation in annotations))
+    anonymous = tuple(annotation.anonymous() for annotation in annotations)
+    return tuple(dict.fromkeys(anonymous)) if len(anonymous) > 1 else anonymous
 
 
 def _shared_types(row: Mask, tags: TagSet) -> Label:

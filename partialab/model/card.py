@@ -6,6 +6,7 @@ from pathlib import PurePath
 from typing import Any
 
 from partialab import __version__
+from partialab.labels.segmenter import RULES
 from partialab.model.settings import PRESETS
 from partialab.units import plain
 
@@ -41,6 +42,8 @@ def card_of(description: Mapping[str, Any]) -> str:
         *((name.capitalize(), settings[name]) for name in ("architecture", "loss", "seed")),
         *((f"Facet {name}", ", ".join(types)) for name, types in description["facets"].items()),
     ]
+    if rule := description.get("sentences"):
+        model.append(("Sentences", RULES[rule]))
     data = [
         ("Labelled sentences", facts.get("sentences", "unknown")),
         *((f"Labels of kind {kind}", count) for kind, count in facts.get("kinds", {}).items()),

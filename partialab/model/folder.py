@@ -18,6 +18,7 @@ from torch.nn import ModuleDict
 from partialab.atomic import new_folder, recover
 from partialab.errors import PartialabError, UsageError, cause_of
 from partialab.labels.schema import Schema
+from partialab.labels.segmenter import check_rule
 from partialab.labels.tokenizers import DEFAULT_TOKENIZER
 from partialab.model.card import card_of
 from partialab.model.encoding.encoder import Encoder, Source
@@ -41,7 +42,12 @@ _TRANSFORMER_PREFIX = "network.embedder.transformer."
 
 
 def write_model(
-    folder: Path, encoder: Source, fitted: Fitted, facts: Mapping[str, Any], tokenizer: str
+    folder: Path,
+    encoder: Source,
+    fitted: Fitted,
+    facts: Mapping[str, Any],
+    tokenizer: str,
+    sentences: str | None = None,
 ) -> None:
     """Save a model, replacing ``folder`` atomically."""
     network, embedder = fitted.network, fitted.network.embedder
@@ -49,6 +55,7 @@ def write_model(
         "format": FORMAT,
         "encoder": {"name": encoder.name, "revision": encoder.revision, "recipe": FEATURE_VERSION},
         "tokenizer": tokenizer,
+        "sentences": sentences,
         "facets": network.tags.schema.as_dict(),
         "feature_size": len(embedder.mean) if isinstance(embedder, Projection) else 0,
         "settings": asdict(network.settings),
@@ -112,8 +119,8 @@ def _files_if_same(folder: Path, identity: Mapping[str, Any]) -> list[Path]:
 
 def read_model(
     folder: Path, device: torch.device, encoder: str | None
-) -> tuple[Source, Fitted, dict[str, Any], str]:
-    """Load the encoder, networks, facts and tokenizer name from ``folder``."""
+) -> tuple[Source, Fitted, dict[str, Any], str, str | None]:
+    """Load the encoder, networks, facts, tokenizer name and rule for sentences from ``folder``."""
     recover(folder)
     if not (folder / _DESCRIPTION).is_file():
         raise PartialabError(
@@ -126,6 +133,7 @@ def read_model(
             raise PartialabError(
                 f"The model in {folder} is from a newer release. Upgrade partialab to load it."
             )
+        check_rule(description.get("sentences"))
         known = {field.name for field in fields(Settings)}
         settings = Settings(**{k: v for k, v in description["settings"].items() if k in known})
         source = _source(folder, settings, description["encoder"], device, encoder)
@@ -149,7 +157,8 @@ def read_model(
     networks.to(device).eval()
     fitted = Fitted(built["network"], built.get("teacher", built["network"]))
     tokenizer = str(description.get("tokenizer", DEFAULT_TOKENIZER))
-    return source, fitted, dict(description.get("facts") or {}), tokenizer
+    facts = dict(description.get("facts") or {})
+    return source, fitted, facts, tokenizer, description.get("sentences")
 
 
 def _source(

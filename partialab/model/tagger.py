@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
+from partialab.labels import segmenter
 from partialab.labels.annotation import Annotation
 from partialab.labels.belief import Belief
 from partialab.labels.lattice import Lattice, lattice_of
@@ -12,6 +13,7 @@ from partialab.labels.predictions import (
     Predictions,
     evidence_from_attention,
     evidence_from_spans,
+    joined,
     texts_of,
 )
 from partialab.labels.schema import Schema
@@ -33,6 +35,8 @@ class Tagger:
     """Finds and types spans. ``facts`` describes its training data, as JSON values.
 
     ``tokenizer`` is the name of the tokenizer used in training, which :meth:`predict` also uses.
+    ``sentences`` is the project's rule for splitting texts: ``split``, ``long`` or ``keep``. A
+    model of release 0.1.0 has None, which is ``keep`` here and ``long`` for files.
     """
 
     def __init__(
@@ -41,12 +45,14 @@ class Tagger:
         fitted: Fitted,
         facts: Mapping[str, Any] | None = None,
         tokenizer: str = DEFAULT_TOKENIZER,
+        sentences: str | None = None,
     ) -> None:
         self.encoder = encoder
         self.network = fitted.network
         self.teacher = fitted.teacher
         self.facts = dict(facts or {})
         self.tokenizer = tokenizer
+        self.sentences = sentences
 
     @property
     def schema(self) -> Schema:
@@ -63,10 +69,16 @@ class Tagger:
         """A prediction for each text, of any length, in a list that has ``to_frame()``.
 
         A single string counts as one text. From a pandas DataFrame, the column ``text`` is read.
+        A text is split into sentences as the project's were, and offsets are into the whole text.
         """
         strings, keys = texts_of(texts)
+        ranges = [segmenter.ranges(text, self.sentences or "keep") for text in strings]
+        pairs = list(zip(strings, ranges, strict=True))
         with tokenizing(self.tokenizer):
-            found = self.tag([Sentence.of(text) for text in strings])
+            guesses = iter(
+                self.tag([Sentence.of(text[a:b]) for text, own in pairs for a, b in own])
+            )
+        found = [joined(text, [(start, next(guesses)) for start, _ in own]) for text, own in pairs]
         return Predictions(found, keys, self.labelled_facets)
 
     def tag(
@@ -108,12 +120,22 @@ class Tagger:
     def save(self, folder: str | Path) -> None:
         """Write the weights, the encoder and a model card to a folder, atomically."""
         fitted = Fitted(self.network, self.teacher)
-        write_model(Path(folder), self.encoder, fitted, self.facts, self.tokenizer)
+        write_model(Path(folder), self.encoder, fitted, self.facts, self.tokenizer, self.sentences)
 
     @classmethod
-    def load(cls, folder: str | Path, *, device: str = "auto", encoder: str | None = None) -> Self:
-        """Read a saved tagger. ``encoder`` names a frozen encoder to use in place of its own."""
-        return cls(*read_model(Path(folder), resolve_device(device), encoder))
+    def load(
+        cls,
+        folder: str | Path,
+        *,
+        device: str = "auto",
+        encoder: str | None = None,
+        sentences: str | None = None,
+    ) -> Self:
+        """Read a saved tagger. A frozen ``encoder``, and ``sentences``, replace its own."""
+        segmenter.check_rule(sentences)
+        tagger = cls(*read_model(Path(folder), resolve_device(device), encoder))
+        tagger.sentences = sentences or tagger.sentences
+        return tagger
 
     def _predictions(
         self,

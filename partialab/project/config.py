@@ -12,6 +12,7 @@ from typing import Any
 from partialab.atomic import new_file
 from partialab.errors import DataError, UsageError
 from partialab.labels.schema import Schema
+from partialab.labels.segmenter import RULES
 from partialab.labels.tokenizers import DEFAULT_TOKENIZER
 from partialab.model.settings import DEFAULT_ENCODER
 
@@ -44,6 +45,7 @@ class Config:
     descriptions: Mapping[str, str] = field(default_factory=dict)
     facets: Mapping[str, Sequence[str]] = field(default_factory=dict)
     costs: Mapping[str, Any] = field(default_factory=dict)
+    sentences: str | None = None
 
     @property
     def declared(self) -> Schema:
@@ -66,6 +68,7 @@ _RULES = {
     "encoder": (_is_name, "a model's name or folder, in quotes"),
     "language": (_is_name, 'a code such as "en"'),
     "tokenizer": (_is_name, 'a name that `partialab plugins` lists, such as "whitespace"'),
+    "sentences": (lambda v: v in [*RULES], " or ".join(f'"{rule}"' for rule in RULES)),
     "cost_preset": (_is_name, "a preset's name, in quotes"),
     "hourly_rate": (lambda v: type(v) in (int, float) and 0 < v < math.inf, "a positive number"),
     "holdout_share": (lambda v: type(v) in (int, float) and 0 <= v < 1, "from 0 to under 1"),

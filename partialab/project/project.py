@@ -20,6 +20,7 @@ from partialab.formats.options import Reading
 from partialab.labels.metrics import Scores
 from partialab.labels.predictions import Predictions
 from partialab.labels.schema import UNNAMED, Schema
+from partialab.labels.segmenter import check_rule
 from partialab.labels.tags import TagSet
 from partialab.labels.tokenizers import check_tokenizer, tokenizing
 from partialab.model.settings import DEFAULT_ENCODER, MULTILINGUAL_ENCODER, encoder_for
@@ -105,6 +106,7 @@ class Project:
         language: str | None = None,
         tokenizer: str | None = None,
         costs: str | None = None,
+        sentences: str | None = None,
         recreate: bool = False,
         db: str | URL | None = None,
         progress: Progress = SILENT,
@@ -113,6 +115,7 @@ class Project:
 
         If it has lost its database or partialab.toml, only ``recreate`` makes a new one.
         """
+        check_rule(sentences)
         if tokenizer:
             check_tokenizer(tokenizer)
         project = cls(Workspace(Path(folder), db, progress))
@@ -131,7 +134,7 @@ class Project:
         if encoder := located(encoder):
             encoder = portable(project.folder, encoder)
         settings = {"language": language, "tokenizer": tokenizer, "cost_preset": costs}
-        write_config(project.folder, declared, encoder=encoder, **settings)
+        write_config(project.folder, declared, encoder=encoder, sentences=sentences, **settings)
         project._space.note_new_types()
         return project
 
@@ -166,14 +169,18 @@ class Project:
         skip_bad: bool = False,
         dry_run: bool = False,
         suggestions: bool = False,
+        separate: bool = False,
+        replace: bool = False,
         **reading: Any,
     ) -> Imported:
-        """Store sentences and labels: all of them or, on an error, none. A repeat adds nothing.
+        """Store documents and labels: all of them or, on an error, none. A repeat adds nothing.
 
-        ``reading`` holds options such as ``format`` and ``text_column``: see :class:`Reading`.
+        A record attaches to the stored document with its id, or else its text. ``reading`` holds
+        options such as ``format`` and ``text_column``: see :class:`Reading`.
         """
+        how = Reading(**reading)
         options = ImportOptions(
-            kind, split, facets, map, skip_bad, dry_run, suggestions, Reading(**reading)
+            kind, split, facets, map, skip_bad, dry_run, suggestions, how, separate, replace
         )
         paths = [files] if isinstance(files, str | Path) else list(files)
         with self._space.exclusive(begin=True):
@@ -233,18 +240,20 @@ class Project:
         complete: bool = False,
         model: str | Path | None = None,
         device: str = "auto",
+        split: str | None = None,
     ) -> dict[str, Any]:
-        """Write every occurrence with its labels. Counts ``records`` and what is ``left_out``.
+        """Write every document with its labels, or only the sentences of one ``split``.
 
         With ``complete``, the model fills in what the labels leave open, marked as predicted.
+        Counts the ``records`` in the file, their ``documents`` and ``sentences``, the sentences
+        that were ``completed`` or have ``conflicts``, and what was ``left_out``.
         """
         path = Path(output) if isinstance(output, str | Path) else None
         if path:
             outputs.check_file(path, project=self.folder)
         name = formats.output_format(path, output_format)
-        note_unpulled(self._space)
-        tagger = self._tagger(model, device) if complete else None
-        return exports.export(self._space, output, name, tagger)
+        inputs = self._export_inputs(complete, model, device, split)
+        return exports.export(self._space, output, name, *inputs)
 
     def import_frame(
         self, frame: DataFrame | Series, *, name: str | None = None, **options: Any
@@ -259,9 +268,14 @@ class Project:
         """What :meth:`export` writes, with its options, as a row for each record."""
         return exports.records_frame(self._exported(options))
 
+    @_tokenized
     def spans_frame(self, **options: Any) -> DataFrame:
-        """A row for each stored span. The index is its record's row in :meth:`to_frame`."""
-        return exports.stored_spans_frame(self._exported(options), self.schema)
+        """The ``spans`` export, but with a span's words under ``span``, and the whole ``text``.
+
+        It takes the options of :meth:`export`. The index is the document's row in :meth:`to_frame`.
+        """
+        options.pop("output_format", None)
+        return exports.spans_frame(self._space, *self._export_inputs(**options))
 
     @_tokenized
     def status(self) -> Status:
@@ -503,6 +517,16 @@ class Project:
         from partialab.model.tagger import Tagger
 
         return Tagger.load(model or self._space.latest_model, device=device)
+
+    def _export_inputs(
+        self,
+        complete: bool = False,
+        model: str | Path | None = None,
+        device: str = "auto",
+        split: str | None = None,
+    ) -> tuple[Tagger | None, str | None]:
+        note_unpulled(self._space)
+        return self._tagger(model, device) if complete else None, split
 
     def _exported(self, options: dict[str, Any]) -> list[dict[str, Any]]:
         stream = io.StringIO(newline="\n")

@@ -11,6 +11,7 @@ from partialab.project.models.training import last_training, model_problem
 from partialab.project.results import Result
 from partialab.project.workspace import Workspace
 from partialab.store import corpus, queues
+from partialab.store.records import count_records
 from partialab.units import counted
 
 
@@ -48,6 +49,10 @@ class Status(corpus.Stats, Result):
     model_fault: str | None = None
     """Why there is no ``model`` although one was trained: its files are gone or have changed."""
 
+    documents: int = 0
+    splitting: str | None = None
+    """The rule for splitting texts into sentences, once it has been decided."""
+
 
 def status(space: Workspace) -> Status:
     """Read the project's state."""
@@ -59,6 +64,7 @@ def status(space: Workspace) -> Status:
         waiting = queues.questions_in(connection, queues.WAITING)
         conflicting = conflicts(connection, schema)
         labelled = corpus.has_labels(connection)
+        documents, rule = count_records(connection), space.sentence_rule(connection)
     prices = pricing(space)
     last, fresh = last_training(space)
     problem = model_problem(space, last) if last and not fresh else None
@@ -103,6 +109,8 @@ def status(space: Workspace) -> Status:
         model=model,
         next=advice,
         model_fault=problem,
+        documents=documents,
+        splitting=rule,
     )
 
 

@@ -24,7 +24,7 @@ from partialab.project.config import (
     write_config,
 )
 from partialab.sampling.costs import Costs, costs_named
-from partialab.store import label_types, removal, sqlite
+from partialab.store import history, label_types, removal, sqlite
 from partialab.store.database import Database
 from partialab.store.locks import database_lock, file_lock
 
@@ -120,6 +120,11 @@ class Workspace:
         """The declared types, then those that imports brought."""
         with nullcontext(connection) if connection else self.database.transaction() as opened:
             return self.config.declared.extended(label_types.stored_schema(opened).pairs())
+
+    def sentence_rule(self, connection: Connection | None = None) -> str | None:
+        """Which texts are split: as partialab.toml says, else as an import decided, if one has."""
+        with nullcontext(connection) if connection else self.database.transaction() as opened:
+            return self.config.sentences or history.sentence_rule(opened)
 
     def costs(self, name: str | None = None) -> Costs:
         """The assumed costs of that name, or those that partialab.toml names."""

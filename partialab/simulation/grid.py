@@ -14,7 +14,8 @@ from partialab.atomic import new_file
 from partialab.errors import PartialabError, UsageError
 from partialab.formats.inputs import as_input
 from partialab.formats.options import Reading
-from partialab.formats.reading import read_relabelled
+from partialab.formats.reading import read_documents
+from partialab.labels import documents
 from partialab.labels.relabelling import Relabelling
 from partialab.labels.schema import Schema
 from partialab.labels.sentence import Record
@@ -83,16 +84,21 @@ def simulate(
     reading = {key.name: options.pop(key.name) for key in fields(Reading) if key.name in options}
 
     def read(given: Any) -> list[Record]:
-        return list(
-            read_relabelled(as_input(given), relabelling.apply, progress=progress, **reading)
-        )
+        how = {"rule": "long", "progress": progress, **reading}
+        return list(read_documents(as_input(given), relabelling.apply, **how))
+
+    def sentences(wholes: list[Record]) -> list[Record]:
+        """Split as a new project would, if the gold file were its first import."""
+        return [each for whole in wholes for each in documents.split(documents.cut(whole, rule))]
 
     with tokenizing(tokenizer):
         records = read(gold)
+        undecided = reading.get("sentences", "auto") == "auto"
+        rule = (undecided and documents.rule_for(documents.mean_sentences(records))) or "keep"
         relabelling.check_facets()
         pairs = (pair for record in records for each in record.annotations for pair in each.pairs())
         relabelling.schema = Schema().extended(pairs)
-        task = Task.of(records, read(test), progress)
+        task = Task.of(sentences(records), sentences(read(test)), progress)
     options.setdefault("name", Path(gold).name if isinstance(gold, str | Path) else "the corpus")
     return simulate_task(task, output, progress=progress, **options)
 

@@ -61,7 +61,7 @@ class _MemoryWorkspace(Workspace):
         with self.database.transaction(write=True) as connection:
             importer = Importer(connection, [], {})
             for records in chunks(task.records):
-                importer.add(records)
+                importer.add([(record, [record]) for record in records])
 
     @property
     def config(self) -> Config:

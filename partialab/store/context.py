@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import Connection, select
 
 from partialab.store.rows import select_in
-from partialab.store.tables import occurrences, sentences
+from partialab.store.tables import occurrences, records, sentences
 
 
 @dataclass(frozen=True)
@@ -22,10 +22,10 @@ class Context:
 
 def contexts_of(connection: Connection, ids: Iterable[int]) -> dict[int, Context]:
     """The context of each sentence's first occurrence, preferring one that is in a document."""
-    place = occurrences.c
+    place, whole = occurrences.c, records.c
     first: dict[int, Any] = {}
-    query = select(place.id, place.sentence_id, place.document, place.import_id, place.meta)
-    query = query.order_by(place.document.is_(None), place.id)
+    query = select(place.id, place.sentence_id, whole.document, whole.meta).join(records)
+    query = query.order_by(whole.document.is_(None), place.id)
     for row in select_in(connection, query, place.sentence_id, ids):
         first.setdefault(row.sentence_id, row)
     around = _neighbours(connection, first.values())
@@ -43,13 +43,14 @@ def contexts_of(connection: Connection, ids: Iterable[int]) -> dict[int, Context
 
 def _neighbours(connection: Connection, places: Collection[Any]) -> dict[int, list[int | None]]:
     """The sentences before and after each occurrence. Documents are streamed, not loaded."""
-    place = occurrences.c
+    place, whole = occurrences.c, records.c
     around: dict[int, list[int | None]] = {row.id: [None, None] for row in places}
-    query = select(place.id, place.sentence_id, place.document, place.import_id).order_by(place.id)
+    query = select(place.id, place.sentence_id, whole.document, whole.import_id).join(records)
+    query = query.order_by(place.id)
     names = {row.document for row in places} - {None}
     # Two files may use the same document names, so documents are told apart by their import too.
     last: dict[tuple[str, int], tuple[int, int]] = {}
-    for key, sentence, name, source in select_in(connection, query, place.document, names):
+    for key, sentence, name, source in select_in(connection, query, whole.document, names):
         if previous := last.get((name, source)):
             if key in around:
                 around[key][0] = previous[1]

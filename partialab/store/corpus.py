@@ -1,29 +1,29 @@
-"""Queries that read sentences, their occurrences and their labels."""
+"""Queries that read sentences and their labels."""
 
-import json
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Select, func, select, union
+from sqlalchemy import Connection, Select, func, select, union
 
 from partialab.labels.annotation import KINDS, Annotation
 from partialab.labels.schema import Schema
-from partialab.labels.sentence import SPLITS, Piece, Record, Sentence, Split
+from partialab.labels.sentence import SPLITS, Record, Sentence
 from partialab.labels.settle import in_conflict
 from partialab.store.label_types import LateTypes
-from partialab.store.rows import CHUNK, LIVE, annotation_from, chunks, stretches_from
+from partialab.store.rows import LIVE, annotation_from, chunks, select_in, stretches_from
 from partialab.store.tables import annotation_rows, answers, occurrences, questions, sentences
 
-_HOLDOUT = select(questions.c.sentence_id).where(questions.c.purpose == "holdout")
-_SCORED = select(occurrences.c.sentence_id).where(occurrences.c.split.in_(["dev", "test"]))
+HOLDOUT = select(questions.c.sentence_id).where(questions.c.purpose == "holdout")
+SCORED = select(occurrences.c.sentence_id).where(occurrences.c.split.in_(["dev", "test"]))
 _TRANSFER = select(occurrences.c.sentence_id).where(occurrences.c.split == "transfer")
 _OTHER_SPLITS = [split for split in SPLITS if split != "pool"]
-TRAINABLE = sentences.c.id.not_in(union(_SCORED, _HOLDOUT, _TRANSFER))
+TRAINABLE = sentences.c.id.not_in(union(SCORED, HOLDOUT, _TRANSFER))
 """The sentences that can be trained on and asked about: not dev, test, held-out or transfer."""
 
+_LABEL_COLUMNS = [column for column in annotation_rows.c if column.name != "created_at"]
 LABELLED = sentences.c.id.in_(select(annotation_rows.c.sentence_id).where(LIVE))
 
 
@@ -39,7 +39,7 @@ def trainable_ids(connection: Connection, *, labelled: bool) -> list[int]:
 
 def transfer_ids(connection: Connection) -> list[int]:
     """The labelled sentences from other tasks, except those that are used for evaluation."""
-    unscored = sentences.c.id.not_in(union(_SCORED, _HOLDOUT))
+    unscored = sentences.c.id.not_in(union(SCORED, HOLDOUT))
     query = select(sentences.c.id).where(sentences.c.id.in_(_TRANSFER), unscored, LABELLED)
     return list(connection.scalars(query.order_by(sentences.c.id)))
 
@@ -52,11 +52,11 @@ def load_sentences(connection: Connection, ids: Iterable[int]) -> dict[int, Sent
     """
     found, late = {}, LateTypes(connection)
     for chunk in chunks(ids):
-        labels = _labels(connection, chunk, late)
+        labels = labels_of(connection, chunk, late)
         query = select(sentences).where(sentences.c.id.in_(chunk))
         rows = {row.id: row for row in connection.execute(query)}
         for key in chunk:
-            distinct = tuple(dict.fromkeys(annotation for _, annotation in labels[key]))
+            distinct = tuple(dict.fromkeys(each.annotation for each in labels[key]))
             sentence = Sentence.of(rows[key].text, distinct, stretches_from(rows[key].tokens))
             found[key] = replace(sentence, id=key)
     stated = [each for sentence in found.values() for each in sentence.annotations]
@@ -71,73 +71,57 @@ def load_sentences(connection: Connection, ids: Iterable[int]) -> dict[int, Sent
 def multiply_labelled(connection: Connection) -> list[int]:
     """The pool sentences that have several labels, and so could be in conflict."""
     query = select(annotation_rows.c.sentence_id).where(LIVE)
-    query = query.where(annotation_rows.c.sentence_id.not_in(union(_SCORED, _TRANSFER)))
+    query = query.where(annotation_rows.c.sentence_id.not_in(union(SCORED, _TRANSFER)))
     query = query.group_by(annotation_rows.c.sentence_id).having(func.count() > 1)
     return list(connection.scalars(query.order_by(annotation_rows.c.sentence_id)))
 
 
-def records(connection: Connection, schema: Schema, split: Split | None = None) -> Iterator[Record]:
-    """Every occurrence, in the order of import, with the labels of its text.
+@dataclass(frozen=True)
+class LabelRow:
+    """A current annotation, and its row. An answer to a question has no ``occurrence``."""
 
-    If copies of a text were imported with labels that disagree, each copy keeps its own.
-    """
-    return _records(connection, schema, [] if split is None else [occurrences.c.split == split])
-
-
-def holdout_records(connection: Connection, schema: Schema) -> Iterator[Record]:
-    """The occurrences of the held-out sentences, which were drawn at random for evaluation."""
-    return _records(connection, schema, [occurrences.c.sentence_id.in_(_HOLDOUT)])
+    annotation: Annotation
+    id: int
+    occurrence: int | None
+    import_id: int | None
+    continued: bool
 
 
-def _records(
-    connection: Connection, schema: Schema, conditions: list[ColumnElement[bool]]
-) -> Iterator[Record]:
-    query = select(occurrences, sentences.c.text).join(sentences).where(*conditions)
-    query = query.order_by(occurrences.c.id).limit(CHUNK)
-    last, late = 0, LateTypes(connection, schema)
-    while rows := connection.execute(query.where(occurrences.c.id > last)).all():
-        last = rows[-1].id
-        labels = _labels(connection, [row.sentence_id for row in rows], late)
-        for row in rows:
-            yield _record(row, labels[row.sentence_id], schema)
-
-
-def _record(row: Any, labels: list[tuple[int | None, Annotation]], schema: Schema) -> Record:
-    tokens = stretches_from(row.tokens)
-    own = [annotation for occurrence, annotation in labels if occurrence == row.id]
-    shown = tuple(dict.fromkeys([*own, *(annotation for _, annotation in labels)]))
-    if row.split != "pool" and any(each.kind == "full" and each.complete for each in own):
-        shown = tuple(own)  # a copy in the pool must not change gold labels
-    elif own and in_conflict(row.text, shown, schema, tokens):
-        shown = tuple(dict.fromkeys([*own, *(a for source, a in labels if source is None)]))
-    return Record(
-        row.text,
-        shown,
-        id=None if row.external_id is None else json.loads(row.external_id),
-        document=row.document,
-        offset=row.document_offset,
-        meta=None if row.meta is None else json.loads(row.meta),
-        tokens=tokens,
-        split=row.split,
-        extra=row.extra or {},
-        piece=row.piece and Piece(*row.piece),
-    )
-
-
-def _labels(
-    connection: Connection, ids: list[int], late: LateTypes
-) -> dict[int, list[tuple[int | None, Annotation]]]:
-    """Each sentence's current annotations, oldest first, with the occurrence they came from."""
-    query = _live(annotation_rows).where(annotation_rows.c.sentence_id.in_(ids))
+def labels_of(
+    connection: Connection, ids: Iterable[int], late: LateTypes
+) -> dict[int, list[LabelRow]]:
+    """Each sentence's current annotations, oldest first."""
+    query = _live(*_LABEL_COLUMNS).order_by(annotation_rows.c.id)
     rows = defaultdict(list)
-    for row in connection.execute(query.order_by(annotation_rows.c.id)):
+    for row in select_in(connection, query, annotation_rows.c.sentence_id, set(ids)):
         rows[row.sentence_id].append(row)
     labels = defaultdict(list)
     for key, held in rows.items():
         for row in _not_overruled(held):
             annotation = late.applied(annotation_from(row), row.before_type)
-            labels[key].append((row.occurrence_id, annotation))
+            source = row.id, row.occurrence_id, row.import_id, bool(row.continued)
+            labels[key].append(LabelRow(annotation, *source))
     return labels
+
+
+def labels_in_force(
+    occurrence: int, sentence: Record, labels: Sequence[LabelRow], schema: Schema
+) -> Sequence[LabelRow]:
+    """The labels of one occurrence, out of all the ``labels`` of its sentence.
+
+    If copies of a text were imported with labels that disagree, each copy keeps its own.
+    """
+    own = [each for each in labels if each.occurrence == occurrence]
+    if not own or len(own) == len(labels):
+        return labels
+    if sentence.split != "pool" and any(
+        each.annotation.kind == "full" and each.annotation.complete for each in own
+    ):
+        return own  # a copy in the pool must not change gold labels
+    others = [each for each in labels if each.occurrence != occurrence]
+    if in_conflict(sentence.text, [each.annotation for each in labels], schema, sentence.tokens):
+        others = [each for each in others if each.occurrence is None]
+    return [*own, *others]
 
 
 def _live(*columns: Any) -> Select[Any]:
@@ -173,7 +157,7 @@ def shared_with_scoring(connection: Connection) -> int:
     pooled = select(func.count()).where(places.c.sentence_id == sentences.c.id)
     pooled = pooled.where(places.c.split.not_in(_OTHER_SPLITS))
     query = select(func.count(sentences.c.id))
-    query = query.where(sentences.c.id.in_(_SCORED), pooled.scalar_subquery() > 0)
+    query = query.where(sentences.c.id.in_(SCORED), pooled.scalar_subquery() > 0)
     return connection.execute(query).scalar_one()
 
 
@@ -191,7 +175,7 @@ def has_labels(connection: Connection) -> bool:
 
 def count_held_out(connection: Connection) -> int:
     """How many sentences were drawn at random for evaluation."""
-    return connection.execute(select(func.count()).select_from(_HOLDOUT.subquery())).scalar_one()
+    return connection.execute(select(func.count()).select_from(HOLDOUT.subquery())).scalar_one()
 
 
 @dataclass(frozen=True)
@@ -207,7 +191,8 @@ class Stats:
 def stats(connection: Connection) -> Stats:
     """Count the corpus. A sentence counts once, under the first of ``KINDS`` that it has."""
     total = connection.execute(select(func.count()).select_from(sentences)).scalar_one()
-    columns = (annotation_rows.c[c] for c in ("id", "sentence_id", "kind", "complete", "spans"))
+    wanted = ("id", "sentence_id", "kind", "complete", "spans", "continued")
+    columns = (annotation_rows.c[name] for name in wanted)
     rows = connection.execute(_live(*columns).order_by(annotation_rows.c.sentence_id))
     kinds: Counter[str] = Counter()
     spans = 0
@@ -218,7 +203,7 @@ def stats(connection: Connection) -> Stats:
             for row in held
         }
         kinds[next(kind for kind in KINDS if kind in names)] += 1
-        spans += len({(start, end) for row in held for start, end, _ in row.spans})
+        spans += len({(a, b) for row in held for a, b, _ in row.spans if a or not row.continued})
     by_split = select(occurrences.c.split, func.count()).group_by(occurrences.c.split)
     splits = dict(connection.execute(by_split.where(occurrences.c.split.in_(_OTHER_SPLITS))).all())
     # A whole table is counted much faster than the rows that have some value.

@@ -1,4 +1,4 @@
-"""The history of a project's trained models."""
+"""The history of a project's imports and trained models."""
 
 from dataclasses import dataclass
 from pathlib import PurePath
@@ -36,6 +36,13 @@ def imported_files(connection: Connection) -> list[str]:
     """The names, without their folders, of the files that have been imported."""
     lists = connection.scalars(select(imports.c.files).order_by(imports.c.id))
     return list(dict.fromkeys(PurePath(file).name for files in lists for file in files))
+
+
+def sentence_rule(connection: Connection) -> str | None:
+    """The rule for splitting texts that the imports have decided on, if they have."""
+    query = select(imports.c.sentences).where(imports.c.sentences.is_not(None))
+    rule: str | None = connection.scalar(query.order_by(imports.c.id.desc()).limit(1))
+    return rule
 
 
 def add_training(connection: Connection, training: Training) -> None:

@@ -1,31 +1,32 @@
-"""Deleting imports and occurrences, along with the data that depends on them."""
+"""Deleting imports and records, along with the data that depends on them."""
 
-import json
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, delete, func, select, union, update
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, select, union, update
 
 from partialab.labels.schema import Schema
 from partialab.store import queues
-from partialab.store.rows import chunks, select_in
+from partialab.store.amendments import take_back
+from partialab.store.rows import chunks, select_in, spellings
 from partialab.store.tables import (
+    amendments,
     annotation_rows,
     documents,
     imports,
     occurrences,
     questions,
+    records,
     sentences,
     suggestions,
     trainings,
     types,
 )
 
-_place, _label = occurrences.c, annotation_rows.c
+_record, _place, _label = records.c, occurrences.c, annotation_rows.c
 
 
 @dataclass(frozen=True)
@@ -41,16 +42,16 @@ class PastImport:
 
 def past_imports(connection: Connection) -> list[PastImport]:
     """Every import that can be undone, oldest first."""
-    records, labels = (
+    added, labels = (
         dict(connection.execute(select(key, func.count()).group_by(key)).all())
-        for key in (_place.import_id, _label.import_id)
+        for key in (_record.import_id, _label.import_id)
     )
     return [
         PastImport(
             row.id,
             row.created_at.isoformat(" ", "seconds"),
             row.files,
-            records.get(row.id, 0),
+            added.get(row.id, 0),
             labels.get(row.id, 0),
         )
         for row in connection.execute(select(imports).order_by(imports.c.id))
@@ -63,26 +64,46 @@ def suggestion_source(import_id: int) -> str:
 
 
 def named(connection: Connection, name: str) -> Sequence[Any]:
-    """The occurrences in the document ``name``, or with that id as a string or a number."""
-    spellings = [json.dumps(name), *([name] if re.fullmatch(r"-?[0-9]+", name) else [])]
-    wanted = (_place.document == name) | _place.external_id.in_(spellings)
-    columns = (_place.id, _place.sentence_id, _place.import_id)
-    return connection.execute(select(*columns).where(wanted).order_by(_place.id)).all()
+    """The sentences of the records in the document ``name``, or with that id."""
+    wanted = (_record.document == name) | _record.external_id.in_(spellings(name))
+    query = select(_record.id, _place.sentence_id, _record.import_id).join_from(
+        records, occurrences
+    )
+    return connection.execute(query.where(wanted).order_by(_place.id)).all()
 
 
-def brought_by(connection: Connection, import_id: int) -> dict[int, int]:
-    """Map an import's occurrences to their sentences, unless another import labelled them."""
-    relabelled = select(_label.occurrence_id).where(_label.import_id != import_id)
-    others = set(connection.scalars(relabelled))
-    query = select(_place.id, _place.sentence_id).where(_place.import_id == import_id)
-    return {key: sentence for key, sentence in connection.execute(query) if key not in others}
+def brought_by(connection: Connection, import_id: int) -> set[int]:
+    """The records that an import added, except those that another has labelled or changed."""
+    added = connection.scalars(select(_record.id).where(_record.import_id == import_id))
+    return set(added) - _heirs(connection, import_id).keys()
 
 
-def orphans(connection: Connection, going: dict[int, int]) -> set[int]:
-    """The sentences that occur nowhere but in ``going``, which maps occurrences to sentences."""
-    found = set(going.values())
-    places = select_in(connection, select(_place.id, _place.sentence_id), _place.sentence_id, found)
-    return found - {sentence for key, sentence in places if key not in going}
+def _heirs(connection: Connection, import_id: int) -> dict[int, int]:
+    """Map an import's records to the first other import that labelled or changed them."""
+    labelled = select(_place.record_id, _label.import_id).join_from(occurrences, annotation_rows)
+    later = union(labelled, select(amendments.c.record_id, amendments.c.import_id)).subquery().c
+    query = select(later.record_id, func.min(later.import_id)).group_by(later.record_id)
+    query = query.where(_record.id == later.record_id, _record.import_id == import_id)
+    return dict(connection.execute(query.where(later.import_id != import_id)).all())
+
+
+def sentences_in(connection: Connection, ids: Iterable[int]) -> set[int]:
+    """The sentences of these records."""
+    rows = select_in(connection, select(_place.sentence_id), _place.record_id, ids)
+    return {key for (key,) in rows}
+
+
+def records_with(connection: Connection, ids: Iterable[int]) -> set[int]:
+    """The records in which these sentences occur."""
+    rows = select_in(connection, select(_place.record_id), _place.sentence_id, ids)
+    return {key for (key,) in rows}
+
+
+def orphans(connection: Connection, going: set[int]) -> set[int]:
+    """The sentences that occur nowhere but in the records ``going``."""
+    found, query = sentences_in(connection, going), select(_place.record_id, _place.sentence_id)
+    places = select_in(connection, query, _place.sentence_id, found)
+    return found - {sentence for record, sentence in places if record not in going}
 
 
 def ever_asked(connection: Connection) -> set[int]:
@@ -98,30 +119,36 @@ def texts(connection: Connection, ids: Iterable[int]) -> list[str]:
 
 
 def remove_import(connection: Connection, import_id: int) -> int:
-    """Delete an import's labels and suggestions, and return the number of labels.
+    """Take back an import's labels, suggestions and changes, and return the number of labels.
 
-    Occurrences that another import has labelled are transferred to that import.
+    Records that another import has labelled or changed are transferred to that import.
     """
     count = _remove_labels(connection, [_label.import_id == import_id])
     source = suggestion_source(import_id)
     connection.execute(delete(suggestions).where(suggestions.c.source == source))
-    new_owner = select(func.min(_label.import_id)).where(_label.occurrence_id == _place.id)
-    labelled = update(occurrences).where(_place.import_id == import_id)
-    labelled = labelled.where(new_owner.scalar_subquery().is_not(None))
-    connection.execute(labelled.values(import_id=new_owner.scalar_subquery()))
+    take_back(connection, import_id)
+    heirs = _heirs(connection, import_id).items()
+    if moves := [{"target": key, "import_id": heir} for key, heir in heirs]:
+        connection.execute(update(records).where(_record.id == bindparam("target")), moves)
     return count
 
 
-def remove_occurrences(connection: Connection, going: dict[int, int], gone: set[int]) -> int:
-    """Delete occurrences, their labels and the sentences ``gone``. Returns the label count."""
-    before = _count_labels(connection)
-    _remove_labels(connection, [_label.occurrence_id.in_(chunk) for chunk in chunks(going)])
+def remove_records(connection: Connection, going: set[int], gone: set[int]) -> int:
+    """Delete records, their labels and the sentences ``gone``. Returns the label count."""
+    before, staying = _count_labels(connection), sentences_in(connection, going) - gone
+    places = (select(_place.id).where(_place.record_id.in_(chunk)) for chunk in chunks(going))
+    _remove_labels(connection, [_label.occurrence_id.in_(each) for each in places])
     queues.erase(connection, sorted(gone))
-    for table, ids in ((occurrences, going), (sentences, gone)):
+    for column, ids in (
+        (amendments.c.record_id, going),
+        (_place.record_id, going),
+        (_record.id, going),
+        (sentences.c.id, gone),
+    ):
         for chunk in chunks(sorted(ids)):
-            connection.execute(delete(table).where(table.c.id.in_(chunk)))
-    _retokenise(connection, set(going.values()) - gone)
-    left = select(_place.document).where(_place.document.is_not(None))
+            connection.execute(delete(column.table).where(column.in_(chunk)))
+    _retokenise(connection, staying)
+    left = select(_record.document).where(_record.document.is_not(None))
     connection.execute(delete(documents).where(documents.c.name.not_in(left)))
     _drop_empty_imports(connection)
     # The next import may reuse the same ids, so mark every model as out of date.
@@ -190,7 +217,8 @@ def _retokenise(connection: Connection, ids: Iterable[int]) -> None:
 
 def _drop_empty_imports(connection: Connection) -> None:
     labelling = select(_label.import_id).where(_label.import_id.is_not(None))
-    used = set(connection.scalars(union(select(_place.import_id), labelling)))
+    storing = select(_record.import_id), select(amendments.c.import_id)
+    used = set(connection.scalars(union(*storing, labelling)))
     sources = set(connection.scalars(select(suggestions.c.source).distinct()))
     for key in connection.scalars(select(imports.c.id)).all():
         if key not in used and suggestion_source(key) not in sources:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, TypeVar
@@ -59,6 +60,12 @@ def insert_rows(connection: Connection, table: Table, rows: Sequence[Mapping[str
 def digest(value: Any) -> str:
     """A 128-bit hash of a JSON value. Digests are stored, so this must never change."""
     return hashlib.sha256(_canonical(value).encode()).hexdigest()[:32]
+
+
+def spellings(name: str | int) -> list[str]:
+    """The values of ``external_id`` that are this id, as a string or as a number."""
+    name = str(name)
+    return [json.dumps(name), *([name] if re.fullmatch(r"-?[0-9]+", name) else [])]
 
 
 def current(table: Table) -> ColumnElement[bool]:

@@ -11,7 +11,7 @@ from sqlalchemy import Connection, func, select
 
 from partialab.store.corpus import LABELLED, TRAINABLE
 from partialab.store.rows import select_in
-from partialab.store.tables import occurrences, sentences
+from partialab.store.tables import occurrences, records, sentences
 
 _UNLABELLED = TRAINABLE & ~LABELLED
 
@@ -43,11 +43,11 @@ def documents_of(connection: Connection, ids: Iterable[int]) -> list[list[int]]:
 
     A sentence without a document is a group of its own.
     """
-    place = occurrences.c
-    query = select(place.id, place.document, place.sentence_id).join(sentences).where(TRAINABLE)
+    place, name = occurrences.c, records.c.document
+    query = select(place.id, name, place.sentence_id).join(records).join(sentences).where(TRAINABLE)
     own = list(select_in(connection, query, place.sentence_id, ids))
     rows = [row for row in own if row.document is None]
-    rows += select_in(connection, query, place.document, {row.document for row in own} - {None})
+    rows += select_in(connection, query, name, {row.document for row in own} - {None})
     grouped: dict[object, list[int]] = defaultdict(list)
     for _, document, sentence in sorted(rows, key=lambda row: row[0]):
         grouped[sentence if document is None else document].append(sentence)

@@ -9,6 +9,7 @@ from sqlalchemy import (
     DateTime,
     Float,
     ForeignKey,
+    Index,
     Integer,
     MetaData,
     String,
@@ -16,6 +17,7 @@ from sqlalchemy import (
     Text,
     UniqueConstraint,
     func,
+    text,
 )
 
 metadata = MetaData(
@@ -50,6 +52,8 @@ imports = Table(
     Column("files", JSON_VALUE, nullable=False),
     Column("options", JSON_VALUE, nullable=False),
     created_column(),
+    # The project's rule for splitting texts into sentences, if it had decided on one.
+    Column("sentences", String(8)),
 )
 
 sentences = Table(
@@ -62,23 +66,48 @@ sentences = Table(
     Column("tokens", JSON_VALUE),
 )
 
-occurrences = Table(
-    "occurrences",
+# A document as it was imported. It may be a single sentence.
+records = Table(
+    "records",
     metadata,
     id_column(),
-    link_column("sentence_id", "sentences", required=True),
     link_column("import_id", "imports", required=True, index=False),
-    Column("digest", String(32), nullable=False, unique=True),
-    Column("split", String(8), nullable=False, index=True),
+    # Both are null if the text is exactly its only sentence. The digest ignores outer whitespace.
+    Column("text", Text),
+    Column("digest", String(32)),
     # As JSON text, so that 7 and "7" stay apart.
     Column("external_id", Text),
     Column("document", Text),
     Column("document_offset", Integer),
     Column("meta", Text),
-    Column("tokens", JSON_VALUE),
     Column("extra", JSON_VALUE),
-    # If it was split from a longer text: that text's name, its start, and the whitespace around it.
-    Column("piece", JSON_VALUE),
+    *(
+        # PostgreSQL's usual kind of index refuses long values.
+        Index(None, name, postgresql_using="hash", sqlite_where=text(f"{name} IS NOT NULL"))
+        for name in ("digest", "external_id", "document")
+    ),
+)
+
+# A sentence in a record. Those of one record have consecutive ids, in the order of the text.
+occurrences = Table(
+    "occurrences",
+    metadata,
+    id_column(),
+    link_column("sentence_id", "sentences", required=True),
+    Column("split", String(8), nullable=False, index=True),
+    Column("tokens", JSON_VALUE),
+    link_column("record_id", "records", required=True),
+    Column("start", Integer, nullable=False),
+)
+
+# The values of a record that a later import changed, so that it can be undone.
+amendments = Table(
+    "amendments",
+    metadata,
+    id_column(),
+    link_column("record_id", "records", required=True),
+    link_column("import_id", "imports", required=True, index=False),
+    Column("earlier", JSON_VALUE, nullable=False),
 )
 
 # The first stored name of each document whose name is derived from a file name.
@@ -208,6 +237,8 @@ annotation_rows = Table(
     Column("unasked", JSON_VALUE),
     # The id of the first row of type_history that was added after this row.
     Column("before_type", Integer),
+    # Whether a span runs into this sentence from the one before its occurrence.
+    Column("continued", Boolean),
 )
 
 trainings = Table(

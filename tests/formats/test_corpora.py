@@ -3,9 +3,9 @@
 from pathlib import Path
 
 import pytest
+from partialab.formats.documents import grouped
 
 from partialab.formats import read
-from partialab.formats.documents import grouped
 
 DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
 pytestmark = pytest.mark.skipif(not DATA.is_dir(), reason="no public corpora in ../shared/data")

@@ -4,9 +4,9 @@ import json
 from dataclasses import replace
 
 import pytest
+from partialab.formats.segmenter import sentences
 
 from partialab.errors import DataError
-from partialab.formats.segmenter import sentences
 from partialab.labels.annotation import Annotation, Span
 from partialab.labels.schema import make_label
 from tests.formats.seeing import marked
@@ -59,9 +59,10 @@ def test_predictions_are_marked_and_do_not_come_back_as_labels(load, dump, forma
 
 
 @pytest.mark.parametrize(
-    ("places", "cause"), [([(0, 2)], "must cover the text"), ([(0, 2), (3, 5)], "not inside one")]
+    ("places", "cause"),
+    [([(0, 2)], "must cover the text"), ([(0, 2), (3, 5)], "token 0-5 is not inside")],
 )
 def test_listed_sentences_must_fit(load, places, cause):
-    data = {"text": "ab cd", "kind": "full", "spans": [{"start": 0, "end": 5}]}
+    data = {"text": "ab cd", "kind": "none", "tokens": [[0, 5]]}
     with pytest.raises(DataError, match=cause):
         load(data | {"sentences": [{"start": a, "end": b} for a, b in places]})

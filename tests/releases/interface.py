@@ -213,7 +213,16 @@ def records_of(path):
 
 def exported(project):
     project.export(stream := io.StringIO())
-    return [json.loads(line) for line in stream.getvalue().split("\n") if line]
+    records = (json.loads(line) for line in stream.getvalue().split("\n") if line)
+    return [without_marks(record) for record in records]
+
+
+def without_marks(record):
+    """An exported record without the keys that say how it was used, rather than what it is."""
+    kept = {k: v for k, v in record.items() if k not in ("export_checksum", "held_out")}
+    if "sentences" in kept:
+        kept["sentences"] = [without_marks(each) for each in kept["sentences"]]
+    return kept
 
 
 def predictions(model, texts):

@@ -4,7 +4,6 @@ Run `make release-project` when the database, the settings or the model get a ne
 the folders of earlier releases. The text is made up, and its labels are generated.
 """
 
-import io
 import json
 import os
 import shutil
@@ -16,7 +15,8 @@ from pathlib import Path
 
 from partialab import Project, Tagger, __version__
 from tests.offline_team import Desk
-from tests.reviews import read_jsonl, reviews, write_jsonl
+from tests.releases.interface import exported
+from tests.reviews import reviews, write_jsonl
 from tests.studio_fixtures import right_answer
 from tests.tiny_bert import save_tiny_bert
 
@@ -27,11 +27,10 @@ COLUMNS = "-DOCSTART- O\n\nthe O\ntea B-positive\nwas O\nlovely O\n"
 
 def observed(project):
     """What a user sees of a project, and every later release must show too."""
-    project.export(stream := io.StringIO())
     status = project.status().as_dict()
     guesses = Tagger.load(project.folder / "models" / "latest", device="cpu").predict(TEXTS)
     return {
-        "records": read_jsonl(stream.getvalue()),
+        "records": exported(project),
         "status": {key: status[key] for key in ("sentences", "spans", "kinds", "open_questions")},
         "spans": [[[s.start, s.end, dict(s.label)] for s in guess.spans] for guess in guesses],
         "f1": round(project.evaluate(device="cpu").f1, 3),

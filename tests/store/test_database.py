@@ -112,7 +112,7 @@ def test_a_killed_import_leaves_the_project_as_it_was(database_url, cli, corpus,
     before = dump(database_url)
     kill_at_the_end = """
 from partialab.store.importer import Importer
-def die(importer):
+def die(importer, rule):
     if importer._connection.dialect.name == "sqlite":  # push the rows out into the file first
         importer._connection.exec_driver_sql("PRAGMA cache_size = 1")
         importer._connection.exec_driver_sql("UPDATE sentences SET text = text || '!'")

@@ -54,7 +54,7 @@ def test_awkward_values_come_back_as_they_went_in(project, add):
         ),
     ]
     records[3]["text"] = records[3]["text"].replace("stew", "fish")
-    assert add(*records).sentences == 5
+    assert add(*records, sentences="long").sentences == 5
     assert exported(project) == records
     assert add(*records, name="again.jsonl").import_id is None
 
@@ -141,7 +141,7 @@ def test_nothing_is_forgotten_while_its_server_is_out_of_reach(project, add):
 
 def test_an_id_that_two_files_use_must_be_settled(project, add):
     first = add({"text": SOUP, "id": 1}, {"text": "Tea.", "id": 2}).import_id
-    add({"text": STEW, "id": "1"}, name="b.jsonl")
+    add({"text": STEW, "id": "1"}, name="b.jsonl", separate=True)
     for names, message in (([2, 1], "--import N"), ([2, 3], "No record has the id")):
         with pytest.raises(PartialabError, match=message):
             project.forget(names)

@@ -4,8 +4,9 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
+from partialab.formats.native import edits
 from partialab.formats.native.serialiser import ANNOTATION_KEYS, RECORD_KEYS
-from partialab.formats.records import offsets
+from partialab.formats.records import offsets, quotes
 from partialab.formats.records.objects import Object, id_of, text_of, value_of, wrong
 from partialab.formats.records.offsets import Mark, parse_label
 from partialab.formats.source import BadRecord, Source
@@ -38,22 +39,27 @@ def parse_record(data: Object, line: int, source: Source) -> Record:
     extra = {key: value for key, value in data.items() if key not in RECORD_KEYS}
     annotations = _annotation_list(data, text, source)
     parts: tuple[Part, ...] = ()
+    checksum = extra.pop(edits.KEY, None)
+    held_out = predicted = False
     if extra and "kind" in data:  # without it, these keys are the user's own
         parts = _parts(extra, text, source)
+        held_out = extra.get("held_out") is True and extra.pop("held_out")
         if (
             _is_list_with(extra.get("evidence"), "tokens")
             or extra.get("evidence") == data.get("labels") == []
         ):
             del extra["evidence"]
-        if extra.get("predicted") is True:
+        if predicted := extra.get("predicted") is True:
             del extra["predicted"]
             if source.options.keep_predicted:
-                annotations, parts = None, tuple(Part(start, end) for start, end, _ in parts)
+                annotations, parts = None, tuple(Part(start, end) for start, end, *_ in parts)
+                checksum = None
             else:
                 source.notes[PREDICTED_NOTE] += 1
                 annotations = annotations or ()
+    merged = _annotation(data, text, source) if checksum or annotations is None else None
     if annotations is None:
-        annotations = (annotation,) if (annotation := _annotation(data, text, source)) else ()
+        annotations = (merged,) if merged else ()
     for key in () if annotations else extra:
         if key.strip().lower() in ("spans", "annotations", "labels"):
             raise BadRecord(f'the key {key!r} is not recognised; spell it "{key.strip().lower()}"')
@@ -67,7 +73,7 @@ def parse_record(data: Object, line: int, source: Source) -> Record:
         if tokens is None or given != [text[start:end] for start, end in tokens]:
             extra["tokens"] = given
     document = value_of(data, "document", (str, int), "a string")
-    return Record(
+    record = Record(
         text,
         annotations,
         id=id_of(data, "id"),
@@ -79,7 +85,11 @@ def parse_record(data: Object, line: int, source: Source) -> Record:
         extra=extra,
         line=line,
         parts=parts,
+        held_out=held_out,
     )
+    if not checksum:
+        return record
+    return edits.with_edits(record, merged, str(checksum), source, predicted=predicted)
 
 
 def tokens_of(given: list[Any], text: str) -> Tokens | None:
@@ -131,6 +141,7 @@ def _parts(extra: dict[str, Any], text: str, source: Source) -> tuple[Part, ...]
         Part(
             *_range(item, "a sentence"),
             (_annotation_list(item, text, source) or ()) if "annotations" in item else None,
+            held_out=item.get("held_out") is True,
         )
         for item in extra.pop("sentences")
     )
@@ -159,18 +170,24 @@ def _annotation(data: Object, text: str, source: Source) -> Annotation | None:
         (key in data and value_of(data, key, (list,), "a list")) or ()
         for key in ("spans", "outside", "labels", "unasked")
     ]
+    quoted = [item for item in items if type(item) is not dict or item.get("start") is None]
+    if quoted := quoted and [*filter(quotes.is_quote, quoted)]:
+        items = [item for item in items if item not in quoted]
     spans = tuple([span for item in items for span in _spans(item, source)])
     outside = outside and tuple(_range(item, 'an item of "outside"') for item in outside)
     if source.options.offsets or any("text" in item for item in items):
-        quotes = (value_of(item, "text", (str,), "a string") for item in items)
-        marks = [Mark(i["start"], i["end"], (), q) for i, q in zip(items, quotes, strict=True)]
+        words = (value_of(item, "text", (str,), "a string") for item in items)
+        marks = [Mark(i["start"], i["end"], (), w) for i, w in zip(items, words, strict=True)]
         convert = offsets.conversion(marks, text, source)
         ranges = (convert(span.start, span.end) for span in spans)
         spans = tuple(replace(s, start=a, end=b) for s, (a, b) in zip(spans, ranges, strict=True))
         outside = tuple(convert(*each) for each in outside)
     complete = value_of(data, "complete", (bool,), "true or false")
+    if quoted:
+        located, all_found = quotes.located(quotes.quotes_of(quoted, source), text, source)
+        spans, complete = spans + located, all_found and complete
     kind = _kind(data, spans)
-    if kind is None:
+    if kind is None or (quoted and not spans and not outside):
         return None
     name = value_of(data, "annotator", (str, int), "a string")
     return Annotation(
@@ -201,7 +218,9 @@ def _kind(data: Object, spans: tuple[Span, ...]) -> Kind | None:
     forbidden = {"none": ("spans", "outside", "labels"), "sentence": ("spans", "outside")}
     for key in forbidden.get(stated, ()):
         if data.get(key):
-            raise BadRecord(f'the kind "{stated}" cannot have "{key}"; remove one of the two')
+            way = 'set "kind" to "full" if those are all the spans, or else to "spans"'
+            way = way if key == "spans" else "remove one of the two"
+            raise BadRecord(f'the kind "{stated}" cannot have "{key}"; {way}')
     if stated == "none":
         return None
     if stated == "segmentation" and typed:

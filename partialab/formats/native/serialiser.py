@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from partialab.formats.native import edits
 from partialab.labels.annotation import Annotation, Span
 from partialab.labels.predictions import Evidence
 from partialab.labels.schema import Label, Schema
@@ -24,11 +25,16 @@ def record_json(record: Record, schema: Schema) -> dict[str, Any]:
     attributed = any(a.annotator is not None or a.seconds is not None for a in record.annotations)
     if record.predicted:
         label_keys["predicted"] = True
-    if attributed or record.predicted or len(set(record.annotations)) > 1:
-        label_keys["annotations"] = [_annotation_json(each, schema) for each in record.annotations]
+    listed = record.annotations
+    if attributed or record.predicted or (len(listed) > 1 and len(set(listed)) > 1):
+        label_keys["annotations"] = [_annotation_json(each, schema) for each in listed]
     if record.parts:
         label_keys["sentences"] = [_part_json(part, schema) for part in record.parts]
-    return _with_record_keys(label_keys, record)
+    data = _with_record_keys(label_keys, record)
+    labelled = merged or listed or any(part.annotations for part in record.parts)
+    if labelled and record.edited is not None:
+        data[edits.KEY] = edits.checksums(record, merged)
+    return data
 
 
 def prediction_json(
@@ -78,6 +84,7 @@ def _with_record_keys(label_keys: dict[str, Any], record: Record) -> dict[str, A
         "document": record.document,
         "offset": record.offset,
         "split": None if record.split == "pool" else record.split,
+        "held_out": record.held_out or None,
         "tokens": record.extra.get("tokens", tokens or None),
         "meta": record.meta,
     }
@@ -88,6 +95,8 @@ def _with_record_keys(label_keys: dict[str, Any], record: Record) -> dict[str, A
 
 def _part_json(part: Part, schema: Schema) -> dict[str, Any]:
     data: dict[str, Any] = {"start": part.start, "end": part.end}
+    if part.held_out:
+        data["held_out"] = True
     if part.annotations is not None:
         data["annotations"] = [_annotation_json(each, schema) for each in part.annotations]
     return data

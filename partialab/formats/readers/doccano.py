@@ -1,10 +1,10 @@
-"""doccano's JSON Lines, and other records with a text and a list of offsets."""
+"""doccano's JSON Lines, and other records with a list of spans."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from partialab.errors import DataError
-from partialab.formats.records import objects, offsets
+from partialab.formats.records import objects, offsets, quotes
 from partialab.formats.records.objects import Object
 from partialab.formats.source import Source
 from partialab.formats.tables import fields
@@ -16,6 +16,7 @@ EMPTY_NOTE = (
     "(if they were, use --empty-is-labelled)"
 )
 _USUAL = ("label", "labels", "entities", "annotations", "spans")
+_QUOTED = ("entities", "ents", "spans", "mentions")
 _NOT_SPANS = ("tokens", "outside", "sentences", "sents", "meta")
 
 
@@ -42,7 +43,7 @@ def read(source: Source) -> Iterator[Record | DataError]:
         raise source.error(None, cause)
 
     def record(value: Any, line: int) -> Record:
-        data = objects.as_object(value)
+        data = objects.with_text(objects.as_object(value), source)
         content = objects.text_of(data, text)
         if data.get("relations"):
             source.notes["records whose relations are kept as meta"] += 1
@@ -58,11 +59,15 @@ def read(source: Source) -> Iterator[Record | DataError]:
 
 
 def span_keys(sample: Sequence[Object], names: Sequence[str]) -> list[str]:
-    """The keys under which some record has a list of offsets."""
+    """The keys under which some record has a list of spans, by their offsets or their words."""
+
+    def has_spans(name: str, value: object) -> bool:
+        return _lists_offsets(value) or bool(fields.plain(name) in _QUOTED and quotes.listed(value))
+
     return [
         name
         for name in names
-        if name not in _NOT_SPANS and any(_lists_offsets(data.get(name)) for data in sample)
+        if name not in _NOT_SPANS and any(has_spans(name, data.get(name)) for data in sample)
     ]
 
 
@@ -70,11 +75,20 @@ def annotations_under(
     data: Object, keys: Sequence[str], text: str, source: Source
 ) -> tuple[Annotation, ...]:
     """The annotation of ``text`` from the lists of spans under ``keys``."""
-    items = [item for key in keys for item in objects.list_of(data, key)]
-    if not items and any(fields.plain(k) == "spans" and data.get(k) == "[]" for k in keys):
+    items, quoted = [], []
+    for key in keys:
+        # Under `label`, a list of names is for the whole text.
+        named = not fields.CLASSES.fullmatch(fields.plain(key))
+        if named and (found := quotes.listed(objects.nested_or_plain(data.get(key)))) is not None:
+            quoted += found
+        else:
+            items += objects.list_of(data, key)
+    none = any(fields.plain(key) == "spans" and data.get(key) == "[]" for key in keys)
+    if none and not (items or quoted):
         return complete(())
     spans = offsets.placed(offsets.marks_of(items, source), text, source)
-    return unless_empty(spans, source)
+    located, all_found = quotes.located(quotes.quotes_of(quoted, source), text, source)
+    return unless_empty(spans + located, source) if all_found else partial(spans + located)
 
 
 def unless_empty(spans: tuple[Span, ...], source: Source) -> tuple[Annotation, ...]:
@@ -91,6 +105,11 @@ def complete(spans: tuple[Span, ...]) -> tuple[Annotation, ...]:
     return (Annotation("segmentation" if untyped else "full", spans),)
 
 
+def partial(spans: tuple[Span, ...]) -> tuple[Annotation, ...]:
+    """The annotation that says that these are some of the spans, if there are any."""
+    return (Annotation("spans", spans),) if spans else ()
+
+
 def _lists_offsets(value: object) -> bool:
     return isinstance(value, list) and bool(value) and offsets.has_offsets(value[0])
 
@@ -98,7 +117,7 @@ def _lists_offsets(value: object) -> bool:
 def _is_native(data: Object) -> bool:
     spans, listed = data.get("spans"), data.get("annotations")
     if isinstance(spans, list):
-        return all(isinstance(span, dict) and "start" in span for span in spans[:1])
+        return all((isinstance(s, dict) and "start" in s) or quotes.is_quote(s) for s in spans[:1])
     return "kind" in data or (
         isinstance(listed, list) and bool(listed) and not _lists_offsets(listed)
     )

@@ -8,7 +8,7 @@ from typing import Any
 
 from partialab.errors import DataError
 from partialab.formats.native.parser import PREDICTED_NOTE, parse_record, tokens_of
-from partialab.formats.records import objects
+from partialab.formats.records import json_values, objects
 from partialab.formats.records.objects import Object
 from partialab.formats.source import BadRecord, Source
 from partialab.formats.tables import fields
@@ -62,7 +62,10 @@ def read(source: Source) -> Iterator[Record | DataError]:
             source.notes[PREDICTED_NOTE] += 1
             layers = []
         native = {} if in_table else {name: data[name] for name in _NATIVE_KEYS if name in data}
-        used = (key, id_key, *tag_keys, *native, "predicted", "text" if given == text else None)
+        if isinstance(data.get("meta_json"), str):
+            native["meta"] = json_values.decode(data["meta_json"])
+        used = [key, id_key, *tag_keys, *native, "predicted", "text" if given == text else None]
+        used += ["meta_json", objects.held_out_key(data)]
         record = parse_record({"text": text, **native}, line, source)
         rest = objects.others({**data, "meta": None}, *used)
         return replace(

@@ -45,6 +45,7 @@ def read(source: Source) -> Iterator[Record | DataError]:
             )
             # Skipping another tool's labelled records would leave only its empty ones.
             raise BadRecord(cause) if native else source.error(line, cause)
+        data = dict(objects.with_text(data, source)) if "text" not in data else data
         return parse_record(_renamed(data, renames) if renames else data, line, source)
 
     return objects.records(source, record)

@@ -48,7 +48,7 @@ def read(source: Source) -> Iterator[Record | DataError]:
             text,
             tuple(filter(None, labels)),
             id=objects.id_of(data, id_key) if id_key in data else objects.id_of(task, "id"),
-            meta=objects.others(data, text_key, id_key),
+            meta=objects.others(data, text_key, id_key, objects.held_out_key(data)),
             line=line,
         )
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from partialab.errors import DataError
@@ -10,7 +11,8 @@ from partialab.formats.records import json_values, objects
 from partialab.formats.records.objects import Object
 from partialab.formats.source import Source
 from partialab.formats.tables import fields
-from partialab.formats.writers.table import COLUMNS, PLAIN, unescape_formula
+from partialab.formats.tables.output import cell_of, column_for, unescape_formula
+from partialab.formats.writers.table import COLUMNS, PLAIN
 from partialab.labels.annotation import KINDS
 from partialab.labels.sentence import Record
 
@@ -32,17 +34,43 @@ def read(source: Source) -> Iterator[Record | DataError]:
     """A record for each row."""
 
     def record(row: Object, line: int) -> Record:
-        data: dict[str, Any] = {}
-        for heading, cell in row.items():
-            name, cell = fields.plain(heading), unescape_formula(cell)
-            if name == "text" or (cell and name not in COLUMNS):
-                data[name if name == "text" else heading] = cell
-            elif cell.strip():
+        cells = {unescape_formula(h): unescape_formula(cell) for h, cell in row.items()}
+        own = {fields.plain(h): cells.pop(h) for h in [*cells] if fields.plain(h) in COLUMNS}
+        more = _value("extra", own["extra"]) if own.get("extra", "").strip() else {}
+        data = dict(objects.as_object(more, 'the cell under "extra"'))
+        for name, cell in own.items():
+            if name == "text":
+                data[name] = cell
+            # `extra` repeats an id that is a string, if its cell would read as something else.
+            elif cell.strip() and name != "extra" and data.get(name) != cell:
                 data[name] = _value(name, cell)
-        more = objects.as_object(data.pop("extra", {}), 'the cell under "extra"')
-        return parse_record({**more, **data}, line, source)
+        _take_metadata(cells, data, more)
+        return parse_record(data, line, source)
 
     return objects.records(source, record)
+
+
+def _take_metadata(cells: dict[str, str], data: dict[str, Any], extra: Object) -> None:
+    """Add the further columns. Most repeat a key of ``meta`` or ``extra``, but may be edited."""
+    meta = data["meta"] if isinstance(data.get("meta"), dict) else {}
+    keys = {column_for(key, COLUMNS): key for key in (*extra, *meta)}
+    if extra and "meta" in data and not meta:
+        cells.pop(column_for("meta", COLUMNS), None)
+    for heading, cell in cells.items():
+        key = keys.get(heading, heading)
+        holder = meta if key in meta else data
+        if cell and (heading not in keys or not _is_cell_of(cell, holder[key])):
+            holder[key] = cell
+
+
+def _is_cell_of(cell: str, value: object) -> bool:
+    """Whether a cell is this value, however a spreadsheet has saved it again."""
+    written = cell_of(value)
+    with suppress(ValueError):
+        return cell == written or float(cell.replace(",", ".")) == float(written)
+    return cell.strip() == written.strip() or (
+        written in ("true", "false") and cell.lower() == written
+    )
 
 
 def _value(name: str, cell: str) -> Any:

@@ -106,14 +106,37 @@ def text_key(source: Source, names: Sequence[str], *also: str) -> str:
     exact = (fields.named(names, name) for name in ("text", *also))
     if found := next(filter(None, exact), None):
         return found
-    likely = fields.matching(names, fields.TEXT)
+    likely = fields.text_names(names)
     if len(likely) == 1:
         return likely[0]
-    if not names:
+    if not names or source.once(_id_in_place_of_text):
         return "text"
     problem = "several columns or keys could" if likely else "no column or key seems to"
     choices = fields.listed(likely or names)
     raise source.error(None, f"{problem} hold the text; set --text-column to one of {choices}")
+
+
+def with_text(data: Object, source: Source) -> Object:
+    """A record, with the project's text under ``text`` if the file has no texts."""
+    if (key := source.once(_id_in_place_of_text)) is None:
+        return data
+    name = id_of(data, key, in_table=is_table(source))
+    return {**data, "text": source.text_of(name)}
+
+
+def _id_in_place_of_text(source: Source) -> str | None:
+    """The key of the id, if the records only label documents that the project has."""
+    names, options = keys(source), source.options
+    if options.text_column or fields.text_names(names) or not fields.are_of_labels(names, options):
+        return None
+    key, rows = fields.id_name(names, options), sampled_objects(source)
+    if key is None or source.stored is None:
+        return None
+    stored = [source.stored.texts(str(row.get(key))) for row in rows]
+    # The text may be there after all, under a name that --text-column must give.
+    pairs = zip(rows, stored, strict=True)
+    repeated = any(text.strip() in row.values() for row, texts in pairs for text in texts)
+    return key if any(stored) and not repeated else None
 
 
 def id_key(source: Source, names: Sequence[str]) -> str | None:
@@ -176,6 +199,20 @@ def id_of(data: Object, key: str | None, *, in_table: bool = False) -> str | int
         return value
     value = value.strip()
     return int(whole[1]) if (whole := _WHOLE_NUMBER.fullmatch(value)) else value or None
+
+
+def whole_number(cell: object) -> int | None:
+    """The whole number in a cell, however a spreadsheet has formatted it."""
+    try:
+        number = float(str(cell).replace(",", "."))
+    except ValueError:
+        return None
+    return int(number) if number.is_integer() else None
+
+
+def held_out_key(data: Object) -> str | None:
+    """The key with which an export marks held-out text, if a record has it. It is not metadata."""
+    return "held_out" if isinstance(data.get("held_out"), bool) else None
 
 
 def others(data: Object, *used: str | None) -> dict[str, Any] | None:

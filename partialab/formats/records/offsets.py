@@ -15,9 +15,9 @@ from partialab.labels.tokens import cuts_word
 
 Convert = Callable[[int, int], Stretch]
 
-_STARTS = ("start", "start_offset", "startOffset", "start_char", "begin", "from")
-_ENDS = ("end", "end_offset", "endOffset", "end_char", "to")
-_TYPES = ("label", "labels", "type", "tag", "entity", "entity_group", "class", "category")
+STARTS = ("start", "start_offset", "startOffset", "start_char", "begin", "from")
+ENDS = ("end", "end_offset", "endOffset", "end_char", "to")
+TYPES = ("label", "labels", "type", "tag", "entity", "entity_group", "class", "category")
 _UNITS = {
     "inclusive": "with an inclusive end",
     "utf-16": "in UTF-16 units",
@@ -57,7 +57,7 @@ def parse_label(value: object, source: Source) -> Label:
 def has_offsets(item: object) -> bool:
     """Whether a list item looks like a span, in the format of any tool."""
     if isinstance(item, dict):
-        return any(key in item for key in _STARTS) and any(key in item for key in _ENDS)
+        return any(key in item for key in STARTS) and any(key in item for key in ENDS)
     return isinstance(item, list) and len(item) <= 4 and [*map(type, item[:3])] == [int, int, str]
 
 
@@ -70,7 +70,7 @@ def marks_of(items: Sequence[Any], source: Source) -> list[Mark]:
         elif isinstance(item, dict):
             start, end, names = (
                 next((item[key] for key in keys if key in item), None)
-                for keys in (_STARTS, _ENDS, _TYPES)
+                for keys in (STARTS, ENDS, TYPES)
             )
             text = value_of(item, "text", (str,), "a string")
         else:

@@ -178,7 +178,8 @@ def _header_index(rows: list[list[str]], source: Source) -> int | None:
     for index, row in enumerate(islice(rows, _TOP_ROWS)):
         filled = [cell for cell in row if cell]
         below = rows[index + 1 :]
-        if any(fields.is_heading(cell, source.options) for cell in filled):
+        headed = any(fields.is_heading(cell, source.options) for cell in filled)
+        if headed or (len(filled) > 1 and fields.are_of_labels(filled, source.options)):
             if len(filled) > 1:
                 wordy = any(len(c.split()) > 3 or c.endswith(tuple(".!?")) for c in filled)
                 even = sum(len(each) > 1 for each in below) * 2 >= len(below)

@@ -11,11 +11,18 @@ TEXT = re.compile(
     r"(\w+_)?(text|sentence|review|tweet|comment|content|body|message|utterance)s?"
     r"|texte|texto|tekst|testo|satz|zin|frase"
 )
+# These hold the text only if no other column does.
+_RARER_TEXT = re.compile(r"abstract|article|paragraph|passage")
 TOKEN = re.compile(r"(token|word)s?|form")
 TAG = re.compile(r"(\w+_)?(tags?|labels?|ner|ne|type|entity|bio|iob2?|b?iobes|biluo|bilou)")
 SENTENCE = re.compile(r"(sentence|sent)(_?(id|idx|index|no|nr|num|number))?")
 ID = re.compile(r"(sentence|sent|text|review|tweet|comment|record|row)_?id")
 DOCUMENT = re.compile(r"doc(ument)?(_?(id|name))?")
+CLASSES = re.compile(r"(\w+_)?(labels?|tags?|type|class|category|sentiment|polarity)")
+SPANS = re.compile(r"spans|entities|ents")
+START = re.compile(r"((span|char)_)?(start|begin|from)(_(offset|char|index))?")
+END = re.compile(r"((span|char)_)?(end|to)(_(offset|char|index))?")
+TERM = re.compile(r"(aspect_)?term|aspect|target|entity|mention|span(_text)?|quote|phrase")
 
 _LONGEST = 200
 
@@ -41,6 +48,24 @@ def matching(names: Iterable[str], pattern: re.Pattern[str]) -> list[str]:
     return [name for name in names if len(name) <= _LONGEST and pattern.fullmatch(plain(name))]
 
 
+def text_names(names: Sequence[str]) -> list[str]:
+    """The names that could be that of the text."""
+    return matching(names, TEXT) or matching(names, _RARER_TEXT)
+
+
+def id_name(names: Sequence[str], options: Reading) -> str | None:
+    """The name of an id by which a record may refer to one of a project's documents."""
+    found = [named(names, options.id_column or "id"), *matching(names, ID)]
+    return next(filter(None, [*found, *matching(names, DOCUMENT)]), None)
+
+
+def are_of_labels(names: Sequence[str], options: Reading) -> bool:
+    """Whether these are the names of an id and of labels, which need no text beside them."""
+    labels = any(matching(names, pattern) for pattern in (CLASSES, SPANS, START, TERM))
+    stated = any(name in names for name in (*options.label_columns, "annotations", "kind"))
+    return (labels or stated) and id_name(names, options) is not None
+
+
 def is_heading(cell: str, options: Reading) -> bool:
     """Whether a cell could be the heading of a column of texts or tokens."""
     if len(cell) > _LONGEST:
@@ -48,7 +73,7 @@ def is_heading(cell: str, options: Reading) -> bool:
     name, wanted = plain(cell), options.text_column
     if wanted and not wanted.isdigit() and name == plain(wanted):
         return True
-    return bool(TEXT.fullmatch(name) or TOKEN.fullmatch(name))
+    return any(pattern.fullmatch(name) for pattern in (TEXT, _RARER_TEXT, TOKEN))
 
 
 def listed(names: Iterable[str]) -> str:

@@ -38,4 +38,5 @@ def write(records: Iterable[Record], stream: TextIO, schema: Schema) -> Counter[
             record.id is not None or record.meta is not None
         )
         left_out["sentences written without their split"] += record.split not in (None, "pool")
+        left_out["held-out sentences written with no mark (see --split)"] += record.held_out
     return +left_out

@@ -25,7 +25,8 @@ def write(records: Iterable[Record], stream: TextIO, schema: Schema) -> Counter[
             "offset": record.offset,
             "split": record.split or "pool",
             "predicted": record.predicted is not None,
+            "held_out": record.held_out,
+            "meta_json": line(record.all_meta),
         }
         stream.write(line(data) + "\n")
-        left_out["sentences written without their meta"] += record.meta is not None
     return +left_out

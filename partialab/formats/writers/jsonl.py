@@ -6,10 +6,12 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import TextIO
 
-from partialab.formats import documents
 from partialab.formats.native.serialiser import record_json
+from partialab.labels import documents
 from partialab.labels.schema import Schema
 from partialab.labels.sentence import Record
+
+joins = True
 
 # JSON does not escape these, but terminals interpret them and some readers break lines at them.
 _RISKY = re.compile("[\x7f-\x9f\u2028\u2029]")

@@ -4,15 +4,17 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any, TextIO
 
-from partialab.formats import documents
 from partialab.formats.writers.jsonl import line
 from partialab.formats.writers.whole_labels import gap_in
+from partialab.labels import documents
 from partialab.labels.annotation import Annotation
 from partialab.labels.schema import UNNAMED, Schema
 from partialab.labels.sentence import Record
 from partialab.labels.settle import settle
 from partialab.screens.names import MODEL_VERSION, SPAN
 from partialab.screens.results import region_item
+
+joins = True
 
 
 def write(records: Iterable[Record], stream: TextIO, schema: Schema) -> Counter[str]:
@@ -31,7 +33,8 @@ def _task(record: Record, schema: Schema, left_out: Counter[str]) -> dict[str, A
         "id": record.id,
         "document": record.document,
         "split": None if record.split == "pool" else record.split,
-        "meta": record.meta,
+        "held_out": record.held_out or None,
+        "meta": record.all_meta,
     }
     task: dict[str, Any] = {"data": {k: v for k, v in data.items() if v is not None}}
     settled = settle(record.text, record.annotations, schema, record.tokens)

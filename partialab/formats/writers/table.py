@@ -1,54 +1,49 @@
-"""CSV with one native record per row. It can hold everything, and no cell can run as a formula."""
+"""CSV with one native record per row, which can hold everything."""
 
-import csv
 import re
 from collections import Counter
 from collections.abc import Iterable
 from typing import TextIO
 
-from partialab.formats import documents
+from partialab.formats.native import edits
 from partialab.formats.native.serialiser import record_json
+from partialab.formats.tables.output import Row, cell_of, column_for, write_table
 from partialab.formats.writers.jsonl import line
+from partialab.labels import documents
 from partialab.labels.schema import Schema
 from partialab.labels.sentence import Record
+
+joins = True
 
 COLUMNS = (
     *("id", "text", "kind", "spans", "outside", "labels", "complete", "unasked", "predicted"),
     *("annotations", "sentences", "document", "offset", "split", "tokens", "meta", "extra"),
+    *("held_out", edits.KEY),
 )
-PLAIN = ("id", "kind", "document", "split")
-"""The columns other than ``text`` whose strings are not written as JSON, unless they must be."""
+PLAIN = ("id", "kind", "document", "split", edits.KEY)
+"""The columns other than ``text`` whose strings are not written as JSON."""
 
-# Apostrophes count too, so that one that was there before can be distinguished from the escape.
-_FORMULA = re.compile(r"'*[\s=+\-@\uff1d\uff0b\uff0d\uff20]")
-_AMBIGUOUS = re.compile(r'$|["\s]|-?\d+$|(?s:.*)\s$')
+_READ_OTHERWISE = re.compile(r'$|["\s]|(0|-?[1-9][0-9]*)$|(?s:.*)\s$')
 
 
 def write(records: Iterable[Record], stream: TextIO, schema: Schema) -> Counter[str]:
-    """Write every record in full, and join the sentences of a text that was split."""
-    # With every cell in quotes, a spreadsheet that splits at semicolons finds no new cell.
-    writer = csv.writer(stream, quoting=csv.QUOTE_ALL)
-    writer.writerow(COLUMNS)
-    for record in documents.joined(records, schema):
-        data = record_json(record, schema)
-        cells = [_cell(name, data.pop(name)) if name in data else "" for name in COLUMNS[:-1]]
-        writer.writerow(map(escape_formula, [*cells, line(data) if data else ""]))
+    """Write every document in full, with a further column for each key of the metadata."""
+    write_table(stream, COLUMNS, (_row(each, schema) for each in documents.joined(records, schema)))
     return Counter()
 
 
-def escape_formula(cell: str) -> str:
-    """Prefix an apostrophe if a spreadsheet could run the cell as a formula."""
-    return f"'{cell}" if _FORMULA.match(cell) else cell
-
-
-def unescape_formula(cell: str) -> str:
-    """The inverse of :func:`escape_formula`."""
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
-
-
-def _cell(name: str, value: object) -> str:
-    if isinstance(value, str) and (
-        name == "text" or (name in PLAIN and not _AMBIGUOUS.match(value))
-    ):
-        return value
-    return line(value)
+def _row(record: Record, schema: Schema) -> Row:
+    cells, extra = dict.fromkeys(COLUMNS, ""), {}
+    for name, value in record_json(record, schema).items():
+        if name == "text" or name in PLAIN:
+            cells[name] = cell_of(value)
+            # The id "7" is written as it stands, so that it joins. Only here is it known as text.
+            if name in ("id", "document") and value == cells[name] and _READ_OTHERWISE.match(value):
+                extra[name] = value
+        elif name in cells and name not in record.extra:
+            cells[name] = line(value)
+        else:
+            extra[name] = value
+    cells["extra"] = line(extra) if extra else ""
+    metadata = record.metadata if record.extra or isinstance(record.meta, dict) else {}
+    return [*cells.values()], {column_for(key, COLUMNS): value for key, value in metadata.items()}

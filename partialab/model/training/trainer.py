@@ -11,6 +11,7 @@ import torch
 from partialab.errors import UsageError
 from partialab.labels.metrics import Gold, gold_of, score_against
 from partialab.labels.sentence import Record
+from partialab.labels.settle import in_conflict
 from partialab.labels.tokenizers import in_force
 from partialab.model.encoding.encoder import Source
 from partialab.model.encoding.features import features_of
@@ -78,9 +79,15 @@ def train_tagger(
         start=earlier.teacher if earlier else None,
         progress=progress,
     )
-    labels = [annotation for sentence in data.labelled for annotation in sentence.annotations]
+    used = [
+        each
+        for each in data.labelled
+        if not in_conflict(each.text, each.annotations, data.schema, each.tokens)
+    ]
+    labels = [annotation for sentence in used for annotation in sentence.annotations]
     facts = {
-        "sentences": len(data.labelled),
+        "sentences": len(used),
+        "conflicts": len(data.labelled) - len(used),
         "kinds": dict(Counter(annotation.kind for annotation in labels)),
         "labelled_facets": sorted({facet for label in labels for facet, _ in label.pairs()}),
         "transfer_sentences": len(data.transfer),
@@ -92,7 +99,7 @@ def train_tagger(
 
 def _can_warm_start(earlier: Tagger, data: TrainingData, settings: Settings) -> bool:
     """Whether the task is unchanged, and few enough sentences are new for a short run."""
-    new = len(data.labelled) - earlier.facts.get("sentences", 0)
+    new = len(data.labelled) - sum(earlier.facts.get(key, 0) for key in ("sentences", "conflicts"))
     return (
         new <= _MAX_NEW_SHARE * len(data.labelled)
         and not (data.transfer or earlier.facts.get("transfer_sentences"))

@@ -8,7 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from partialab.errors import PartialabError, UsageError
-from partialab.formats.reading import read_relabelled
+from partialab.formats.reading import read_documents
+from partialab.labels import documents
 from partialab.labels.annotation import Annotation, Span, first_labels, without_overlap
 from partialab.labels.metrics import Gold, gold_of
 from partialab.labels.questions import Question
@@ -112,7 +113,7 @@ def fully_labelled(records: Iterable[Record], schema: Schema) -> list[Gold]:
     """The sentences that can answer any question, because every span has all its types."""
     kinds = ("full",) if schema.facets else ("full", "segmentation")
     return [
-        Gold(item.sentence, kept, item.document)
+        replace(item, annotation=kept)
         for item in gold_of(records, schema)
         if (kept := item.annotation.with_facets(schema.names)).kind in kinds
         and all(len(span.label) == len(schema.facets) for span in kept.spans)
@@ -124,7 +125,11 @@ def from_file(space: Workspace, file: str) -> GoldAnnotator:
     if not file:
         raise UsageError("The gold annotator needs a labelled file, as in gold:train.jsonl.")
     schema = space.schema()
-    records = read_relabelled(file, Relabelling(schema, None).apply)
+    rule = space.sentence_rule() or "long"
+    wholes = read_documents(file, Relabelling(schema, None).apply, rule=rule)
+    # A project of release 0.1.0 may have stored a sentence with the whitespace around it.
+    cuts = (each for whole in wholes for each in (whole, documents.trimmed(whole)))
+    records = (record for each in cuts for record in documents.split(each))
     gold = {each.sentence.text: each.annotation.spans for each in fully_labelled(records, schema)}
     if not gold:
         raise PartialabError(f"{file} has no fully labelled sentence to answer from.")

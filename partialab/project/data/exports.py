@@ -4,23 +4,26 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 from partialab import formats
 from partialab.atomic import new_file
-from partialab.formats.notes import Omitted
+from partialab.errors import UsageError
+from partialab.formats.notes import Omitted, Written
+from partialab.formats.registry import WRITERS
+from partialab.formats.writers import spans
 from partialab.formats.writers.whole_labels import gap_in
-from partialab.labels.annotation import Annotation, Span
-from partialab.labels.predictions import spans_frame
-from partialab.labels.schema import UNNAMED, Schema, make_label
+from partialab.labels import documents
+from partialab.labels.annotation import Annotation
+from partialab.labels.schema import Schema
 from partialab.labels.sentence import Record, Sentence
 from partialab.labels.settle import in_conflict, settle
 from partialab.labels.tokenizers import in_force, tokenizing
 from partialab.project.workspace import Workspace
-from partialab.store import corpus
+from partialab.store.records import SUBSETS, stored_sentences
 from partialab.store.rows import chunks
 
 if TYPE_CHECKING:
@@ -32,30 +35,60 @@ _DISAGREED = "sentences not completed, because their labels conflict or the mode
 
 
 def export(
-    space: Workspace, output: str | Path | TextIO, output_format: str, tagger: Tagger | None
+    space: Workspace,
+    output: str | Path | TextIO,
+    output_format: str,
+    tagger: Tagger | None,
+    split: str | None = None,
 ) -> dict[str, Any]:
-    """Write every occurrence. Counts ``records`` written, those ``completed``, and ``left_out``."""
-    counts = {"records": 0, "completed": 0}
+    """Write the documents, or the sentences of one ``split``. See :meth:`Project.export`."""
+    counts = dict.fromkeys(("records", "documents", "sentences", "completed", "conflicts"), 0)
     left_out: Counter[str] = Counter()
+    joins = getattr(WRITERS[output_format], "joins", False)
 
     def counted(records: Iterable[Record]) -> Iterator[Record]:
-        for record in records:
-            counts["records"] += 1
-            counts["completed"] += record.predicted is not None
-            yield record
+        last = None
+        for group in documents.grouped(records):
+            whole = group[0].piece and (group[0].id, group[0].piece.whole)
+            counts["documents"] += len(group) > 1 or not whole or whole != last
+            counts["records"] += 1 if joins else len(group)
+            counts["sentences"] += len(group)
+            last = whole
+            for each in group:
+                counts["completed"] += each.predicted is not None
+                if len(each.annotations) > 1:
+                    counts["conflicts"] += in_conflict(each.text, each.annotations, schema)
+                yield each
 
     with (
-        tokenizing(tagger.tokenizer if tagger else in_force()),
+        _sentences(space, tagger, split, left_out) as (records, schema),
         new_file(Path(output)) if isinstance(output, str | Path) else nullcontext(output) as stream,
+    ):
+        notes = formats.write(counted(records), stream, schema=schema, format=output_format)
+    for what, count in notes.items():
+        if isinstance(what, Written):
+            counts["records"] = counts[f"{what}s"] = count
+            continue
+        left_out[what] += count
+        if isinstance(what, Omitted):
+            counts["records"] -= count
+            counts["sentences"] -= count
+    return {**counts, "left_out": dict(+left_out)}
+
+
+@contextmanager
+def _sentences(
+    space: Workspace, tagger: Tagger | None, split: str | None, left_out: Counter[str]
+) -> Iterator[tuple[Iterator[Record], Schema]]:
+    if split not in (None, *SUBSETS):
+        raise UsageError(f"Unknown --split {split!r}. Choose from {', '.join(SUBSETS)}.")
+    with (
+        tokenizing(tagger.tokenizer if tagger else in_force()),
         space.database.transaction() as connection,
     ):
         schema = space.schema(connection)
-        records = corpus.records(connection, schema)
-        if tagger is not None:
-            records = _completed(space, records, tagger, schema, left_out)
-        written = formats.write(counted(records), stream, schema=schema, format=output_format)
-    counts["records"] -= sum(n for what, n in written.items() if isinstance(what, Omitted))
-    return {**counts, "left_out": dict(left_out + written)}
+        records = stored_sentences(connection, schema, split)
+        yield _completed(space, records, tagger, schema, left_out) if tagger else records, schema
 
 
 def records_frame(records: list[dict[str, Any]]) -> DataFrame:
@@ -67,17 +100,19 @@ def records_frame(records: list[dict[str, Any]]) -> DataFrame:
     return frame.infer_objects() if frame.notna().all(axis=None) else frame
 
 
-def stored_spans_frame(records: list[dict[str, Any]], schema: Schema) -> DataFrame:
-    """A row for each span of the exported records."""
-    facets = schema.names or (UNNAMED,)
+def spans_frame(space: Workspace, tagger: Tagger | None, split: str | None) -> DataFrame:
+    """The table of spans, indexed by document. A span's words are under ``span``."""
+    import pandas
 
-    def span(data: dict[str, Any]) -> Span:
-        label = data.get("label")
-        label = make_label({facets[0]: label} if isinstance(label, str) else label)
-        return Span(data["start"], data["end"], label, score=data.get("score"))
-
-    rows = ((n, each["text"], map(span, each.get("spans", ()))) for n, each in enumerate(records))
-    return spans_frame(rows, facets)
+    with _sentences(space, tagger, split, Counter()) as (records, schema):
+        columns, rows = spans.columns(schema), [*spans.rows(records, schema, Counter())]
+    cells = []
+    for _, text, values, more in rows:
+        own = dict(zip(columns, values, strict=True))
+        cells.append(own | {"text": text, "span": own["text"]} | more)
+    columns.insert(columns.index("text") + 1, "span")
+    columns = [*dict.fromkeys([*columns, *(name for *_, more in rows for name in more)])]
+    return pandas.DataFrame(cells, pandas.Index([number for number, *_ in rows]), columns)
 
 
 def _completed(

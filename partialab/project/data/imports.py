@@ -3,16 +3,19 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from typing import cast
 
 from sqlalchemy import Connection
 
 from partialab.errors import BadRecordsError, DataError, UsageError
-from partialab.formats.inputs import Frame, Input, files_of
+from partialab.formats import reading
+from partialab.formats.inputs import Frame, Input, error_in, files_of, name_of
 from partialab.formats.options import Reading
-from partialab.formats.reading import read_relabelled
 from partialab.formats.registry import input_format
+from partialab.formats.source import BadRecord
+from partialab.labels import documents
 from partialab.labels.annotation import KINDS, Kind
 from partialab.labels.schema import Schema
 from partialab.labels.sentence import SPLITS, Record, Split
@@ -20,14 +23,18 @@ from partialab.labels.tags import TagSet
 from partialab.project.annotators.protocol import Pulled
 from partialab.project.annotators.task_files import import_answers
 from partialab.project.data.label_checks import ImportLabels
+from partialab.project.data.matching import Match, Matcher, StoredDocuments, new_values
+from partialab.project.data.splitting import Splitting, first_texts
 from partialab.project.data.suggestions import import_suggestions
 from partialab.project.results import Result
 from partialab.project.workspace import Workspace
 from partialab.store import corpus, label_types, queues, removal
+from partialab.store.imported_labels import Attached, Change, Mode
 from partialab.store.importer import Importer
 from partialab.store.rows import chunks
 from partialab.units import counted
 
+_OTHER_METADATA = "documents whose metadata differs from the project's, which stays (see --replace)"
 _ERRORS_SHOWN = 10
 
 
@@ -43,6 +50,8 @@ class ImportOptions:
     dry_run: bool = False
     suggestions: bool = False
     reading: Reading = field(default_factory=Reading)
+    separate: bool = False
+    replace: bool = False
 
     def __post_init__(self) -> None:
         for name, choices in (("kind", ("none", *KINDS)), ("split", SPLITS)):
@@ -52,6 +61,8 @@ class ImportOptions:
             raise UsageError(
                 "--suggestions cannot be used with --split, as only the pool is asked."
             )
+        if self.replace and (self.suggestions or self.kind == "none"):
+            raise UsageError("--replace needs labels, so not --suggestions or --kind none.")
         input_format(self.reading.format)
 
 
@@ -63,12 +74,12 @@ class Imported(Result):
     """Texts that are new to the project."""
 
     duplicates: int
-    """Records whose text was already there."""
+    """Sentences whose text was already there."""
 
     occurrences: int
     annotations: int
     corrected: int
-    """Labels that replace a contradicting one from an earlier import of the same file."""
+    """How many ``changes`` there are."""
 
     spans: int
     """The spans that were marked. One with several labels counts once."""
@@ -98,6 +109,24 @@ class Imported(Result):
 
     dry_run: bool
 
+    documents: int = 0
+    """The records that are new to the project. Each has one or more sentences."""
+
+    matched: int = 0
+    """The records that are about a document that the project already had."""
+
+    amended: int = 0
+    """Those of them that changed its id, split or metadata."""
+
+    changes: list[Change] = field(default_factory=list)
+    """The sentences whose labels were corrected."""
+
+    conflicts: int = 0
+    """The sentences that it labelled, and whose labels now contradict each other."""
+
+    splitting: str | None = None
+    """What it decided about splitting the project's texts into sentences, and why."""
+
 
 def import_files(space: Workspace, paths: Sequence[Input], options: ImportOptions) -> Imported:
     """Store all the files or, on an error, none. Answers to questions are stored first."""
@@ -126,24 +155,41 @@ def import_files(space: Workspace, paths: Sequence[Input], options: ImportOption
         if labels.has_gold and not options.suggestions:
             queues.clear_reserve(connection)
         label_types.add_types(connection, Schema().extended(labels.used))
-        stored = run.importer.finish()
+        imported = run.importer.labels
+        conflicts = imported.conflicts(labels.schema)
+        stored = run.importer.finish(run.splitting.rule)
         shared = corpus.shared_with_scoring(connection)
         if options.dry_run:
             connection.rollback()
-    for warning in labels.warnings("import" if options.dry_run else "`partialab undo` and import"):
+    again = "import" if options.dry_run else "`partialab undo` and import"
+    for warning in labels.warnings(again):
         space.progress.warn(warning)
     if shared and run.importer.added["occurrences"]:
         space.progress.warn(
             f"Not trained on, as dev or test has the same text: {counted(shared, 'pool sentence')}."
         )
+    if run.importer.added["documents"]:
+        run.splitting.finish()
+    if conflicts:
+        space.progress.warn(
+            f"With this import, the labels of {counted(conflicts, 'sentence')} contradict each "
+            f"other, and count as unknown. Settle them with `partialab review`, or {again} with "
+            "--replace if the file is right, or --suggestions if it may be wrong."
+        )
     return Imported(
         **run.importer.added,
+        **imported.added,
+        matched=run.matched,
+        corrected=len(imported.changes),
+        changes=imported.changes,
+        conflicts=conflicts,
+        splitting=run.splitting.decided if stored else None,
         pulled=answers.pulled,
         skipped=len(run.errors),
         faults=[str(error) for error in run.errors],
         formats=dict(run.formats),
         kinds=dict(labels.kinds),
-        notes=dict(+notes),
+        notes=dict(notes + imported.notes),
         import_id=run.importer.id if stored and not options.dry_run else None,
         dry_run=options.dry_run,
     )
@@ -175,41 +221,113 @@ class _Run:
             renames=options.map or {},
             notes=notes,
         )
+        self.matched = 0
+        rule = space.sentence_rule(connection)
+        self.splitting = Splitting(rule, options.reading.sentences, space.progress)
+        self._matcher = Matcher(connection, self.importer.id, notes, separate=options.separate)
 
     def add(self, file: Input, advance: Callable[[int], None]) -> None:
-        """Store the records of one file."""
+        """Store the records of one file, or attach them to the documents that they are about."""
         errors, count = len(self.errors), 0
-        self.importer.start_file(_located(self._space, file))
-        for chunk in chunks(self._records(file)):
-            if self._options.suggestions:
-                self.importer.add([replace(record, annotations=()) for record in chunk])
-                source = removal.suggestion_source(self.importer.id)
-                self.importer.added["suggestions"] += import_suggestions(
-                    self._space, self._connection, chunk, source=source
-                )
-            else:
-                self.importer.add(chunk)
+        self.importer.labels.start_file(_located(self._space, file))
+        self._matcher.start_file()
+        items = self._matched(file)
+        if self.splitting.is_open:
+            first = first_texts(items)
+            self.splitting.judge(name_of(file), [record for record, match in first if not match])
+            items = chain(first, items)
+        for chunk in chunks(items):
+            new, attached = [], []
+            for record, match in chunk:
+                try:
+                    if match:
+                        attached += self._attach(record, match)
+                    else:
+                        new.append(self._cut(record))
+                except BadRecord as error:
+                    self._bad(error_in(file, record.line, reading.cause_in(record, error)))
+            self._store(new, attached)
             count += len(chunk)
             advance(len(chunk))
         if not count and len(self.errors) == errors:
             self._space.progress.warn(f"{file} has no sentences.")
         self.labels.relabelling.schema = self.labels.schema
 
-    def _records(self, file: Input) -> Iterator[Record]:
-        reading, split = self._options.reading, cast(Split | None, self._options.split)
-        if self._options.suggestions:
-            reading = replace(reading, keep_predicted=True)
-        for record in read_relabelled(
+    def _matched(self, file: Input) -> Iterator[tuple[Record, Match | None]]:
+        """Each record of a file, with the stored document that it is about, if any."""
+        options = self._options
+        how = replace(options.reading, keep_predicted=True) if options.suggestions else None
+        records = reading.read_documents(
             file,
             self.labels.change,
+            rule=None,
+            stored=StoredDocuments(self._connection, self.labels.schema, options.split),
             on_bad=self._bad,
             notes=self._notes,
             formats=self.formats,
-            **vars(reading),
-        ):
-            record = replace(record, split=split) if split else record
-            self.labels.count(record)
-            yield record
+            **vars(how or options.reading),
+        )
+        if options.split:
+            records = (replace(record, split=cast(Split, options.split)) for record in records)
+        for chunk in chunks(map(self.importer.named, records)):
+            for record, match in zip(chunk, self._matcher.match(chunk), strict=True):
+                if isinstance(match, BadRecord):
+                    self._bad(error_in(file, record.line, reading.cause_in(record, match)))
+                else:
+                    yield record, match
+
+    def _cut(self, record: Record) -> tuple[Record, list[Record]]:
+        """A new document and its sentences."""
+        record = documents.trimmed(reading.cut(record, self.splitting.current))
+        self._matcher.claim_id(record, unique=self.splitting.current == "split")
+        self._notes[reading.SPLIT_NOTE] += len(record.parts) > 1
+        return record, documents.split(record)
+
+    def _attach(self, record: Record, match: Match) -> list[Attached]:
+        """Amend a stored document, and return the record's sentences with their places in it."""
+        options, stored = self._options, match.stored.record
+        pieces = match.pieces(record)
+        values: dict[str, object] = {}
+        self.matched += 1
+        self.importer.added["duplicates"] += len(pieces)
+        if len(match.ranges) == len(match.stored.places) and not options.suggestions:
+            values, changed = new_values(record, stored)
+            same_file = match.stored.import_id in self.importer.labels.same_file
+            if options.replace or same_file or record.edited is not None:
+                values |= changed
+            else:
+                self._notes[_OTHER_METADATA] += bool(changed)
+            if record.split in ("dev", "test") and record.split != stored.split:
+                values["split"] = record.split
+        if values:
+            self.importer.amend(match.stored.id, values)
+        # With a part of each label left out, an export is not what the user has corrected.
+        whole = options.kind in (None, "full") and not options.facets
+        is_gold = stored.split in ("dev", "test") and record.split != stored.split
+
+        def mode(piece: Record) -> Mode:
+            if (piece.edited and whole) or options.replace or "split" in values:
+                return "replace" if piece.annotations or whole else "add"
+            return "protect" if is_gold else "add"
+
+        if "split" in values:
+            pieces = [replace(piece, split=record.split) for piece in pieces]
+        places = zip(pieces, match.ranges, strict=True)
+        return [Attached(piece, match.stored.places[at], mode(piece)) for piece, at in places]
+
+    def _store(self, new: list[tuple[Record, list[Record]]], attached: list[Attached]) -> None:
+        pieces = [*(piece for _, own in new for piece in own), *(each.piece for each in attached)]
+        for piece in pieces:
+            self.labels.count(piece)
+        if not self._options.suggestions:
+            self.importer.add(new)
+            self.importer.labels.attach(attached, self.labels.schema)
+            return
+        self.importer.add([(w, [replace(p, annotations=()) for p in own]) for w, own in new])
+        source = removal.suggestion_source(self.importer.id)
+        self.importer.added["suggestions"] += import_suggestions(
+            self._space, self._connection, pieces, source=source
+        )
 
     def _bad(self, error: DataError) -> None:
         self.errors.append(error)

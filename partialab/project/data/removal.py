@@ -37,7 +37,7 @@ class Removed(Result):
 def undo(
     space: Workspace, import_id: int | None, server: Address | None, *, dry_run: bool
 ) -> Removed:
-    """Remove what an import added. Without a ``server``, sentences that were asked about stay."""
+    """Remove what an import added. Without a ``server``, documents that were asked about stay."""
     with space.database.transaction() as connection:
         known = [each.id for each in removal.past_imports(connection)]
         if not known or (import_id is not None and import_id not in known):
@@ -47,12 +47,13 @@ def undo(
         going = removal.brought_by(connection, import_id)
         gone = removal.orphans(connection, going)
         kept = set() if server else gone & removal.ever_asked(connection)
-    going = {key: sentence for key, sentence in going.items() if sentence not in kept}
-    gone -= kept
+        if kept:  # a document stays or goes whole
+            going -= removal.records_with(connection, kept)
+            gone = removal.orphans(connection, going)
     tasks = erase_tasks(space, gone, *server) if server and not dry_run else 0
     with space.database.transaction(write=True) as connection:
         labels = removal.remove_import(connection, import_id)
-        labels += removal.remove_occurrences(connection, going, gone)
+        labels += removal.remove_records(connection, going, gone)
         types = removal.drop_unused_types(connection, space.config.declared)
         if dry_run:
             connection.rollback()
@@ -69,14 +70,15 @@ def forget(
     dry_run: bool,
 ) -> Removed:
     """Erase these documents or records. The database goes last, so a failed run can be repeated."""
-    going: dict[int, int] = {}
+    going: set[int] = set()
     with space.database.transaction() as connection:
         for name in names:
             rows = [r for r in removal.named(connection, name) if import_id in (None, r.import_id)]
             _check_unambiguous(name, rows, everywhere)
-            going.update((row.id, row.sentence_id) for row in rows)
+            going.update(row.id for row in rows)
         gone = removal.orphans(connection, going)
         texts = removal.texts(connection, gone)
+        kept = len(removal.sentences_in(connection, going) - gone)
     tasks = 0
     if not dry_run:
         from partialab.model.encoding import cache
@@ -92,7 +94,7 @@ def forget(
         # Release 0.1.0 wrote a frame there to import it, and left it if it was killed.
         shutil.rmtree(space.frames, ignore_errors=True)
     with space.database.transaction(write=True) as connection:
-        labels = removal.remove_occurrences(connection, going, gone)
+        labels = removal.remove_records(connection, going, gone)
         removal.drop_file_names(connection, names)
         if dry_run:
             connection.rollback()
@@ -102,7 +104,6 @@ def forget(
             space.progress.warn(f"The backup {backup} may hold the text too. Delete it.")
         if space.latest_model.is_dir():
             space.progress.note("The model may have learned from it. Run `partialab train`.")
-    kept = len(set(going.values()) - gone)
     return Removed(len(going), len(gone), labels, kept, tasks, dry_run=dry_run)
 
 

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
+
+from sqlalchemy import Connection
 
 from partialab.errors import PartialabError, UsageError
 from partialab.formats.inputs import Input
 from partialab.formats.reading import read_relabelled
+from partialab.labels import documents
 from partialab.labels.levels import score_predictions
 from partialab.labels.metrics import Gold, Scores, gold_of
 from partialab.labels.relabelling import Relabelling
 from partialab.labels.schema import UNNAMED, Schema
 from partialab.labels.sentence import Record, Sentence
+from partialab.project.data.matching import StoredDocuments
 from partialab.project.workspace import Workspace
-from partialab.store import corpus
+from partialab.store.records import stored_sentences
 
 if TYPE_CHECKING:
     from partialab.model.tagger import Tagger
@@ -24,20 +28,28 @@ def dev_gold(space: Workspace) -> list[Gold]:
     """The dev split's spans."""
     with space.database.transaction() as connection:
         schema = space.schema(connection)
-        return gold_of(corpus.records(connection, schema, "dev"), schema)
+        return gold_of(_stored(connection, schema, "dev", space.sentence_rule(connection)), schema)
+
+
+def _stored(
+    connection: Connection, schema: Schema, name: str, rule: str | None
+) -> Iterator[Record]:
+    """A subset's sentences. Texts that were stored before the rule was ``split`` are split now."""
+    for record in stored_sentences(connection, schema, name):
+        uncut = rule == "split" and record.piece is None
+        yield from documents.split(documents.cut(record, "split")) if uncut else (record,)
 
 
 def stored_gold(
-    space: Workspace, usable: Callable[[list[Record], Schema], list[Gold]] = gold_of
+    space: Workspace,
+    usable: Callable[[list[Record], Schema], list[Gold]] = gold_of,
+    rule: str | None = None,
 ) -> tuple[str | None, list[Gold]]:
     """The name and ``usable`` labels of the test split, else dev, else the held-out sample."""
     with space.database.transaction() as connection:
         schema = space.schema(connection)
-        for name, records in (
-            ("test", corpus.records(connection, schema, "test")),
-            ("dev", corpus.records(connection, schema, "dev")),
-            ("holdout", corpus.holdout_records(connection, schema)),
-        ):
+        for name in ("test", "dev", "holdout"):
+            records = _stored(connection, schema, name, rule or space.sentence_rule(connection))
             labelled = [record for record in records if record.annotations]
             if gold := usable(labelled, schema):
                 if left := len(labelled) - len(_scorable(labelled, schema)):
@@ -63,7 +75,7 @@ def _scorable(records: list[Record], schema: Schema) -> list[Gold]:
 
 def score_on_best(space: Workspace, tagger: Tagger) -> tuple[str | None, Scores | None]:
     """Scores on the test, dev or held-out set, with its name. Both are None if there is none."""
-    name, gold = stored_gold(space, _scorable)
+    name, gold = stored_gold(space, _scorable, tagger.sentences or "long")
     return name, score_gold(space, tagger, gold) if gold else None
 
 
@@ -79,7 +91,7 @@ def evaluate(
     if names != (UNNAMED,) and (unknown := [name for name in facets or () if name not in names]):
         raise UsageError(f"The model has no facet {unknown[0]!r}. It has: {', '.join(names)}.")
     if file is None:
-        name, gold = stored_gold(space, _scorable)
+        name, gold = stored_gold(space, _scorable, tagger.sentences or "long")
         if not gold:
             raise PartialabError(
                 "There is nothing to score on. Name a labelled file, import one with --split "
@@ -89,7 +101,10 @@ def evaluate(
             space.progress.note(f"There is no labelled test split, so the {name} set is scored.")
     else:
         relabelling = Relabelling(tagger.schema, facets)
-        records = list(read_relabelled(file, relabelling.apply, progress=space.progress, **reading))
+        reading |= {"rule": tagger.sentences or "long", "progress": space.progress}
+        with space.database.transaction() as connection:
+            stored = StoredDocuments(connection, space.schema(connection), "test")
+            records = list(read_relabelled(file, relabelling.apply, stored=stored, **reading))
         relabelling.check_facets()
         gold = _scorable(records, tagger.schema)
         if not gold:

@@ -10,12 +10,14 @@ from typing import Any, TextIO
 
 from partialab import executors, formats, outputs
 from partialab.atomic import new_file
-from partialab.formats import documents
 from partialab.formats.inputs import with_partner
+from partialab.formats.notes import Written
+from partialab.formats.reading import read_relabelled
 from partialab.formats.writers.jsonl import line
+from partialab.labels import documents
 from partialab.labels.annotation import Annotation
-from partialab.labels.predictions import Evidence, Prediction
-from partialab.labels.schema import Label, Schema
+from partialab.labels.predictions import Prediction, joined
+from partialab.labels.schema import Schema
 from partialab.labels.sentence import Record, Sentence
 from partialab.labels.tokenizers import tokenizing
 from partialab.model.batches import batched
@@ -46,10 +48,10 @@ def predict(
     progress: Progress = SILENT,
     **reading: Any,
 ) -> dict[str, int]:
-    """Write the records of ``file`` with predictions for labels. Counts ``sentences``, ``spans``.
+    """Write the records of ``file`` with predictions for labels, and count what was tagged.
 
-    A document is tagged a sentence at a time, and written whole. With neither ``executor`` nor
-    ``jobs``, this process does the work on all of its cores.
+    A document is split as the model's project would split it, and written whole. With neither
+    ``executor`` nor ``jobs``, this process does the work on all of its cores.
     """
     executors.check(executor, jobs)
     path = Path(output) if isinstance(output, str | Path) else None
@@ -59,7 +61,7 @@ def predict(
     tagger = Tagger.load(model, device="cpu" if parallel else device)
     with ExitStack() as stack:
         stack.enter_context(tokenizing(tagger.tokenizer))
-        records, ahead = tee(formats.read(file, keep_blank=True, progress=progress, **reading))
+        records, ahead = tee(_sentences(file, tagger, progress=progress, **reading))
         tagged = map(tagger.tag, _batches(ahead, _BATCH))
         if parallel:
             device = executors.worker_device(device, executor)
@@ -77,13 +79,20 @@ def predictions(
 ) -> Iterator[Prediction]:
     """The prediction for each sentence of ``file``, soon after it is read."""
     tagger = Tagger.load(model, device=device)
-    batches = _batches(formats.read(file, keep_blank=True, **reading), _WORKER_BATCH)
+    batches = _batches(_sentences(file, tagger, **reading), _WORKER_BATCH)
     while True:
         with tokenizing(tagger.tokenizer):  # not while the caller's code runs
             batch = next(batches, None)
         if batch is None:
             return
         yield from tagger.tag(batch)
+
+
+def _sentences(file: str | Path, tagger: Tagger, **reading: Any) -> Iterator[Record]:
+    """The sentences of a file. Its labels are dropped first, so they cannot affect anything."""
+    rule = tagger.sentences or "long"
+    for record in read_relabelled(file, lambda _: None, rule=rule, keep_blank=True, **reading):
+        yield record if record.edited is None else replace(record, edited=None)
 
 
 def _batches(records: Iterable[Record], characters: int) -> Iterator[list[Sentence]]:
@@ -99,12 +108,13 @@ def _write(
     schema: Schema,
     progress: Progress,
 ) -> dict[str, int]:
-    counts = {"sentences": 0, "spans": 0}
+    counts = {"documents": 0, "sentences": 0, "spans": 0}
 
     def groups() -> Iterator[_Tagged]:
         with progress.task("Tagging") as advance:
             for group in documents.grouped(records):
                 tagged = [(record, next(guesses)) for record in group]
+                counts["documents"] += 1
                 counts["sentences"] += len(tagged)
                 counts["spans"] += sum(len(guess.spans) for _, guess in tagged)
                 advance(len(tagged))
@@ -116,7 +126,8 @@ def _write(
         labelled = (_as_record(*pair, output_format) for group in groups() for pair in group)
         left_out = formats.write(labelled, stream, schema=schema, format=output_format)
         for what, count in left_out.items():
-            progress.warn(f"{what}: {count:,}")
+            if not isinstance(what, Written):
+                progress.warn(f"{what}: {count:,}")
     return counts
 
 
@@ -128,19 +139,8 @@ def _as_record(record: Record, guess: Prediction, output_format: str) -> Record:
 
 
 def _as_json(group: _Tagged, schema: Schema) -> dict[str, Any]:
-    sentences = [replace(r, annotations=(Annotation("full", guess.spans),)) for r, guess in group]
-    whole = documents.join(sentences, schema)
-    # A document has a label if any sentence has it, with the evidence of all that do.
-    evidence: dict[Label, Evidence] = {}
-    for record, guess in group:
-        start = record.piece.start if record.piece else 0
-        for each in guess.evidence:
-            held = evidence.get(each.label, replace(each, tokens=()))
-            tokens = documents.moved(Annotation("spans", each.tokens), start).spans
-            evidence[each.label] = Evidence(
-                each.label, max(held.score, each.score), held.tokens + tokens
-            )
-    found = replace(whole.annotations[0], labels=tuple(evidence))
-    return formats.prediction_json(
-        replace(whole, annotations=(found,)), schema, [*evidence.values()]
-    )
+    whole = documents.join([record for record, _ in group], schema)
+    starts = [part.start for part in whole.parts] or [0]
+    guess = joined(whole.text, [(at, each) for at, (_, each) in zip(starts, group, strict=True)])
+    found = Annotation("full", guess.spans, labels=guess.labels)
+    return formats.prediction_json(replace(whole, annotations=(found,)), schema, guess.evidence)

@@ -102,7 +102,7 @@ def learn(
     from partialab.model.training.trainer import train_tagger
 
     warm = warm and PRESETS[settings.preset].warm_starts
-    return train_tagger(
+    tagger = train_tagger(
         replace(data, dev=dev_gold(space)) if settings.patience else data,
         settings,
         device=resolve_device(device),
@@ -112,6 +112,8 @@ def learn(
         cache=space.cache,
         progress=space.progress,
     )
+    tagger.sentences = space.sentence_rule() or "long"
+    return tagger
 
 
 def _earlier(space: Workspace, data: StoredData, device: str) -> Tagger | None:
@@ -167,6 +169,7 @@ def train(
     )
     summary = {**trained.as_dict(), "options": asdict(options), "facets": data.schema.as_dict()}
     summary["encoder"] = encoder_name(space, options)
+    summary["splitting"] = tagger.sentences
     summary["left_out"] = data.left_out
     summary["warm_starts"] = tagger.facts.get("warm_starts", 0)
     summary["fingerprint"] = model_fingerprint(space.latest_model)
@@ -233,10 +236,13 @@ def _last(space: Workspace, connection: Connection) -> history.Training | None:
 
 
 def _same_task(space: Workspace, connection: Connection, last: history.Training) -> bool:
-    """Whether a training had the current types and encoder."""
+    """Whether a training had the current types, encoder and rule for sentences."""
     encoder = encoder_name(space, TrainOptions(**last.summary["options"]))
-    same_types = Schema.of(last.summary["facets"]) == space.schema(connection)
-    return same_types and bool(last.summary["encoder"] == encoder)
+    return (
+        Schema.of(last.summary["facets"]) == space.schema(connection)
+        and last.summary["encoder"] == encoder
+        and last.summary.get("splitting", "long") == (space.sentence_rule(connection) or "long")
+    )
 
 
 def last_options(space: Workspace, seed: int = 0) -> TrainOptions:

@@ -24,7 +24,10 @@ class Component:
     Entities of earlier components stay. A span that overlaps one is only in the group.
     """
 
-    def __init__(self, model: str, device: str, spans_key: str, set_ents: bool) -> None:
+    def __init__(
+        self, model: str, device: str, spans_key: str, set_ents: bool, sentences: str | None = None
+    ) -> None:
+        self._sentences = sentences
         self._model = Path(model).absolute() if model else None
         self._device, self._spans_key, self._set_ents = device, spans_key, set_ents
 
@@ -35,7 +38,7 @@ class Component:
 
         if self._model is None:
             raise UsageError('Name a saved model: config={"model": "models/latest"}.')
-        return Tagger.load(self._model, device=self._device)
+        return Tagger.load(self._model, device=self._device, sentences=self._sentences)
 
     def __call__(self, doc: Doc) -> Doc:
         return next(self.pipe([doc]))
@@ -45,7 +48,7 @@ class Component:
         from partialab.labels.schema import label_name
 
         for batch in minibatch(docs, batch_size):  # type: ignore[no-untyped-call]
-            parts = [_sentences(doc) for doc in batch]
+            parts = [_sentences(doc, self.tagger.sentences) for doc in batch]
             guesses = iter(self.tagger.predict([text for each in parts for _, text in each]))
             for doc, sentences in zip(batch, parts, strict=True):
                 found = [(start, span) for start, _ in sentences for span in next(guesses).spans]
@@ -83,25 +86,37 @@ class Component:
         return self
 
 
-def _sentences(doc: Doc) -> list[tuple[int, str]]:
-    """The start and text of each. Without boundaries, a long text is cut as ``predict`` cuts it."""
-    from partialab.formats import segmenter
+def _sentences(doc: Doc, rule: str | None) -> list[tuple[int, str]]:
+    """The start and text of each part to tag. A tagger that has a ``rule`` splits texts itself."""
+    from partialab.labels import segmenter
 
+    if rule in ("split", "keep"):
+        return [(0, doc.text)]
     if doc.has_annotation("SENT_START"):
         return [(sentence.start_char, sentence.text) for sentence in doc.sents]
     text = doc.text
-    if len(text) <= segmenter.LONG:
-        return [(0, text)]
-    return [(start, text[start:end]) for start, end in segmenter.sentences(text, [])]
+    return [(start, text[start:end]) for start, end in segmenter.ranges(text, "long")]
 
 
 @Language.factory(
     "partialab",
     assigns=["doc.ents", "doc.spans"],
-    default_config={"model": "", "device": "auto", "spans_key": "partialab", "set_ents": True},
+    default_config={
+        "model": "",
+        "device": "auto",
+        "spans_key": "partialab",
+        "set_ents": True,
+        "sentences": None,
+    },
 )
 def make_component(
-    nlp: Language, name: str, model: str, device: str, spans_key: str, set_ents: bool
+    nlp: Language,
+    name: str,
+    model: str,
+    device: str,
+    spans_key: str,
+    set_ents: bool,
+    sentences: str | None = None,
 ) -> Component:
     """spaCy finds this through its own entry point."""
-    return Component(model, device, spans_key, set_ents)
+    return Component(model, device, spans_key, set_ents, sentences)

@@ -10,9 +10,9 @@ from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from partialab.errors import DataError, cause_of
-from partialab.formats import segmenter
 from partialab.formats.limits import TOO_COMPRESSED, max_unpacked
 from partialab.formats.source import Source
+from partialab.labels import segmenter
 from partialab.labels.annotation import Annotation, Span
 from partialab.labels.schema import make_label
 from partialab.labels.sentence import SPLITS, Part, Record
@@ -104,11 +104,7 @@ def _record(doc: Doc, number: int, source: Source) -> Record:
         },
     )
     if source.options.sentences == "auto" and len(text) > segmenter.LONG:
-        uncut = [
-            *tokens,
-            *((span.start, span.end) for span in (annotation.spans if annotation else ())),
-        ]
-        parts = tuple(Part(*place) for place in segmenter.sentences(text, uncut))
+        parts = tuple(Part(*place) for place in segmenter.sentences(text, tokens))
         return replace(record, parts=parts if len(parts) > 1 else ())
     return record
 

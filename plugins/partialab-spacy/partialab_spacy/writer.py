@@ -38,7 +38,8 @@ def write(records: Iterable[Record], stream: BinaryIO, schema: Schema) -> Counte
         doc, places = _doc(vocab, record.text, tokens, known)
         if known:
             _tag(doc, places, known, schema, left_out)
-        own = {key: getattr(record, key) for key in ("id", "document", "offset", "meta", "split")}
+        own = {key: getattr(record, key) for key in ("id", "document", "offset", "split")}
+        own["meta"], own["held_out"] = record.all_meta, record.held_out or None
         own["predicted"] = True if record.predicted else None
         # As JSON, because msgpack cannot hold every number that meta can.
         doc.user_data[USER_DATA] = json.dumps({k: v for k, v in own.items() if v is not None})

@@ -6,7 +6,7 @@ from partialab.labels.annotation import Annotation, Span
 from partialab.labels.schema import make_label
 from partialab.project.models.training import load_data
 from partialab.screens.screen import result_of
-from partialab.store import corpus
+from partialab.store.records import stored_sentences
 from tests.reviews import reviews, write_jsonl
 from tests.studio_fixtures import GOLD, labelled, right_answer
 
@@ -17,7 +17,7 @@ NEUTRAL = ("label", "neutral")
 def unasked(project):
     """What each labelled text says nothing of, as it would be exported."""
     with project._space.database.transaction() as connection:
-        records = corpus.records(connection, project._space.schema(connection))
+        records = stored_sentences(connection, project._space.schema(connection))
         return {r.text: r.annotations[0].unasked for r in records if r.annotations}
 
 

@@ -1,0 +1,108 @@
+"""Spans that are given by their words alone, as a language model gives them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from partialab.formats.records.objects import value_of, wrong
+from partialab.formats.records.offsets import ENDS, STARTS, TYPES, parse_label
+from partialab.formats.source import Source
+from partialab.labels.annotation import Span, Stretch
+from partialab.labels.schema import Label
+from partialab.labels.sentence import quoted
+from partialab.labels.tokens import cuts_word
+
+_WORDS = ("text", "span", "quote", "term", "mention", "phrase", "word", "target", "entity")
+_MISSING = "quoted spans that are not in their text, whose unmarked words are left unknown"
+
+
+class Quote(NamedTuple):
+    """A span's words, and which ``occurrence`` of them it is, from 1, if the file says."""
+
+    text: str
+    label: Label = ()
+    occurrence: int | None = None
+
+
+def is_quote(item: object) -> bool:
+    """Whether a list item is a span without offsets: words, alone or with their type."""
+    if isinstance(item, dict):
+        placed = any(item.get(key) is not None for key in (*STARTS, *ENDS))
+        return not placed and any(isinstance(item.get(key), str) for key in _WORDS)
+    return isinstance(item, str) or (isinstance(item, list) and [*map(type, item)] == [str, str])
+
+
+def listed(value: object) -> list[Any] | None:
+    """The quotes in a list, or in an object with a list of words for each type. None if neither."""
+    if isinstance(value, dict):
+        lists = all(isinstance(each, list) for each in value.values())
+        pairs = [[words, name] for name, each in value.items() if lists for words in each]
+        return pairs if lists and all(map(is_quote, pairs)) else None
+    return value if isinstance(value, list) and all(map(is_quote, value)) else None
+
+
+def quotes_of(items: Sequence[Any], source: Source) -> list[Quote]:
+    """Parse items for which :func:`is_quote` holds."""
+    quotes = []
+    for item in items:
+        if not isinstance(item, dict):
+            words, name = (item, None) if isinstance(item, str) else item
+            item = {"text": words, "label": name}
+        key = next(key for key in _WORDS if isinstance(item.get(key), str))
+        names = next((item[k] for k in (*TYPES, "polarity") if k in item and k != key), None)
+        number = value_of(item, "occurrence", (int,), "a whole number")
+        if number is not None and number < 1:
+            raise wrong('"occurrence"', "a number from 1", number)
+        for name in (names or [None]) if isinstance(names, list) else [names]:
+            label = () if name is None else parse_label(name, source)
+            quotes.append(Quote(item[key], label, number))
+    return quotes
+
+
+def located(quotes: Sequence[Quote], text: str, source: Source) -> tuple[tuple[Span, ...], bool]:
+    """The spans of the quotes in ``text``, and whether every quote was found.
+
+    A quote marks every occurrence of its words that is not inside a longer quote. If it is listed
+    once for each of them, their types are taken in order.
+    """
+    groups: dict[str, list[Quote]] = defaultdict(list)
+    for quote in quotes:
+        groups[" ".join(quote.text.split())].append(quote)
+    spans: dict[Span, None] = {}
+    missing = 0
+    for words in sorted(groups, key=len, reverse=True):
+        alike, places = groups[words], _places(words, text)
+        free = [p for p in places if not any(s.start < p[1] and p[0] < s.end for s in spans)]
+        free = free or places
+        for index, quote in enumerate(alike):
+            if quote.occurrence:
+                chosen = places[quote.occurrence - 1 : quote.occurrence]
+            else:
+                chosen = free[index : index + 1] if len(alike) == len(free) else free
+            spans |= dict.fromkeys(Span(*place, quote.label) for place in chosen)
+            if not chosen:
+                missing += 1
+                source.notes[source.once(_Example).note(words)] += 1
+    return tuple(sorted(spans, key=lambda span: (span.start, span.end))), not missing
+
+
+def _places(words: str, text: str) -> list[Stretch]:
+    """Where the words stand whole, with any spacing. Case is ignored if nothing else matches."""
+    pattern = r"\s+".join(map(re.escape, words.split()))
+    for flags in (re.NOFLAG, re.IGNORECASE) if pattern else ():
+        found = (match.span() for match in re.finditer(pattern, text, flags))
+        if whole := [(a, b) for a, b in found if not (cuts_word(text, a) or cuts_word(text, b))]:
+            return whole
+    return []
+
+
+class _Example:
+    """The note on a file's missing quotes, which names the first of them."""
+
+    def __init__(self, source: Source) -> None:
+        self._note = ""
+
+    def note(self, words: str) -> str:
+        self._note = self._note or f"{_MISSING} (the first is {quoted(words, 30)})"
+        return self._note
