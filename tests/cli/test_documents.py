@@ -1,12 +1,17 @@
 """predict, export --complete and forget, with a model."""
 
+import io
+import random
 import shutil
 import sqlite3
 from contextlib import closing
 
+import pandas
 import pytest
 
-from partialab import Project
+from partialab import Project, Tagger
+from partialab.labels.metrics import Counts
+from tests.documents import documents, span
 from tests.reviews import read_jsonl, reviews, write_jsonl
 
 DOCUMENT = "🍜 the soup was great.\n\n  the cake was awful and it rained.\n"
@@ -69,3 +74,49 @@ def test_forgetting_erases_cached_features(cli, tmp_path):
     assert len(erased) == 3
     assert not any(data[:200] in path.read_bytes() for data in erased)
     assert cli("status", "--json")["sentences"] == 37
+
+
+def test_every_route_gives_the_same_spans(cli, tmp_path):
+    cli("init", "--sentences", "split")
+    assert cli("status", "--json")["model"]["stale"]
+    cli("train", "--no-self-training")
+    project, model = Project.open(tmp_path / "project"), tmp_path / "project" / "models" / "latest"
+    gold = [each for seed in range(4) for each in documents(random.Random(seed), 8)]
+    gold = [record | {"id": number} for number, record in enumerate(gold)]
+    gold[0]["spans"] = [span(gold[0]["text"], gold[0]["text"].strip(), "positive")]
+    file, texts = write_jsonl(tmp_path / "a.jsonl", gold), [each["text"] for each in gold]
+
+    def found(guesses):
+        return {(n, s.start, s.end, s.label[0][1]) for n, g in enumerate(guesses) for s in g.spans}
+
+    def listed(records):
+        return {(r["id"], s["start"], s["end"], s["label"]) for r in records for s in r["spans"]}
+
+    expected = found(Tagger.load(model).predict(texts))
+    assert expected != found(Tagger.load(model, sentences="keep").predict(texts))
+    assert found(project.predict(texts)) == expected
+    assert listed(read_jsonl(cli("predict", file))) == expected
+    table = pandas.read_csv(io.StringIO(cli("predict", file, "--output-format", "spans")))
+    assert set(table[["id", "start", "end", "label"]].itertuples(index=False)) == expected
+
+    counts = Counts(len(expected & listed(gold)), len(expected), len(listed(gold)))
+    assert counts.correct
+    assert project.evaluate(file).spans == counts
+    cli("import", file, "--kind", "none")
+    assert listed(read_jsonl(cli("export", "--complete"))[40:]) == expected
+    cli("import", file, "--split", "test")
+    assert project.evaluate().spans == counts
+
+
+def test_completion_leaves_a_conflict_unknown_and_training_does_not_count_it(cli, tmp_path):
+    text = "We came. The pie was cold. They left."
+    for name, label in (("a", "positive"), ("b", "negative")):
+        record = {"id": 1, "text": text, "kind": "spans", "spans": [span(text, "pie", label)]}
+        cli("import", write_jsonl(tmp_path / name, [record]))
+    record = read_jsonl(cli("export", "--complete"))[-1]
+    assert (record["kind"], record["predicted"]) == ("spans", True)
+    stated = [*record["outside"], *((each["start"], each["end"]) for each in record["spans"])]
+    assert not [1 for start, end in stated if start < text.index(" They") and end > 9]
+    assert len(record["sentences"][1]["annotations"]) == 2
+    trained = cli("train", "--no-self-training", "--epochs", 1, "--json")
+    assert (trained["sentences"], trained["kinds"]) == (40, {"full": 40})

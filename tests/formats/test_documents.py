@@ -4,11 +4,11 @@ import json
 from dataclasses import replace
 
 import pytest
-from partialab.formats.segmenter import sentences
 
 from partialab.errors import DataError
 from partialab.labels.annotation import Annotation, Span
 from partialab.labels.schema import make_label
+from partialab.labels.segmenter import sentences
 from tests.formats.seeing import marked
 
 

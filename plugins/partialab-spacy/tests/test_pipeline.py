@@ -1,3 +1,4 @@
+import random
 import shutil
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import spacy
 from partialab import Tagger, formats
 from partialab.labels.sentence import Sentence
 from partialab.labels.tokenizers import tokenizing
+from tests.documents import documents
 
 TEXT = "the fish pie was cold and the soup was great."
 
@@ -59,3 +61,13 @@ def test_a_trained_tagger_works_in_a_saved_pipeline(cli, corpus, tiny_encoder, t
     assert [entity.text for entity in doc.ents] == ["fish", "soup"]
     assert [span.text for span in long.spans["partialab"]] == ["fish pie", "soup"] * 50
     assert not empty.ents
+
+    texts = [each["text"] for each in documents(random.Random(0))]
+    nlp = spacy.blank("en")
+    nlp.add_pipe("sentencizer", config={"punct_chars": ["and"]})
+    config = {"model": str(tmp_path / "moved" / "partialab"), "sentences": "split"}
+    guesses = nlp.add_pipe("partialab", config=config).tagger.predict(texts)
+    assert any(guess.spans for guess in guesses)
+    assert [[(s.start_char, s.end_char) for s in doc.ents] for doc in nlp.pipe(texts)] == [
+        [(s.start, s.end) for s in guess.spans] for guess in guesses
+    ]
