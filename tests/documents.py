@@ -1,7 +1,7 @@
 """Made-up documents with odd whitespace and repeated sentences, and answers about them."""
 
 from partialab.labels.questions import Question
-from partialab.store import answers, corpus, queues
+from partialab.store import answers, corpus, label_types, queues
 from tests.reviews import reviews
 
 GAPS = [" ", " ", "  ", "\n", "\r\n", "\n\n", " \t", "\u00a0", " \u2028"]
@@ -41,6 +41,7 @@ def answer(project, choose, label, purpose="train"):
         if not ids:
             return
         sentence = choose(list(corpus.load_sentences(connection, ids).values()))
+        label_types.add_types(connection, project._space.schema(connection))
         queues.add_questions(connection, [Question("full", sentence)], purpose, "open")
         (asked,) = queues.questions_in(connection, ["open"])
         answers.record(connection, answers.Response.of(asked, label(sentence), annotator="a"))

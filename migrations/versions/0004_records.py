@@ -18,7 +18,8 @@ _PAGE = 5_000
 def upgrade() -> None:
     op.add_column("imports", sa.Column("sentences", sa.String(length=8)))
     op.execute("UPDATE imports SET sentences = 'long'")
-    op.add_column("annotations", sa.Column("continued", sa.Boolean()))
+    for name in ("continued", "continues"):
+        op.add_column("annotations", sa.Column(name, sa.Boolean()))
     _create_tables()
     # A record takes the id of its first occurrence. At first, every occurrence is a record.
     columns = ", ".join(("id", *_MOVED))

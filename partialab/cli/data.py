@@ -188,6 +188,10 @@ def undo(
     if call.printed_json(removed.as_dict()):
         return
     say(f"{'Would undo' if dry_run else 'Undid'} import {removed.import_id}: {_counts(removed)}.")
+    if removed.restored:
+        say(f"  documents with their earlier id, split or metadata again: {removed.restored:,}")
+    if removed.inherited:
+        say(f"  documents kept because a later import labels them: {removed.inherited:,}")
     if removed.types:
         say(f"  unused types removed: {', '.join(removed.types)}")
     if removed.kept:

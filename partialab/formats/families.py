@@ -19,6 +19,7 @@ from partialab.formats.readers import (
     semeval_phrases,
     sentence_table,
     spacy,
+    span_export,
     span_table,
     token_table,
 )
@@ -45,6 +46,7 @@ class Family:
 
 _TABLES: tuple[Reader, ...] = (
     native_table,
+    span_export,
     label_studio_flat,
     huggingface,
     span_table,

@@ -52,11 +52,16 @@ class BadRecord(Exception):
 class Documents(Protocol):
     """A project's documents by id, for labels that come without their text."""
 
+    schema: Schema
+
     def texts(self, name: str | int) -> list[str]:
         """The distinct texts that have this id."""
 
-    def sentences(self, name: str | int) -> tuple[list[Record], Schema]:
-        """The labelled sentences of the first of them, and the project's types."""
+    def labelled(self, name: str | int | None, row: int | None) -> Iterator[list[Record]]:
+        """The sentences of the document in this ``row`` of an export, then of each with this id."""
+
+    def count_with_spans(self) -> int:
+        """How many documents have a labelled span."""
 
 
 class Source:
@@ -143,12 +148,9 @@ class Source:
             return texts[0]
         if texts:
             raise BadRecord(f"the project has {len(texts)} texts with this id; give the text too")
-        padded = (f"{'0' * zeros}{name}" for zeros in range(1, 9) if isinstance(name, int))
-        if meant := next(filter(self.stored.texts, padded), None):
-            raise BadRecord(f"the project has no id {name}, but it has {meant}; restore the zeros")
         raise BadRecord(
             f"the record has no text, and the project has no id {str(name)[:40]!r}; import the "
-            "documents first (see --id-column), or name the text's column with --text-column"
+            "documents first, naming their ids with --id-column, or use --text-column"
         )
 
     def without_notes(self) -> Source:

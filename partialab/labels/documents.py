@@ -11,7 +11,7 @@ from partialab.labels import segmenter
 from partialab.labels.annotation import Annotation, Span, Stretch
 from partialab.labels.schema import Schema
 from partialab.labels.sentence import Part, Piece, Record
-from partialab.labels.settle import settle
+from partialab.labels.settle import settle, undisputed
 
 _DEFAULT_NAME = re.compile("text-[0-9a-f]{16}")
 
@@ -93,6 +93,7 @@ def split(record: Record) -> list[Record]:
     for index, (start, end, own, held_out, edited) in enumerate(parts):
         within = tokens[bisect_left(tokens, (start, 0)) : bisect_left(tokens, (end, 0))]
         after = record.text[end:] if index == len(parts) - 1 else None
+        seams = index in continued, index + 1 in continued
         pieces.append(
             Record(
                 record.text[start:end],
@@ -105,7 +106,7 @@ def split(record: Record) -> list[Record]:
                 split=record.split,
                 extra={} if index else record.extra,
                 line=record.line,
-                piece=Piece(whole, start, record.text[reached:start], after, index in continued),
+                piece=Piece(whole, start, record.text[reached:start], after, *seams),
                 held_out=held_out,
                 edited=None if record.edited is None else edited,
             )
@@ -159,10 +160,16 @@ def joined(records: Iterable[Record], schema: Schema) -> Iterator[Record]:
     return (join(group, schema) for group in grouped(records))
 
 
+def is_whole(group: Sequence[Record]) -> bool:
+    """Whether one of the groups from :func:`grouped` has all the sentences of its text."""
+    first, last = group[0].piece, group[-1].piece
+    return not (first and last) or (last.after is not None and first.start <= len(first.before))
+
+
 def text_of(group: Sequence[Record]) -> tuple[str, int]:
     """The text of one of the groups from :func:`grouped`, and where it starts in its whole."""
     first, last = group[0], group[-1].piece
-    if not (first.piece and last and _is_whole(first.piece, last)):
+    if not (last and is_whole(group)):
         return first.text, first.piece.start if first.piece else 0
     spaced = (record.piece.before + record.text for record in group if record.piece)
     return "".join(spaced) + (last.after or ""), 0
@@ -171,15 +178,18 @@ def text_of(group: Sequence[Record]) -> tuple[str, int]:
 def join(group: Sequence[Record], schema: Schema) -> Record:
     """Join one of the groups from :func:`grouped` into a single record."""
     first, pieces = group[0], [record.piece for record in group if record.piece]
-    if not (pieces and _is_whole(pieces[0], pieces[-1])):
+    if not (pieces and is_whole(group)):
         return first
     pairs = list(zip(group, pieces, strict=True))
     parts = [Part(p.start, p.start + len(r.text), held_out=r.held_out) for r, p in pairs]
     own = [tuple(moved(a, piece.start) for a in record.annotations) for record, piece in pairs]
     annotations = tuple(map(_concatenated, zip(*own, strict=False)))
     settled = [settle(r.text, r.annotations, schema, r.tokens) for r in group]
+    disputed = [at for at, record in enumerate(group) if record.annotations and not settled[at]]
+    for at, r in ((at, group[at]) for at in disputed):
+        settled[at] = Annotation("spans", undisputed(r.text, r.annotations, schema, r.tokens))
     if (
-        any(record.annotations and not known for record, known in zip(group, settled, strict=True))
+        disputed
         or any(each.labels for each in annotations)
         or divided(annotations, parts) != [record.annotations for record in group]
     ):
@@ -250,10 +260,6 @@ def default_name(whole: str) -> str:
 def is_default_name(document: str | None) -> bool:
     """Whether a ``document`` was made up by :func:`default_name`."""
     return document is not None and _DEFAULT_NAME.fullmatch(document) is not None
-
-
-def _is_whole(first: Piece, last: Piece) -> bool:
-    return last.after is not None and first.start <= len(first.before)
 
 
 def _follows(record: Record, last: Record) -> bool:

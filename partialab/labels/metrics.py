@@ -183,11 +183,9 @@ def gold_of(records: Iterable[Record], schema: Schema) -> list[Gold]:
         known = schema.extended(pair for each in record.annotations for pair in each.pairs())
         settled = settle(record.text, record.annotations, known, record.tokens)
         if settled and settled.complete and settled.kind != "sentence":
-            continued = bool(record.piece and record.piece.continued)
-            if continued and found and found[-1].document == record.document:
-                found[-1] = replace(found[-1], continues=True)
+            seams = (record.piece.continued, record.piece.continues) if record.piece else ()
             sentence = Sentence.of(record.text, (), record.tokens)
-            found.append(Gold(sentence, settled, record.document, continued))
+            found.append(Gold(sentence, settled, record.document, *seams))
     return found
 
 

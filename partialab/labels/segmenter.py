@@ -39,6 +39,7 @@ _SPACE = regex.compile(r"\s")
 _LETTER = regex.compile(r"\p{L}")
 _BULLET = regex.compile(r"[-*#\u2022\u2013\u25aa]+|\d{1,2}\)")
 _STOP = regex.compile(r"[.!?\u2026\u3002\uff01\uff1f\u0964\u061f\u06d4\u1362](?!\w*[a-z0-9])")
+_NARROWEST = 40
 _NEARBY = 600
 """How many characters around a line break are looked at, to tell whether the text is wrapped."""
 
@@ -135,10 +136,13 @@ def _is_wrapped(text: str, start: int, end: int, word: str) -> bool:
     """Whether a line break before ``word`` is inside running text, not after a title or an item."""
     *above, line = text[max(0, start - _NEARBY) : start].splitlines() or [""]
     rest = text[end : end + _NEARBY]
-    if not (line.strip() and _STOP.search(rest)):
+    if not line.strip():
         return False
+    cuts_name = line.split()[-1][0].isupper() and word[:1].isupper()
+    if not _STOP.search(rest):  # lines with no punctuation are usually items or messages
+        return cuts_name and len(line) >= _NARROWEST
     width = max(map(len, [*above[-1:], *rest.splitlines()[:1]]))
     if len(line) > 0.6 * width or len(line) + 1 + len(word) > width:
         return not (_BULLET.fullmatch(word) and _BULLET.fullmatch(line.split()[0]))
     # A short line ends a sentence, unless that could cut a name in two.
-    return line.split()[-1][0].isupper() and word[:1].isupper()
+    return cuts_name

@@ -28,6 +28,9 @@ class Piece(NamedTuple):
     continued: bool = False
     """Whether a span runs from the previous sentence into this one. Each holds its own part."""
 
+    continues: bool = False
+    """Whether a span runs from this sentence into the next."""
+
 
 class Part(NamedTuple):
     """A sentence of a longer text. Its own ``annotations``, if any, have offsets into that text."""

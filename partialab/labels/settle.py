@@ -56,6 +56,21 @@ def settle(
     return settled if (allowed == lattice.allowed).all() else replace(settled, unasked=unasked)
 
 
+def undisputed(
+    text: str, annotations: Sequence[Annotation], schema: Schema, tokens: Tokens | None = None
+) -> tuple[Span, ...]:
+    """The spans of conflicting annotations that none of them contradicts."""
+    spans = dict.fromkeys(s for each in annotations if each.kind != "type" for s in each.spans)
+    return tuple(
+        span
+        for span in spans
+        if not any(
+            in_conflict(text, [Annotation("spans", (span,)), each], schema, tokens)
+            for each in annotations
+        )
+    )
+
+
 def _stated(allowed: Mask, sentence: Sentence, tags: TagSet) -> Annotation | None:
     """The most informative annotation that follows from a ``[tokens, tags]`` mask."""
     positions = allowed @ tags.membership(0)

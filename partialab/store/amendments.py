@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, delete, func, insert, select, update
 
 from partialab.store.tables import amendments, occurrences, records
 
@@ -17,6 +17,12 @@ def amend(connection: Connection, import_id: int, record_id: int, values: Values
     earlier = _apply(connection, record_id, values)
     row = {"record_id": record_id, "import_id": import_id, "earlier": earlier}
     connection.execute(insert(amendments), row)
+
+
+def count_amended(connection: Connection, import_id: int) -> int:
+    """How many changes an import made."""
+    query = select(func.count()).where(amendments.c.import_id == import_id)
+    return connection.execute(query).scalar_one()
 
 
 def take_back(connection: Connection, import_id: int) -> None:

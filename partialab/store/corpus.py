@@ -85,6 +85,7 @@ class LabelRow:
     occurrence: int | None
     import_id: int | None
     continued: bool
+    continues: bool
 
 
 def labels_of(
@@ -99,7 +100,13 @@ def labels_of(
     for key, held in rows.items():
         for row in _not_overruled(held):
             annotation = late.applied(annotation_from(row), row.before_type)
-            source = row.id, row.occurrence_id, row.import_id, bool(row.continued)
+            source = (
+                row.id,
+                row.occurrence_id,
+                row.import_id,
+                bool(row.continued),
+                bool(row.continues),
+            )
             labels[key].append(LabelRow(annotation, *source))
     return labels
 
@@ -109,8 +116,10 @@ def labels_in_force(
 ) -> Sequence[LabelRow]:
     """The labels of one occurrence, out of all the ``labels`` of its sentence.
 
-    If copies of a text were imported with labels that disagree, each copy keeps its own.
+    If copies of a text were imported with labels that disagree, each copy keeps its own. So it
+    does with a label that has part of a span, whose rest is in that copy's next or last sentence.
     """
+    labels = [e for e in labels if e.occurrence == occurrence or not (e.continued or e.continues)]
     own = [each for each in labels if each.occurrence == occurrence]
     if not own or len(own) == len(labels):
         return labels

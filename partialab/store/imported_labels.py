@@ -197,6 +197,10 @@ class ImportedLabels:
         before, after = spans(old), spans(new)
         change = Change(piece.id, piece.text, described(after - before), described(before - after))
         self.changes.append(change)
+        # The spans that stay were stored again, but are not new.
+        stay = {s for s in before & after if s.start or not (piece.piece and piece.piece.continued)}
+        self.added["spans"] -= len({(s.start, s.end) for s in stay})
+        self.added["span_labels"] -= len(stay)
 
     def _store(
         self,
@@ -211,6 +215,7 @@ class ImportedLabels:
         row["sentence_id"], row["occurrence_id"], row["import_id"] = sentence, occurrence, self._id
         row["supersedes_id"] = older
         row["continued"] = True if piece.piece and piece.piece.continued else None
+        row["continues"] = True if piece.piece and piece.piece.continues else None
         self._rows.append(row)
         if older:
             self._replaced.add(older)
@@ -282,10 +287,12 @@ class _State:
         return None
 
     def _adds_seam(self) -> bool:
-        """Whether only the file has a span that runs into this sentence from the one before."""
-        continued = self.piece.piece is not None and self.piece.piece.continued
-        own = (each.continued for each in self.shown if each.occurrence == self.occurrence)
-        return continued and not any(own)
+        """Whether only the file has a span that runs across one of this sentence's ends."""
+        piece = self.piece.piece
+        return piece is not None and (
+            piece.continued > any(each.continued for each in self.shown)
+            or piece.continues > any(each.continues for each in self.shown)
+        )
 
 
 def _plain(annotation: Annotation) -> Annotation:

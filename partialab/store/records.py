@@ -4,15 +4,15 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, func, select
+from sqlalchemy import ColumnElement, Connection, Text, cast, func, select
 
 from partialab.labels import documents
 from partialab.labels.schema import Schema
 from partialab.labels.sentence import Piece, Record
 from partialab.store.corpus import HOLDOUT, TRAINABLE, LabelRow, labels_in_force, labels_of
 from partialab.store.label_types import LateTypes
-from partialab.store.rows import CHUNK, select_in, stretches_from
-from partialab.store.tables import occurrences, records, sentences
+from partialab.store.rows import CHUNK, LIVE, select_in, stretches_from
+from partialab.store.tables import annotation_rows, occurrences, records, sentences
 
 _place, _record = occurrences.c, records.c
 
@@ -27,6 +27,19 @@ SUBSETS: dict[str, ColumnElement[bool]] = {
 def count_records(connection: Connection) -> int:
     """How many documents are stored. A text that was not split counts as one."""
     return connection.execute(select(func.count()).select_from(records)).scalar_one()
+
+
+def record_ids(connection: Connection) -> list[int]:
+    """Every document, in the order of an export."""
+    return list(connection.scalars(select(_record.id).order_by(_record.id)))
+
+
+def count_with_spans(connection: Connection) -> int:
+    """How many documents have a sentence with a labelled span."""
+    label = annotation_rows.c
+    marked = select(label.sentence_id).where(LIVE, cast(label.spans, Text) != "[]")
+    query = select(func.count(_place.record_id.distinct())).where(_place.sentence_id.in_(marked))
+    return connection.execute(query).scalar_one()
 
 
 def stored_sentences(
@@ -59,11 +72,11 @@ def _sentences(
             wholes[row.id] = _Document(row)
         for key, sentence, split, tokens, record, start, text in rows:
             tokens, own = stretches_from(tokens), labels[sentence]
-            if len(own) > 1:
+            if len(own) > 1 or (own and own[0].occurrence not in (None, key)):
                 own = [*labels_in_force(key, Record(text, tokens=tokens, split=split), own, schema)]
             if record in wholes:  # without a snapshot, it may have been erased meanwhile
                 yield wholes[record].sentence(
-                    key, text, start, own, tokens=tokens, split=split, held_out=sentence in held_out
+                    text, start, own, tokens=tokens, split=split, held_out=sentence in held_out
                 )
 
 
@@ -85,9 +98,7 @@ class _Document:
             self._first = len(self._text) - len(self._text.lstrip())
             self._reached, self._last = 0, len(self._text.rstrip())
 
-    def sentence(
-        self, occurrence: int, text: str, start: int, labels: list[LabelRow], **known: Any
-    ) -> Record:
+    def sentence(self, text: str, start: int, labels: list[LabelRow], **known: Any) -> Record:
         annotations = tuple(each.annotation for each in labels)
         annotations = tuple(dict.fromkeys(annotations)) if len(labels) > 1 else annotations
         if self._text is None:
@@ -104,7 +115,8 @@ class _Document:
             start,
             gap[len(gap.rstrip()) :],
             self._text[end:] if end >= self._last else None,
-            any(each.continued and each.occurrence == occurrence for each in labels),
+            any(each.continued for each in labels),
+            any(each.continues for each in labels),
         )
         own = own | {"offset": (own["offset"] or 0) + start}
         return Record(text, annotations, piece=piece, **own, **known)

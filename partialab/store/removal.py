@@ -75,10 +75,10 @@ def named(connection: Connection, name: str) -> Sequence[Any]:
 def brought_by(connection: Connection, import_id: int) -> set[int]:
     """The records that an import added, except those that another has labelled or changed."""
     added = connection.scalars(select(_record.id).where(_record.import_id == import_id))
-    return set(added) - _heirs(connection, import_id).keys()
+    return set(added) - heirs(connection, import_id).keys()
 
 
-def _heirs(connection: Connection, import_id: int) -> dict[int, int]:
+def heirs(connection: Connection, import_id: int) -> dict[int, int]:
     """Map an import's records to the first other import that labelled or changed them."""
     labelled = select(_place.record_id, _label.import_id).join_from(occurrences, annotation_rows)
     later = union(labelled, select(amendments.c.record_id, amendments.c.import_id)).subquery().c
@@ -127,8 +127,8 @@ def remove_import(connection: Connection, import_id: int) -> int:
     source = suggestion_source(import_id)
     connection.execute(delete(suggestions).where(suggestions.c.source == source))
     take_back(connection, import_id)
-    heirs = _heirs(connection, import_id).items()
-    if moves := [{"target": key, "import_id": heir} for key, heir in heirs]:
+    staying = heirs(connection, import_id).items()
+    if moves := [{"target": key, "import_id": heir} for key, heir in staying]:
         connection.execute(update(records).where(_record.id == bindparam("target")), moves)
     return count
 

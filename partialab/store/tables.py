@@ -237,8 +237,9 @@ annotation_rows = Table(
     Column("unasked", JSON_VALUE),
     # The id of the first row of type_history that was added after this row.
     Column("before_type", Integer),
-    # Whether a span runs into this sentence from the one before its occurrence.
+    # Whether a span runs into this sentence from the one before its occurrence, or into the next.
     Column("continued", Boolean),
+    Column("continues", Boolean),
 )
 
 trainings = Table(

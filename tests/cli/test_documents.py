@@ -120,3 +120,15 @@ def test_completion_leaves_a_conflict_unknown_and_training_does_not_count_it(cli
     assert len(record["sentences"][1]["annotations"]) == 2
     trained = cli("train", "--no-self-training", "--epochs", 1, "--json")
     assert (trained["sentences"], trained["kinds"]) == (40, {"full": 40})
+
+
+def test_only_a_corrected_prediction_becomes_a_label(cli, tmp_path):
+    text = "The soup was great and the tea was awful and the cake was lovely."
+    cli("import", write_jsonl(tmp_path / "a.jsonl", [{"id": "new", "text": text}]))
+    rows = pandas.read_csv(io.StringIO(cli("export", "--complete", "--output-format", "spans")))
+    first, _, *_ = rows.index[rows["source"] == "model"]
+    rows.loc[first, "label"] = "neutral"
+    rows.to_csv(tmp_path / "edited.csv")
+    assert cli("import", tmp_path / "edited.csv", "--json")["spans"] == 1
+    record = read_jsonl(cli("export"))[-1]
+    assert (record["kind"], [each["label"] for each in record["spans"]]) == ("spans", ["neutral"])

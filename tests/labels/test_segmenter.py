@@ -11,6 +11,7 @@ SENTENCES = [
     "The European Central Bank said on Monday that Peter Lund would stay.",
     "It rained.",
 ]
+UNFINISHED = "I called on Monday about my order from New"
 
 
 def split(text):
@@ -30,6 +31,7 @@ def test_a_hard_wrapped_line_ends_no_sentence(width, ending):
         ("Good soup\nBad tea\nNo cake", ["Good soup", "Bad tea", "No cake"]),
         ("1. Boil it.\n2. Eat it! :)", ["1. Boil it.", "2. Eat it! :)"]),
         ("it was hot. we left.", ["it was hot.", "we left."]),
+        (f"{UNFINISHED}\nYork", [f"{UNFINISHED} York"]),
         (" \n", []),
     ],
 )

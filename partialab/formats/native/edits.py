@@ -17,7 +17,7 @@ from partialab.labels.sentence import Record
 KEY = "export_checksum"
 
 _CHECKED = "edited sentences with predicted spans, which are now all taken as labels"
-_WIDTH = 6
+WIDTH = 6
 
 _Labels = tuple[Annotation, ...]
 
@@ -33,13 +33,13 @@ def span_values(spans: Sequence[Span]) -> list[tuple[object, ...]]:
 
 
 def checksums(record: Record, merged: Annotation | None) -> str:
-    """The value of ``KEY``: a word for each sentence."""
+    """The value of ``KEY``: a word for each sentence, after a letter so that it is no number."""
     words = []
     for top, listed in _sentences(record, merged):
         first = _checksum(top)
         second = first if listed == top else _checksum(listed)
         words.append(first if first == second else first + second)
-    return "/".join(words)
+    return "c" + "/".join(words)
 
 
 def with_edits(
@@ -53,13 +53,13 @@ def with_edits(
         merged = replace(merged, outside=without(merged.outside, merged.spans))
     if merged and (problem := merged.fault(record.text)):
         raise BadRecord(problem)
-    sentences, words = _sentences(record, merged), stated.split("/")
+    sentences, words = _sentences(record, merged), stated[1:].split("/")
     if len(words) != len(sentences):
         raise BadRecord(f'"sentences" has changed since the export; restore it, or remove "{KEY}"')
     results = []
     for word, (top, listed) in zip(words, sentences, strict=True):
-        relisted = _checksum(listed) != word[-_WIDTH:]
-        if _checksum(top) == word[:_WIDTH]:
+        relisted = _checksum(listed) != word[-WIDTH:]
+        if _checksum(top) == word[:WIDTH]:
             results.append((listed, relisted))
             continue
         spans = top[0].spans if top else ()

@@ -63,7 +63,7 @@ def parse_record(data: Object, line: int, source: Source) -> Record:
     for key in () if annotations else extra:
         if key.strip().lower() in ("spans", "annotations", "labels"):
             raise BadRecord(f'the key {key!r} is not recognised; spell it "{key.strip().lower()}"')
-        if key in _TYPE_KEYS:
+        if key in _TYPE_KEYS or (key in ("entities", "ents") and extra[key]):
             source.notes[f'records whose "{key}" is not read as a label (see --label-column)'] += 1
     tokens = None
     if (given := value_of(data, "tokens", (list,), "a list")) is not None:

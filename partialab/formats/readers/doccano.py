@@ -77,12 +77,12 @@ def annotations_under(
     """The annotation of ``text`` from the lists of spans under ``keys``."""
     items, quoted = [], []
     for key in keys:
+        value = objects.nested_or_plain(data.get(key))
         # Under `label`, a list of names is for the whole text.
-        named = not fields.CLASSES.fullmatch(fields.plain(key))
-        if named and (found := quotes.listed(objects.nested_or_plain(data.get(key)))) is not None:
-            quoted += found
-        else:
-            items += objects.list_of(data, key)
+        found = [] if fields.CLASSES.fullmatch(fields.plain(key)) else quotes.listed(value)
+        quoted += found
+        if not (isinstance(value, dict) and (found or not any(value.values()))):
+            items += [item for item in objects.list_of(data, key) if item not in found]
     none = any(fields.plain(key) == "spans" and data.get(key) == "[]" for key in keys)
     if none and not (items or quoted):
         return complete(())

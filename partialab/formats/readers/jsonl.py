@@ -26,7 +26,7 @@ def read(source: Source) -> Iterator[Record | DataError]:
         raise source.error(None, "this is a table, not JSON; omit --format")
     names = objects.keys(source)
     renames = {objects.text_key(source, names): "text"}
-    if source.options.id_column is not None:
+    if source.options.id_column is not None or source.once(objects.id_in_place_of_text):
         renames[objects.id_key(source, names) or "id"] = "id"
     renames |= dict.fromkeys(objects.label_keys(source, names)[:1], "labels")
     renames = {old: new for old, new in renames.items() if old != new}

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from partialab.errors import DataError
+from partialab.formats.native.parser import parse_record
 from partialab.formats.readers.label_studio_answers import AnswerReader
 from partialab.formats.records import objects
 from partialab.formats.records.objects import Object
@@ -44,12 +46,14 @@ def read(source: Source) -> Iterator[Record | DataError]:
         data = _data(task)
         text = objects.text_of(data, text_key)
         labels = (reader.read(answer, text, data) for answer in _answers(task, source))
-        return Record(
-            text,
-            tuple(filter(None, labels)),
+        # Only partialab's own export has this key, and its split and document are not metadata.
+        marker = objects.held_out_key(data)
+        native = {key: data[key] for key in ("document", "split") if marker and key in data}
+        return replace(
+            parse_record({"text": text, **native}, line, source),
+            annotations=tuple(filter(None, labels)),
             id=objects.id_of(data, id_key) if id_key in data else objects.id_of(task, "id"),
-            meta=objects.others(data, text_key, id_key, objects.held_out_key(data)),
-            line=line,
+            meta=objects.others(data, text_key, id_key, marker, *native),
         )
 
     return objects.records(source, record)

@@ -76,5 +76,8 @@ def _is_cell_of(cell: str, value: object) -> bool:
 def _value(name: str, cell: str) -> Any:
     if name in PLAIN and not _JSON.fullmatch(cell):
         return cell.strip()
-    # A spreadsheet saves true as TRUE.
-    return json_values.decode(cell.lower() if cell.lower() in ("true", "false") else cell)
+    if cell.lstrip().startswith(("[", "{")):
+        return objects.nested(cell)
+    # A spreadsheet saves true as TRUE, and pandas 3 as 3.0.
+    cell = cell.lower() if cell.lower() in ("true", "false") else cell.removesuffix(".0")
+    return json_values.decode(cell)

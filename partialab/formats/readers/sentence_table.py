@@ -68,6 +68,9 @@ class _Table:
         for name in fields.matching(names, fields.CLASSES):
             if name not in (*self._labels, *self._spans):
                 source.notes[f"files whose {name!r} is kept as meta (see --label-column)"] += 1
+        if not (self._id or self._document or source.options.id_column):
+            for name in fields.matching(names, fields.OTHER_ID):
+                source.notes[f"files with no id, whose {name!r} is meta (see --id-column)"] += 1
 
     def record(self, row: Object, line: int) -> Record:
         row = objects.with_text(row, self._source)

@@ -5,21 +5,21 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from partialab.errors import DataError
-from partialab.formats.native import edits
-from partialab.formats.native.parser import PREDICTED_NOTE, SPLITS
-from partialab.formats.readers import doccano, span_edits
+from partialab.formats.native.parser import SPLITS
+from partialab.formats.readers import doccano
 from partialab.formats.readers.sentence_table import types_in
 from partialab.formats.records import objects, offsets, quotes
-from partialab.formats.records.objects import Object, whole_number
+from partialab.formats.records.objects import Object, cell_in, whole_number
 from partialab.formats.records.offsets import Mark
 from partialab.formats.records.quotes import Quote
 from partialab.formats.source import BadRecord, Source
 from partialab.formats.tables import fields
-from partialab.formats.tables.output import unescape_formula
-from partialab.formats.writers import spans as export
 from partialab.labels.annotation import Annotation, Span
 from partialab.labels.schema import UNNAMED, Label
 from partialab.labels.sentence import Record
+
+_COMPARED = 20
+"""How many rows are compared with the project's documents, to tell what their columns are."""
 
 
 def recognises(source: Source) -> bool:
@@ -30,18 +30,32 @@ def recognises(source: Source) -> bool:
 def read(source: Source) -> Iterator[Record | DataError]:
     """A record for each document, with the spans of all its rows."""
     table = _Table(source)
-    for error in objects.records(source, table.add):
-        yield error
+    yield from objects.records(source, table.add)
     for rows in table.documents.values():
         for record in rows.records.values():
-            try:
-                yield table.labelled(record, rows)
-            except BadRecord as error:
-                yield source.error(record.line, f"{error} (id {record.id})")
+            located, all_found = quotes.located(rows.quotes, record.text, source)
+            spans = (*rows.spans, *located)
+            whole = rows.complete and all_found
+            labels = doccano.unless_empty(spans, source) if whole else doccano.partial(spans)
+            yield replace(record, annotations=labels)
+
+
+def span_at(row: Object, edges: list[str], mark: Mark, text: str, source: Source) -> Span | None:
+    """The span of ``mark``, at the offsets that a row has under ``edges``. None if it has none."""
+    cells = [cell_in(row, name) for name in edges]
+    if not "".join(cells).strip():
+        return None
+    start, end = map(whole_number, cells)
+    if start is None or end is None:
+        raise objects.wrong("the start and the end", "whole numbers", cells)
+    (span,) = offsets.placed([mark._replace(start=start, end=end)], text, source)
+    if problem := Annotation("spans", (span,)).fault(text):
+        raise BadRecord(problem)
+    return span
 
 
 class _Columns:
-    """The role of each column. Without ``text``, the project has the documents."""
+    """The role of each column. Without ``text``, ``key`` names one of the project's documents."""
 
     def __init__(self, source: Source) -> None:
         names, sample = objects.keys(source), objects.sampled_objects(source)
@@ -51,65 +65,60 @@ class _Columns:
         counted = all(edges) and any(number is not None for number in numbers)
         self.edges = [edge[0] for edge in edges] if counted else []
         self.term = next(iter(fields.matching(names, fields.TERM)), None)
+        lists = doccano.span_keys(sample, names) or fields.matching(names, fields.SPANS)
         stated = objects.label_keys(source, names) if self.edges or self.term else []
         self.labels = stated or fields.matching(names, fields.CLASSES)
-        lists = doccano.span_keys(sample, names) or fields.matching(names, fields.SPANS)
         if lists or "kind" in names or not (self.edges or self.term or self.labels):
             return
         self.id = objects.id_key(source, names)
         self.document = next(iter(fields.matching(names, fields.DOCUMENT)), None)
         self.split = fields.named(names, "split")
-        sources = {row.get("source") for row in sample if isinstance(row.get("source"), str)}
-        self.is_export = bool(self.edges and sources) and sources <= {*export.SOURCES, ""}
-        if self.is_export and not stated:
-            facets = names[: names.index("source")] + [UNNAMED] * (UNNAMED in names)
-            self.labels = [n for n in dict.fromkeys(facets) if n not in export.OWN_COLUMNS]
-        given = fields.text_names(names) or source.options.text_column
-        self.text = objects.text_key(source, names) if given and self.edges else None
-        if given and not self.edges:
-            self.text = fields.named(names, source.options.text_column or "text") or given[0]
-        pairs = [(row, self._stored(row, source)) for row in sample[:20]]
-        known = [(row, text) for row, text in pairs if text is not None]
-        if self.text and self._text_is_the_span(sample, known):
+        self.key, known = objects.known_ids(source, sample[:_COMPARED])
+        pairs = [(row, text) for row, text in zip(sample, known, strict=False) if text]
+        given = fields.text_names(names)
+        if source.options.text_column or (given and self.edges):
+            given = [objects.text_key(source, names)]
+        self.text = fields.named(given, "text") or next(iter(given), None)
+        if self.edges and self.term and not self.labels:
+            texts = pairs or [(row, cell_in(row, self.text)) for row in sample if self.text]
+            cells = [(cell_in(row, self.term).casefold(), text.casefold()) for row, text in texts]
+            if cells and not any(cell and cell in text for cell, text in cells):
+                self.labels, self.term = [self.term], None  # a column "entity" may hold the type
+        if self.text and self._text_is_the_span(self.text, sample, pairs):
             self.text, self.term = None, self.text
         if self.text is None:
-            named = bool(self.id or self.document)
-            self.hold_spans = (
-                named and bool(self.edges or self.term) and not (given and not self.term)
-            )
+            self.hold_spans = bool(self.key and (self.edges or self.term))
         elif self.edges:
-            self.hold_spans = objects.is_table(source) or bool(known and self.labels)
-        elif self.term:
-            found = [str(row.get(self.term)).casefold() in text.casefold() for row, text in known]
-            self.hold_spans = sum(found) * 2 > len(pairs)
+            self.hold_spans = objects.is_table(source) or bool(pairs and self.labels)
+        elif self.term and pairs and not self._is_metadata(self.term, pairs[0][0], source):
+            found = [cell_in(row, self.term).casefold() in text.casefold() for row, text in pairs]
+            self.hold_spans = sum(found) * 2 > len(known)
 
-    def name_in(self, row: Object, source: Source) -> str | int | None:
-        """The id of a row's document."""
-        key = self.id or self.document
-        if key and self.is_export and isinstance(row.get(key), str):
-            row = {key: unescape_formula(row[key])}
-        return objects.id_of(row, key, in_table=objects.is_table(source))
-
-    def _stored(self, row: Object, source: Source) -> str | None:
-        try:
-            return source.text_of(self.name_in(row, source))
-        except BadRecord:
-            return None
-
-    def _text_is_the_span(self, sample: list[Object], known: list[tuple[Object, str]]) -> bool:
-        if self.edges:
-            places = [[whole_number(row.get(name)) or 0 for name in self.edges] for row in sample]
-            sizes = (len(unescape_formula(str(row.get(self.text or "")))) for row in sample)
-            # An offset may be in another unit, so it need not match exactly.
-            alike = [abs(b - a - size) <= 1 for (a, b), size in zip(places, sizes, strict=True)]
-            beyond = any(start > 1 for start, _ in places) or self.is_export
-            return beyond and sum(alike) * 2 > len(alike)
-        cells = [(str(row.get(self.text or "")).strip(), text.strip()) for row, text in known]
-        phrases = [
-            cell != text and cell.casefold() in text.casefold() and cell[-1:] not in ".!?"
-            for cell, text in cells
+    def _fills(self, name: str, sample: list[Object]) -> bool:
+        """Whether a column's cells are as long as their spans, give or take another unit."""
+        places = [[whole_number(row.get(edge)) or 0 for edge in self.edges] for row in sample]
+        sizes = [
+            (b - a, len(cell_in(r, name))) for (a, b), r in zip(places, sample, strict=True) if b
         ]
-        return not self.term and sum(phrases) * 2 > len(sample[:20])
+        return sum(abs(size - cell) <= 1 for size, cell in sizes) * 2 > len(sizes)
+
+    def _text_is_the_span(
+        self, name: str, sample: list[Object], pairs: list[tuple[Object, str]]
+    ) -> bool:
+        cells = [(cell_in(row, name).strip(), text.strip()) for row, text in pairs]
+        inside = [
+            cell for cell, text in cells if cell != text and cell.casefold() in text.casefold()
+        ]
+        if self.edges:
+            beyond = any((whole_number(row.get(self.edges[0])) or 0) > 1 for row in sample)
+            return bool(beyond or inside) and self._fills(name, sample)
+        phrases = sum(cell[-1:] not in ".!?" for cell in inside)
+        return not self.term and phrases * 2 > len(sample[:_COMPARED])
+
+    def _is_metadata(self, name: str, row: Object, source: Source) -> bool:
+        """Whether the project has this column as metadata of the row's document."""
+        found = source.stored.labelled(cell_in(row, self.key), None) if source.stored else ()
+        return any(name in sentences[0].metadata for sentences in found)
 
 
 @dataclass
@@ -117,9 +126,8 @@ class _Rows:
     """The rows about one text. Documents with several ids may share it."""
 
     records: dict[object, Record] = field(default_factory=dict)
-    spans: list[tuple[Span, str]] = field(default_factory=list)
+    spans: dict[Span, None] = field(default_factory=dict)
     quotes: list[Quote] = field(default_factory=list)
-    checksum: str | None = None
     complete: bool = True
 
 
@@ -128,89 +136,48 @@ class _Table:
 
     def __init__(self, source: Source) -> None:
         self._source, self._columns = source, source.once(_Columns)
+        self._in_table = objects.is_table(source)
         self.documents: dict[object, _Rows] = {}
 
     def add(self, value: Any, line: int) -> None:
-        row, source, columns = objects.as_object(value), self._source, self._columns
-        name = columns.name_in(row, source)
+        row, columns = objects.as_object(value), self._columns
         if columns.text:
             record = self._with_text(row, columns.text, line)
         else:
-            record = Record(source.text_of(name), id=name, line=line)
-        by_text = columns.text and not columns.is_export
-        rows = self.documents.setdefault(record.text if by_text else (name, record.text), _Rows())
+            name = objects.id_of(row, columns.key, in_table=self._in_table)
+            record = Record(self._source.text_of(name), id=name, line=line)
+        rows = self.documents.setdefault(record.text if columns.text else record.id, _Rows())
         rows.records.setdefault(record.id, record)
-        rows.checksum = rows.checksum or row.get(edits.KEY) or None
         try:
             self._add_span(row, record.text, rows)
         except BadRecord:
             rows.complete = False  # if the row is skipped, its words are not known to be outside
             raise
 
-    def labelled(self, record: Record, rows: _Rows) -> Record:
-        """One of the records of ``rows``, with their spans."""
-        source = self._source
-        located, all_found = quotes.located(rows.quotes, record.text, source)
-        if self._columns.is_export:
-            found = [*dict.fromkeys(rows.spans), *((span, export.HUMAN) for span in located)]
-            return span_edits.with_edits(record, found, rows.checksum, source)
-        spans = tuple(dict.fromkeys(span for span, _ in rows.spans))
-        if rows.complete and all_found:
-            return replace(record, annotations=doccano.unless_empty(spans + located, source))
-        return replace(record, annotations=doccano.partial(spans + located))
-
     def _with_text(self, row: Object, key: str, line: int) -> Record:
         columns = self._columns
-        split = SPLITS.get(str(row.get(columns.split or "", "")).strip().lower())
+        split = SPLITS.get(cell_in(row, columns.split).strip().lower())
         used = [key, columns.id, columns.document, columns.term, *columns.labels, *columns.edges]
-        meta = objects.others(row, *used, columns.split if split else None)
         return Record(
             objects.text_of(row, key),
-            id=objects.id_of(row, columns.id, in_table=objects.is_table(self._source)),
-            document=str(row.get(columns.document or "", "")).strip() or None,
-            meta=None if columns.is_export else meta,
+            id=objects.id_of(row, columns.id, in_table=self._in_table),
+            document=cell_in(row, columns.document).strip() or None,
+            meta=objects.others(row, *used, columns.split if split else None),
             split=split,
             line=line,
         )
 
     def _add_span(self, row: Object, text: str, rows: _Rows) -> None:
-        source, columns = self._source, self._columns
-        origin = row.get("source") or export.HUMAN if columns.is_export else export.HUMAN
-        if origin == export.MODEL:
-            if not source.options.keep_predicted:
-                source.notes[PREDICTED_NOTE] += 1
-                return
-            origin = export.HUMAN
-        words = _cell(row, columns.term)
-        words = unescape_formula(words) if columns.is_export else words
-        cells = [_cell(row, name) for name in columns.edges]
-        if not "".join(cells).strip():
-            if words.strip() and not (columns.edges and words.strip().upper() == "NULL"):
-                number = whole_number(row.get("occurrence"))
-                rows.quotes.append(Quote(words, self._label(row), number))
-            return
-        start, end = map(whole_number, cells)
-        if start is None or end is None:
-            raise objects.wrong("the start and the end", "whole numbers", cells)
-        (span,) = offsets.placed([Mark(start, end, self._label(row), words or None)], text, source)
-        if problem := Annotation("spans", (span,)).fault(text):
-            raise BadRecord(problem)
-        rows.spans.append((span, origin))
+        edges, words = self._columns.edges, cell_in(row, self._columns.term)
+        mark = Mark(0, 0, self._label(row), words or None)
+        if span := span_at(row, edges, mark, text, self._source):
+            rows.spans[span] = None
+        elif words.strip() and not (edges and words.strip().upper() == "NULL"):
+            rows.quotes.append(Quote(words, mark.label, whole_number(row.get("occurrence"))))
 
     def _label(self, row: Object) -> Label:
         names, pairs = self._columns.labels, []
         for name in names:
-            cell = _cell(row, name)
-            if not self._columns.is_export:
-                facet = fields.plain(name) or name if len(names) > 1 else UNNAMED
-                pairs += [label[0] for label in types_in([cell], facet, self._source)]
-            elif cell.strip():
-                renamed = name.removesuffix("_type") in export.OWN_COLUMNS
-                facet = name.removesuffix("_type") if renamed else name
-                pairs.append((facet, offsets.type_name(unescape_formula(cell), self._source)))
+            facet = fields.plain(name) or name if len(names) > 1 else UNNAMED
+            pairs += [label[0] for label in types_in([cell_in(row, name)], facet, self._source)]
         return tuple(sorted(pairs))
-
-
-def _cell(row: Object, name: str | None) -> str:
-    value = row.get(name or "")
-    return "" if value is None else str(value)

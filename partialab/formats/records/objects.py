@@ -109,7 +109,7 @@ def text_key(source: Source, names: Sequence[str], *also: str) -> str:
     likely = fields.text_names(names)
     if len(likely) == 1:
         return likely[0]
-    if not names or source.once(_id_in_place_of_text):
+    if not names or source.once(id_in_place_of_text):
         return "text"
     problem = "several columns or keys could" if likely else "no column or key seems to"
     choices = fields.listed(likely or names)
@@ -118,31 +118,42 @@ def text_key(source: Source, names: Sequence[str], *also: str) -> str:
 
 def with_text(data: Object, source: Source) -> Object:
     """A record, with the project's text under ``text`` if the file has no texts."""
-    if (key := source.once(_id_in_place_of_text)) is None:
+    if (key := source.once(id_in_place_of_text)) is None:
         return data
     name = id_of(data, key, in_table=is_table(source))
     return {**data, "text": source.text_of(name)}
 
 
-def _id_in_place_of_text(source: Source) -> str | None:
+def id_in_place_of_text(source: Source) -> str | None:
     """The key of the id, if the records only label documents that the project has."""
     names, options = keys(source), source.options
     if options.text_column or fields.text_names(names) or not fields.are_of_labels(names, options):
         return None
-    key, rows = fields.id_name(names, options), sampled_objects(source)
-    if key is None or source.stored is None:
-        return None
-    stored = [source.stored.texts(str(row.get(key))) for row in rows]
+    rows = sampled_objects(source)
+    key, texts = known_ids(source, rows)
     # The text may be there after all, under a name that --text-column must give.
-    pairs = zip(rows, stored, strict=True)
-    repeated = any(text.strip() in row.values() for row, texts in pairs for text in texts)
-    return key if any(stored) and not repeated else None
+    repeated = any(t and t.strip() in row.values() for row, t in zip(rows, texts, strict=True))
+    return key if any(texts) and not repeated else None
+
+
+def known_ids(source: Source, rows: Sequence[Object]) -> tuple[str | None, list[str | None]]:
+    """The key that best names the project's documents, and the text that it names in each row."""
+
+    def texts(key: str) -> list[str | None]:
+        found = (source.stored.texts(cell_in(r, key)) if source.stored else [] for r in rows)
+        return [next(iter(each), None) for each in found]
+
+    choices = [(key, texts(key)) for key in fields.id_names(keys(source), source.options)]
+    nothing: tuple[str | None, list[str | None]] = None, [None] * len(rows)
+    return max(choices, key=lambda each: sum(map(bool, each[1])), default=nothing)
 
 
 def id_key(source: Source, names: Sequence[str]) -> str | None:
     """The column or key of the id, if there is one."""
     if source.options.id_column is not None:
         return column(source, names, source.options.id_column, "--id-column")
+    if key := source.once(id_in_place_of_text):
+        return key
     return fields.named(names, "id") or next(iter(fields.matching(names, fields.ID)), None)
 
 
@@ -199,6 +210,12 @@ def id_of(data: Object, key: str | None, *, in_table: bool = False) -> str | int
         return value
     value = value.strip()
     return int(whole[1]) if (whole := _WHOLE_NUMBER.fullmatch(value)) else value or None
+
+
+def cell_in(row: Object, name: str | None) -> str:
+    """A value as a string, which is empty if the value or its name is missing."""
+    value = row.get(name or "")
+    return "" if value is None else str(value)
 
 
 def whole_number(cell: object) -> int | None:

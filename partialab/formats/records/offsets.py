@@ -17,7 +17,10 @@ Convert = Callable[[int, int], Stretch]
 
 STARTS = ("start", "start_offset", "startOffset", "start_char", "begin", "from")
 ENDS = ("end", "end_offset", "endOffset", "end_char", "to")
-TYPES = ("label", "labels", "type", "tag", "entity", "entity_group", "class", "category")
+TYPES = (
+    *("label", "labels", "type", "tag", "entity", "entity_group", "class", "category"),
+    *("entity_type", "entity_label", "span_type"),
+)
 _UNITS = {
     "inclusive": "with an inclusive end",
     "utf-16": "in UTF-16 units",

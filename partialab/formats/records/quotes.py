@@ -13,7 +13,10 @@ from partialab.labels.schema import Label
 from partialab.labels.sentence import quoted
 from partialab.labels.tokens import cuts_word
 
-_WORDS = ("text", "span", "quote", "term", "mention", "phrase", "word", "target", "entity")
+_WORDS = (
+    *("text", "span", "quote", "term", "mention", "phrase", "word", "name", "value"),
+    *("entity_text", "span_text", "target", "aspect", "entity"),
+)
 _MISSING = "quoted spans that are not in their text, whose unmarked words are left unknown"
 
 
@@ -33,13 +36,11 @@ def is_quote(item: object) -> bool:
     return isinstance(item, str) or (isinstance(item, list) and [*map(type, item)] == [str, str])
 
 
-def listed(value: object) -> list[Any] | None:
-    """The quotes in a list, or in an object with a list of words for each type. None if neither."""
-    if isinstance(value, dict):
-        lists = all(isinstance(each, list) for each in value.values())
-        pairs = [[words, name] for name, each in value.items() if lists for words in each]
-        return pairs if lists and all(map(is_quote, pairs)) else None
-    return value if isinstance(value, list) and all(map(is_quote, value)) else None
+def listed(value: object) -> list[Any]:
+    """The quotes in a list, or in an object that has a list of words for each type."""
+    if isinstance(value, dict) and all(isinstance(each, list) for each in value.values()):
+        value = [[words, name] for name, each in value.items() for words in each]
+    return [*filter(is_quote, value)] if isinstance(value, list) else []
 
 
 def quotes_of(items: Sequence[Any], source: Source) -> list[Quote]:
@@ -50,7 +51,9 @@ def quotes_of(items: Sequence[Any], source: Source) -> list[Quote]:
             words, name = (item, None) if isinstance(item, str) else item
             item = {"text": words, "label": name}
         key = next(key for key in _WORDS if isinstance(item.get(key), str))
-        names = next((item[k] for k in (*TYPES, "polarity") if k in item and k != key), None)
+        names = next(
+            (item[k] for k in (*TYPES, "polarity", "sentiment") if k in item and k != key), None
+        )
         number = value_of(item, "occurrence", (int,), "a whole number")
         if number is not None and number < 1:
             raise wrong('"occurrence"', "a number from 1", number)

@@ -18,7 +18,8 @@ TAG = re.compile(r"(\w+_)?(tags?|labels?|ner|ne|type|entity|bio|iob2?|b?iobes|bi
 SENTENCE = re.compile(r"(sentence|sent)(_?(id|idx|index|no|nr|num|number))?")
 ID = re.compile(r"(sentence|sent|text|review|tweet|comment|record|row)_?id")
 DOCUMENT = re.compile(r"doc(ument)?(_?(id|name))?")
-CLASSES = re.compile(r"(\w+_)?(labels?|tags?|type|class|category|sentiment|polarity)")
+OTHER_ID = re.compile(r"\w+_id|pmid|pmcid|g?uu?id")
+CLASSES = re.compile(r"(\w+_)?(labels?|tags?|type|class|category|sentiment|polarity)|entity_group")
 SPANS = re.compile(r"spans|entities|ents")
 START = re.compile(r"((span|char)_)?(start|begin|from)(_(offset|char|index))?")
 END = re.compile(r"((span|char)_)?(end|to)(_(offset|char|index))?")
@@ -53,17 +54,19 @@ def text_names(names: Sequence[str]) -> list[str]:
     return matching(names, TEXT) or matching(names, _RARER_TEXT)
 
 
-def id_name(names: Sequence[str], options: Reading) -> str | None:
-    """The name of an id by which a record may refer to one of a project's documents."""
-    found = [named(names, options.id_column or "id"), *matching(names, ID)]
-    return next(filter(None, [*found, *matching(names, DOCUMENT)]), None)
+def id_names(names: Sequence[str], options: Reading) -> list[str]:
+    """The names of the ids by which a record might refer to a project's document, best first."""
+    if options.id_column:
+        return [*filter(None, [named(names, options.id_column)])]
+    likely = [*matching(names, ID), *matching(names, DOCUMENT), *matching(names, OTHER_ID)]
+    return [*dict.fromkeys(filter(None, [named(names, "id"), *likely]))]
 
 
 def are_of_labels(names: Sequence[str], options: Reading) -> bool:
     """Whether these are the names of an id and of labels, which need no text beside them."""
     labels = any(matching(names, pattern) for pattern in (CLASSES, SPANS, START, TERM))
     stated = any(name in names for name in (*options.label_columns, "annotations", "kind"))
-    return (labels or stated) and id_name(names, options) is not None
+    return (labels or stated) and bool(id_names(names, options))
 
 
 def is_heading(cell: str, options: Reading) -> bool:

@@ -3,6 +3,7 @@
 import csv
 import re
 import tempfile
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, TextIO
 
@@ -16,13 +17,19 @@ _FORMULA = re.compile(rf"'*\s*[{_SIGNS}]|'+\s")
 _ESCAPED = re.compile(rf"'+[\s{_SIGNS}]")
 _NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")
 
+ESCAPED_NOTE = (
+    "rows with a cell that starts like a formula, written after an apostrophe that offsets do not "
+    "count (JSON Lines and data frames have none)"
+)
+
 Row = tuple[Sequence[str], Mapping[str, Any]]
 """A cell for each fixed column, and values for the columns that only some rows have."""
 
 
-def write_table(stream: TextIO, columns: Sequence[str], rows: Iterable[Row]) -> None:
+def write_table(stream: TextIO, columns: Sequence[str], rows: Iterable[Row]) -> Counter[str]:
     """Write the rows below a header. They wait in a file until all the columns are known."""
     more: dict[str, None] = {}
+    escaped = 0
     csv.field_size_limit(max(csv.field_size_limit(), 10 * MAX_RECORD))
     with tempfile.TemporaryFile("w+", encoding="utf-8", newline="") as waiting:
         # With every cell in quotes, a spreadsheet that splits at semicolons finds no new cell.
@@ -30,7 +37,8 @@ def write_table(stream: TextIO, columns: Sequence[str], rows: Iterable[Row]) -> 
         for cells, named in rows:
             more |= dict.fromkeys(named)
             cells = [*cells, *(cell_of(named.get(name)) for name in more)]
-            draft.writerow([cell and escape_formula(cell) for cell in cells])
+            draft.writerow(safe := [cell and escape_formula(cell) for cell in cells])
+            escaped += safe != cells
         writer.writerow(map(escape_formula, [*columns, *more]))
         waiting.seek(0)
         if more:
@@ -38,6 +46,7 @@ def write_table(stream: TextIO, columns: Sequence[str], rows: Iterable[Row]) -> 
             writer.writerows(row + [""] * (width - len(row)) for row in csv.reader(waiting))
         else:
             stream.writelines(waiting)
+    return +Counter({ESCAPED_NOTE: escaped})
 
 
 def column_for(key: str, taken: Collection[str]) -> str:

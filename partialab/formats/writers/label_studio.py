@@ -33,7 +33,7 @@ def _task(record: Record, schema: Schema, left_out: Counter[str]) -> dict[str, A
         "id": record.id,
         "document": record.document,
         "split": None if record.split == "pool" else record.split,
-        "held_out": record.held_out or None,
+        "held_out": record.held_out,
         "meta": record.all_meta,
     }
     task: dict[str, Any] = {"data": {k: v for k, v in data.items() if v is not None}}

@@ -12,7 +12,7 @@ from partialab.labels import documents
 from partialab.labels.annotation import Annotation, Span
 from partialab.labels.schema import UNNAMED, Schema
 from partialab.labels.sentence import Record
-from partialab.labels.settle import in_conflict, settle
+from partialab.labels.settle import settle, undisputed
 
 SOURCES = HUMAN, CONFLICT, TYPE_ONLY, MODEL = "human", "conflict", "type-only", "model"
 _BEFORE = ("id", "start", "end", "text")
@@ -31,18 +31,18 @@ def write(records: Iterable[Record], stream: TextIO, schema: Schema) -> Counter[
             yield [cell_of(value) for value in values], more
 
     notes[Written("span")] = 0
-    write_table(stream, columns(schema), cells())
+    notes.update(write_table(stream, columns(schema), cells()))
     return notes
 
 
 def columns(schema: Schema) -> list[str]:
     """The columns that every table has."""
-    facets = schema.names or (UNNAMED,)
-    return [
-        *_BEFORE,
-        *(f"{name}_type" if name in OWN_COLUMNS else name for name in facets),
-        *_AFTER,
-    ]
+    return [*_BEFORE, *map(facet_column, schema.names or (UNNAMED,)), *_AFTER]
+
+
+def facet_column(facet: str) -> str:
+    """The heading of a facet's types."""
+    return f"{facet}_type" if facet in OWN_COLUMNS else facet
 
 
 def rows(
@@ -60,17 +60,19 @@ def rows(
         text, base = documents.text_of(group)
         name = None if documents.is_default_name(first.document) else first.document
         key = name if first.id is None else first.id
-        more: dict[str, Any] = {"row": number} if key is None else {}
+        more: dict[str, Any] = {"row": number} if first.id is None else {}
         more |= {"document": name} if name is not None else {}
         more |= {column_for(k, taken): value for k, value in first.metadata.items()}
-        checksum = None if first.edited is None else checksum_of(found)
+        stored = first.edited is not None and documents.is_whole(group)
+        checksum = f"c{text_checksum(group)}{checksum_of(found)}" if stored else ""
         held_out = [(start_of(r), start_of(r) + len(r.text)) for r in group if r.held_out]
         for span, source in found:
             start, end = span.start, span.end
             types = map(dict(span.label).get, facets)
             score = span.score if source == MODEL else None
             held = any(a <= start < b for a, b in held_out)
-            known = [source, score, first.split or "pool", held, checksum]
+            known = [source, score, first.split or "pool", held]
+            known.append((checksum + guess_checksum(span) * (source == MODEL)) if stored else None)
             words = text[start - base : end - base]
             yield number, text, [key, start, end, words, *types, *known], more
 
@@ -93,11 +95,21 @@ def sourced(group: Sequence[Record], schema: Schema) -> tuple[list[tuple[Span, s
     return sorted(found, key=lambda each: (each[0].start, each[0].end)), whole
 
 
-def checksum_of(found: Iterable[tuple[Span, str]]) -> str:
-    """A checksum of a document's labelled spans. The letter keeps it from becoming a number."""
-    found = list(found)
+def text_checksum(group: Sequence[Record]) -> str:
+    """The start of a row's checksum, which tells apart the documents that share an id."""
+    first = group[0]
+    return (first.piece.whole if first.piece else documents.fingerprint(first.text))[: edits.WIDTH]
+
+
+def checksum_of(found: Sequence[tuple[Span, str]]) -> str:
+    """Its middle, which changes with the document's labelled spans."""
     spans = ([span for span, source in found if source == each] for each in (HUMAN, CONFLICT))
-    return "c" + edits.checksum([edits.span_values(each) for each in spans])
+    return edits.checksum([edits.span_values(each) for each in spans])
+
+
+def guess_checksum(span: Span) -> str:
+    """Its end, if the row is a prediction. It shows whether someone has corrected the row."""
+    return edits.checksum(edits.span_values([span]))
 
 
 def start_of(record: Record) -> int:
@@ -113,12 +125,6 @@ def _sentence_spans(
         return ((span, HUMAN if span in known else MODEL) for span in record.predicted.spans)
     if settled:
         return ((span, TYPE_ONLY if settled.kind == "type" else HUMAN) for span in settled.spans)
-
-    def is_disputed(span: Span) -> bool:
-        pairs = ([Annotation("spans", (span,)), each] for each in record.annotations)
-        return any(in_conflict(record.text, pair, schema, record.tokens) for pair in pairs)
-
-    spans = dict.fromkeys(
-        s for each in record.annotations if each.kind != "type" for s in each.spans
-    )
-    return ((span, CONFLICT if is_disputed(span) else HUMAN) for span in spans)
+    agreed = undisputed(record.text, record.annotations, schema, record.tokens)
+    spans = (s for each in record.annotations if each.kind != "type" for s in each.spans)
+    return ((span, HUMAN if span in agreed else CONFLICT) for span in dict.fromkeys(spans))

@@ -28,8 +28,8 @@ _READ_OTHERWISE = re.compile(r'$|["\s]|(0|-?[1-9][0-9]*)$|(?s:.*)\s$')
 
 def write(records: Iterable[Record], stream: TextIO, schema: Schema) -> Counter[str]:
     """Write every document in full, with a further column for each key of the metadata."""
-    write_table(stream, COLUMNS, (_row(each, schema) for each in documents.joined(records, schema)))
-    return Counter()
+    rows = (_row(each, schema) for each in documents.joined(records, schema))
+    return write_table(stream, COLUMNS, rows)
 
 
 def _row(record: Record, schema: Schema) -> Row:

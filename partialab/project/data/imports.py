@@ -290,10 +290,12 @@ class _Run:
         values: dict[str, object] = {}
         self.matched += 1
         self.importer.added["duplicates"] += len(pieces)
-        if len(match.ranges) == len(match.stored.places) and not options.suggestions:
+        if is_whole := len(match.ranges) == len(match.stored.places):
+            self._matcher.claim_id(record, unique=False)
+        if is_whole and not options.suggestions:
             values, changed = new_values(record, stored)
             same_file = match.stored.import_id in self.importer.labels.same_file
-            if options.replace or same_file or record.edited is not None:
+            if options.replace or same_file:
                 values |= changed
             else:
                 self._notes[_OTHER_METADATA] += bool(changed)

@@ -1,10 +1,11 @@
 """Matching the records of a file to the documents that a project has: by id, else by text."""
 
 import json
+import re
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import islice, takewhile
 from operator import eq
 from typing import Any
@@ -17,7 +18,7 @@ from partialab.labels.annotation import Stretch
 from partialab.labels.schema import Schema
 from partialab.labels.sentence import Part, Record, quoted
 from partialab.store.lookup import Lookup, Stored
-from partialab.store.records import sentences_of
+from partialab.store.records import count_with_spans, record_ids, sentences_of
 
 _SEPARATE = "or use --separate if the file has ids of its own"
 _OTHER_SPLIT = "new records whose id names another text in another split"
@@ -89,6 +90,8 @@ class Matcher:
         for record in records:
             try:
                 match = self._by_own_id(record) or self._by_own_text(record)
+                if match is None:
+                    self._check_name(record)
             except BadRecord as error:
                 found.append(error)
                 continue
@@ -98,7 +101,7 @@ class Matcher:
         return found
 
     def claim_id(self, record: Record, *, unique: bool) -> None:
-        """Check that no other new text of this file has the record's id."""
+        """Check that no other text of this file has the record's id."""
         if record.id is None or record.offset is not None or self._separate:
             return
         key, text = hash((str(record.id), _name(record), record.split)), hash(record.text.strip())
@@ -113,6 +116,10 @@ class Matcher:
         self._by_id: dict[str, list[Stored]] = defaultdict(list)
         for each in self._lookup.with_ids(ids):
             self._by_id[str(each.record.id)].append(each)
+        self._by_name: dict[str | None, list[Stored]] = defaultdict(list)
+        names = (r.document for r in records if r.document and r.id is None and not r.tokens)
+        for each in self._lookup.with_names(names):
+            self._by_name[each.record.document].append(each)
         self._by_text = {text: each for text, each in self._by_text.items() if each.are_many}
         unnamed = {record.text.strip() for record in records if record.id is None}
         named = {r.text.strip() for r in records if str(r.id) not in self._by_id} - unnamed
@@ -141,10 +148,21 @@ class Matcher:
             stored = each.record
             if record.offset != stored.offset and None not in (record.offset, stored.offset):
                 continue
-            if stored.split == (record.split or "pool"):
+            # Two splits may each number their records from 0.
+            if stored.split == (record.split or "pool") or _resembles(record.text, stored.text):
                 raise BadRecord(_other_text(record.text, each))
         self._notes[_OTHER_SPLIT] += bool(named)
         return None
+
+    def _check_name(self, record: Record) -> None:
+        """Refuse another text for a document that has no id but a name, such as a ``doc_id``."""
+        named = self._by_name.get(record.document or "", ())
+        if len(named) != 1 or self._separate or (record.id, record.offset) != (None, None):
+            return
+        (stored,) = named
+        whole = len(stored.places) > 1 and not record.tokens and stored.id not in self._taken
+        if whole and stored.record.split == (record.split or "pool"):
+            raise BadRecord(_other_text(record.text, stored))
 
     def _by_own_text(self, record: Record) -> Match | None:
         def is_free(stored: Stored) -> bool:
@@ -195,19 +213,33 @@ class StoredDocuments:
     """The project's documents, for a reader of labels that come without their text."""
 
     def __init__(self, connection: Connection, schema: Schema, split: str | None = None) -> None:
-        self._connection, self._schema, self._split = connection, schema, split or "pool"
+        self._connection, self.schema, self._split = connection, schema, split or "pool"
         self._lookup = Lookup(connection)
         self._named = lru_cache(maxsize=1024)(self._load)
 
     def texts(self, name: str | int) -> list[str]:
-        return list(dict.fromkeys(each.record.text for each in self._named(name)))
+        found = self._named(str(name).strip())
+        found = [each for each in found if each.record.split == self._split] or found
+        return list(dict.fromkeys(each.record.text for each in found))
 
-    def sentences(self, name: str | int) -> tuple[list[Record], Schema]:
-        return sentences_of(self._connection, self._schema, self._named(name)[0].id), self._schema
+    def labelled(self, name: str | int | None, row: int | None) -> Iterator[list[Record]]:
+        numbered = [] if row is None else self._rows[row : row + 1]
+        named = [] if name is None else [each.id for each in self._named(str(name).strip())]
+        return (sentences_of(self._connection, self.schema, key) for key in (*numbered, *named))
 
-    def _load(self, name: str | int) -> list[Stored]:
-        found = self._lookup.with_ids([name]) or self._lookup.with_names([str(name)])
-        return [each for each in found if each.record.split == self._split] or found
+    def count_with_spans(self) -> int:
+        return count_with_spans(self._connection)
+
+    @cached_property
+    def _rows(self) -> list[int]:
+        return record_ids(self._connection)
+
+    def _load(self, name: str) -> list[Stored]:
+        found = self._lookup.with_ids([name]) or self._lookup.with_names([name])
+        if found or not (digits := re.fullmatch(r"([0-9]+)(\.0)?", name)):
+            return found
+        # A spreadsheet or pandas may have read the id as a number.
+        return self._lookup.with_ids("0" * zeros + digits[1] for zeros in range(12))
 
 
 def new_values(record: Record, stored: Record) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -274,6 +306,12 @@ def _is_copy(record: Record, stored: Stored) -> bool:
         return not new_values(record, other)[1]
     # A spreadsheet or pandas may have dropped the zeros from an id.
     return record.id is None or str(record.id) == str(other.id).lstrip("0")
+
+
+def _resembles(text: str, other: str) -> bool:
+    """Whether two texts start or end with the same 60 characters."""
+    text, other = text.strip(), other.strip()
+    return len(text) > 60 and (text[:60] == other[:60] or text[-60:] == other[-60:])
 
 
 def _traits(record: Record) -> str:

@@ -10,6 +10,7 @@ from partialab.project.annotators.label_studio import erase_tasks
 from partialab.project.results import Result
 from partialab.project.workspace import Workspace
 from partialab.store import removal
+from partialab.store.amendments import count_amended
 from partialab.units import counted
 
 Address = tuple[str | None, str | None]
@@ -32,6 +33,11 @@ class Removed(Result):
     types: list[str] = field(default_factory=list)
     import_id: int | None = None
     dry_run: bool = False
+    restored: int = 0
+    """Documents whose id, split or metadata is as it was before the import."""
+
+    inherited: int = 0
+    """Documents that stay, and now belong to a later import that labelled or changed them."""
 
 
 def undo(
@@ -45,6 +51,8 @@ def undo(
             raise PartialabError(f"There is no import {which}. `partialab imports` lists them.")
         import_id = known[-1] if import_id is None else import_id
         going = removal.brought_by(connection, import_id)
+        inherited = len(removal.heirs(connection, import_id))
+        restored = count_amended(connection, import_id)
         gone = removal.orphans(connection, going)
         kept = set() if server else gone & removal.ever_asked(connection)
         if kept:  # a document stays or goes whole
@@ -57,7 +65,18 @@ def undo(
         types = removal.drop_unused_types(connection, space.config.declared)
         if dry_run:
             connection.rollback()
-    return Removed(len(going), len(gone), labels, len(kept), tasks, types, import_id, dry_run)
+    return Removed(
+        len(going),
+        len(gone),
+        labels,
+        len(kept),
+        tasks,
+        types,
+        import_id,
+        dry_run,
+        restored,
+        inherited,
+    )
 
 
 def forget(

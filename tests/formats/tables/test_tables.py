@@ -9,6 +9,7 @@ import openpyxl
 import pytest
 
 from partialab.errors import DataError
+from partialab.formats.tables.output import ESCAPED_NOTE
 from partialab.labels.annotation import Annotation, Span
 from partialab.labels.schema import make_label
 from partialab.labels.sentence import Record
@@ -209,4 +210,4 @@ def test_no_exported_cell_is_a_formula_and_all_come_back(load, dump):
     written, left_out = dump(records, "csv")
     cells = [cell for row in csv.reader(io.StringIO(written, newline="")) for cell in row]
     assert not [cell for cell in cells if re.match(r"(?!-\d+$)\s*[=+\-@]", cell)]
-    assert (load(written), left_out) == (records, {})
+    assert (load(written), left_out) == (records, {ESCAPED_NOTE: 7})

@@ -91,8 +91,9 @@ def in_both(records):
 def test_an_edited_export_is_a_correction_that_can_be_undone(labelled, edit):
     before = labelled.export()
     if edit == "spans":
-        rows = table(labelled.export("spans")).drop(index=1).assign(label="good")
-        content, name = [rows.to_csv(index=False, sep=";")], "edited.csv"
+        rows = table(labelled.export("spans")).drop(index=1).assign(label="good", source="me")
+        rows.insert(4, "comment", "checked")
+        content, name = [rows.to_csv(sep=";")], "edited.csv"
     elif edit == "csv":
         rows = table(labelled.export("csv"))
         rows["spans"] = [json.dumps([SOUP]), json.dumps([TEA | {"label": "good"}])]
@@ -101,7 +102,7 @@ def test_an_edited_export_is_a_correction_that_can_be_undone(labelled, edit):
         edit(content := labelled.records())
         name = "edited.jsonl"
     result = labelled.add(*content, name=name)
-    assert (result.corrected, result.conflicts, result.amended) == (2, 0, 0)
+    assert (result.corrected, result.conflicts, result.amended, result.spans) == (2, 0, 0, 1)
     assert [(c.id, c.removed[0]["text"], len(c.added)) for c in result.changes] == [
         ("00234000", "stew", 0),
         (7, "tea", 1),
@@ -145,5 +146,32 @@ def test_deleting_a_row_settles_a_conflict(labelled):
 
 def test_an_edited_column_of_metadata_is_stored(labelled):
     rows = table(labelled.export("csv")).assign(year=["2000", "7"])
-    assert labelled.add(rows.to_csv(index=False), name="edited.csv").amended == 1
+    assert labelled.add(rows.to_csv(index=False), name="edited.csv", replace=True).amended == 1
     assert [record["meta"]["year"] for record in labelled.records()] == ["2000", "07"]
+
+
+def test_a_document_with_no_row_is_reported_and_an_empty_row_clears_it(labelled):
+    rows = table(labelled.export("spans"))
+    result = labelled.add(rows[:2].to_csv(), name="edited.csv")
+    assert [n for note, n in result.notes.items() if "have no row" in note] == [1]
+    rows.loc[2, ["start", "end", "text"]] = None
+    assert labelled.add(rows.to_csv(), name="edited.csv").corrected == 1
+    assert (labelled.records()[1]["kind"], labelled.records()[1]["spans"]) == ("full", [])
+
+
+@pytest.mark.parametrize("keys", [{}, {"id": 7}, {"id": 7, "split": "test"}, {"document": "d"}])
+def test_rows_find_their_documents_without_a_unique_id(labelled, keys):
+    texts = ["My tea is hot.", "No tea is hot."]
+    more = [{"text": text, "spans": [span(text, "tea", "good")], **keys} for text in texts]
+    labelled.add(*more, name="more.jsonl", separate=True)
+    for format, name in (("label-studio", "a.json"), ("spans", "a.csv")):
+        assert labelled.add(labelled.export(format), name=name).import_id is None
+    rows = table(labelled.export("spans"))
+    rows.loc[4, "label"] = "bad"
+    assert labelled.add(rows.to_csv(), name="edited.csv").corrected == 1
+    assert words(labelled)[2:] == ["tea:bad", "tea:good", "tea:bad"]
+
+
+def test_frames_that_were_saved_as_csv_change_nothing(labelled):
+    for frame in (labelled.project.to_frame(), labelled.project.spans_frame()):
+        assert labelled.add(frame.to_csv(index=False), name="frame.csv").import_id is None

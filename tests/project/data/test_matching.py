@@ -56,6 +56,9 @@ def test_undo_takes_the_decision_back(loaded):
         ("a.csv", "id,start,end,label\n007,6,10,good\n007,26,30,bad\n"),
         ("a.csv", "Labels\n\nID;Start;End;Type\n007;26,0;30,0;bad\n\n007;6;10;good\n"),
         ("a.csv", "id,start,end,text,label\n007,6,10,soup,good\n007,26,30,stew,bad\n"),
+        ("a.csv", "id,doc_id,start,end,entity\n1,7,6,10,good\n2,7,26,30,bad\n"),
+        ("a.csv", "pmid,entity_group,word,start,end\n007,good,soup,6,10\n007,bad,stew,26,30\n"),
+        ("a.jsonl", {"id": "007", "entities": [{"name": "soup", "entity_type": "good"}, STEW]}),
         ("a.csv", "id,entity,type\n007,soup,good\n007,stew,bad\n"),
         ("a.csv", "id,text,label\n007,soup,good\n007,stew,bad\n"),
         ("a.csv", "id,spans\n007,\"[[6, 10, 'good'], [26, 30, 'bad']]\"\n"),
@@ -94,7 +97,7 @@ def test_a_span_across_sentences_comes_back_whole(loaded):
         (f"id,text\n8,{TWO.replace('tea', 'pie')}\n", "id with another text.*tea.*pie.*--separate"),
         ("id,text\n1,A. B.\n1,C. D.\n", "earlier record of the file has this id"),
         ("id,start,end,label\n8,0,2,x\n9,0,2,x\n", r"a\.csv:3: .*has no id '9'"),
-        ("id,start,end,label\n7,6,10,x\n", "has 007; restore the zeros"),
+        (f"id,text\n8,{TWO}\n8,Other. Text.\n", "earlier record of the file has this id"),
         ("id,start,end,label\n8,30,99,x\n", "do not fit"),
         ("id,label\n8,bad\n", "label is for the whole text"),
         (f"id,ticket,label\n8,{TWO},bad\n", "--text-column"),
@@ -152,3 +155,28 @@ def test_conflicts_are_counted_and_never_exported_as_no_spans(loaded):
     assert loaded.project.export(loaded.folder / "out.jsonl")["conflicts"] == 1
     assert loaded.add(other, name="c.jsonl", replace=True).corrected == 1
     assert loaded.records()[0]["spans"] == other["spans"]
+
+
+def test_a_named_document_cannot_get_another_text(shelf):
+    shelf.add(f"doc_id,text\na,{TWO}\n", name="a.csv")
+    with pytest.raises(DataError, match="another text"):
+        shelf.add(f"doc_id,text\na,{TWO} More.\n", name="b.csv")
+
+
+def test_a_column_that_was_metadata_does_not_become_labels(shelf):
+    table = f"pmid,id,text,term\n1,8,{TWO},tea\n"
+    shelf.add(table, name="a.csv")
+    assert shelf.add(table, name="a.csv").import_id is None
+
+
+def test_part_of_a_span_stays_in_its_own_document(loaded):
+    loaded.add({"id": 9, "text": "We came late. Then we left. The tea was awful."})
+    loaded.add({"id": 8, "spans": [span(TWO, "late. The", "bad")]}, name="b.jsonl")
+    assert loaded.spans() == [(8, "late. The", "bad", "human")]
+    assert loaded.records()[2]["kind"] == "none"
+
+
+def test_a_sentence_in_conflict_keeps_the_spans_that_all_agree_on(loaded):
+    for name in ("good", "bad"):
+        loaded.add({"id": 8, "spans": [TEA, span(TWO, "awful", name)]}, name=name)
+    assert (loaded.records()[1]["kind"], loaded.records()[1]["spans"]) == ("spans", [TEA])
