@@ -144,6 +144,12 @@ def test_untyped_spans_improve_the_boundaries_in_their_example(wheel, tmp_path):
     assert after > before
 
 
+def test_the_documents_example_merges_every_span(wheel, tmp_path):
+    printed = example("documents_to_table.py", wheel, tmp_path, SHORT_TRAINING)
+    right, rows = map(int, re.search(r"right in (\d+) of (\d+) rows", printed).groups())
+    assert right == rows > 100
+
+
 def test_the_budget_example_prices_both_policies(wheel, tmp_path):
     printed = example("compare_budgets.py", wheel, tmp_path, SHORT_TRAINING)
     assert re.search(r"policy +coverage +random\nprice", printed)
