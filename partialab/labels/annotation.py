@@ -74,6 +74,11 @@ class Annotation:
             return self
         return replace(self, annotator=None, seconds=None)
 
+    def with_ranges(self, spans: Iterable[Span], outside: Iterable[Stretch]) -> Annotation:
+        """A copy with other spans and ``outside`` ranges. It is much faster than ``replace``."""
+        rest = self.labels, self.complete, self.annotator, self.seconds, self.unasked
+        return Annotation(self.kind, tuple(spans), tuple(outside), *rest)
+
     def relabelled(self, change: Callable[[Label], Label]) -> Annotation:
         """A copy with every label passed through ``change``."""
         return replace(

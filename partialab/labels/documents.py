@@ -240,10 +240,9 @@ def moved(annotation: Annotation, by: int) -> Annotation:
     """The same annotation with ``by`` added to its offsets."""
     if not by or not (annotation.spans or annotation.outside):
         return annotation
-    return replace(
-        annotation,
-        spans=tuple(Span(s.start + by, s.end + by, s.label, s.score) for s in annotation.spans),
-        outside=tuple((start + by, end + by) for start, end in annotation.outside),
+    return annotation.with_ranges(
+        [Span(s.start + by, s.end + by, s.label, s.score) for s in annotation.spans],
+        [(start + by, end + by) for start, end in annotation.outside],
     )
 
 
@@ -292,14 +291,13 @@ def divided(
         for gap in annotation.outside:
             for index, start, end in clipped(*gap):
                 outside[index].append((start, end))
-        seconds, labels = annotation.seconds, annotation.labels if len(parts) == 1 else ()
+        if annotation.labels and len(parts) > 1:
+            annotation = replace(annotation, labels=())
         for share, within, gaps in zip(shares, spans, outside, strict=True):
-            if annotation.complete or within or gaps or labels:
-                marks, kept = tuple(within), tuple(gaps)
-                share.append(
-                    replace(annotation, spans=marks, outside=kept, labels=labels, seconds=seconds)
-                )
-                seconds = None
+            if annotation.complete or within or gaps or annotation.labels:
+                share.append(annotation.with_ranges(within, gaps))
+                if annotation.seconds is not None:
+                    annotation = replace(annotation, seconds=None)
     return [tuple(share) for share in shares]
 
 
