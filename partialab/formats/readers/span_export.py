@@ -13,6 +13,7 @@ from partialab.formats.records import objects, offsets, quotes
 from partialab.formats.records.objects import Object, cell_in
 from partialab.formats.records.offsets import Mark
 from partialab.formats.source import BadRecord, Documents, Source
+from partialab.formats.tables import fields
 from partialab.formats.tables.output import unescape_formula
 from partialab.formats.writers import spans as export
 from partialab.formats.writers.spans import CONFLICT, HUMAN, MODEL, start_of
@@ -44,7 +45,7 @@ class _Row(NamedTuple):
 
 def recognises(source: Source) -> bool:
     """Whether the table has an export's columns. A frame's may hold texts that are new here."""
-    names = set(objects.keys(source)) if objects.is_table(source) else set()
+    names = set(map(_name, objects.keys(source))) if objects.is_table(source) else set()
     if not {"start", "end"} <= names:
         return False
     if "span" in names:
@@ -59,14 +60,17 @@ def read(source: Source) -> Iterator[Record | DataError]:
     named: dict[tuple[str, str], list[_Row]] = defaultdict(list)
 
     def add(cells: Object, line: int) -> None:
-        cells = {unescape_formula(name): unescape_formula(cell) for name, cell in cells.items()}
+        cells = {_name(name): unescape_formula(cell) for name, cell in cells.items()}
         word = cell_in(cells, edits.KEY).strip()[1:]
         parts = (word[at * edits.WIDTH : (at + 1) * edits.WIDTH] for at in range(3))
         key = cell_in(cells, "id").strip(), cell_in(cells, "row").strip()
         named[key].append(_Row(line, cells, *parts))
 
     yield from objects.records(source, add)
-    facets, missing = _facets(objects.keys(source), stored.schema), stored.count_with_spans()
+    facets, missing = (
+        _facets([*map(_name, objects.keys(source))], stored.schema),
+        stored.count_with_spans(),
+    )
     for rows in (each for alike in named.values() for each in _by_text(alike)):
         row = rows[0]
         try:
@@ -86,6 +90,12 @@ def read(source: Source) -> Iterator[Record | DataError]:
     source.notes[_NO_ROW] += max(0, missing)
 
 
+def _name(heading: str) -> str:
+    """A heading, spelled as the export does if it is one of the table's own."""
+    own = fields.plain(heading) in export.OWN_COLUMNS
+    return fields.plain(heading) if own else unescape_formula(heading)
+
+
 def _by_text(rows: list[_Row]) -> list[list[_Row]]:
     """The rows of one id, divided among its documents if it has several."""
     if len({(row.text, row.cells.get("split")) for row in rows if row.text}) < 2:
@@ -98,8 +108,9 @@ def _by_text(rows: list[_Row]) -> list[list[_Row]]:
 
 def _facets(names: list[str], schema: Schema) -> dict[str, str]:
     """The facet under each column of types. Users may have added other columns anywhere."""
-    known = {export.facet_column(facet): facet for facet in (*schema.names, UNNAMED)}
-    if found := {name: known[name] for name in names if name in known}:
+    headings = {facet: export.facet_column(facet) for facet in (UNNAMED, *schema.names)}
+    named = {fields.named(names, heading): facet for facet, heading in headings.items()}
+    if found := {name: facet for name, facet in named.items() if name}:
         return found
     ends = [names.index(name) if name in names else 0 for name in ("end", "source")]
     return {name: name for name in names[slice(*ends)] if name not in export.OWN_COLUMNS}

@@ -1,6 +1,7 @@
 """Spans that are given by their words alone, as a language model gives them."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -92,8 +93,9 @@ def located(quotes: Sequence[Quote], text: str, source: Source) -> tuple[tuple[S
 
 def _places(words: str, text: str) -> list[Stretch]:
     """Where the words stand whole, with any spacing. Case is ignored if nothing else matches."""
-    pattern = r"\s+".join(map(re.escape, words.split()))
-    for flags in (re.NOFLAG, re.IGNORECASE) if pattern else ():
+    forms = dict.fromkeys([words, *(unicodedata.normalize(form, words) for form in ("NFC", "NFD"))])
+    pattern = "|".join(r"\s+".join(map(re.escape, form.split())) for form in forms)
+    for flags in (re.NOFLAG, re.IGNORECASE) if words else ():
         found = (match.span() for match in re.finditer(pattern, text, flags))
         if whole := [(a, b) for a, b in found if not (cuts_word(text, a) or cuts_word(text, b))]:
             return whole

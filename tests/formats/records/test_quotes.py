@@ -28,3 +28,8 @@ def test_a_missing_quote_never_means_no_spans(load, notes, key):
     empty, partial = load(lines, notes=notes)
     assert (empty.annotations, partial.annotations[0].complete) == ((), False)
     assert [count for note, count in notes.items() if "'can'" in note] == [2]
+
+
+def test_an_accent_may_be_a_character_of_its_own(load):
+    (record,) = load({"text": "A caf\u00e9.", "spans": [["cafe\u0301", "place"]]})
+    assert [(span.start, span.end) for span in record.annotations[0].spans] == [(2, 6)]

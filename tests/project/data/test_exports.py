@@ -93,7 +93,7 @@ def test_an_edited_export_is_a_correction_that_can_be_undone(labelled, edit):
     if edit == "spans":
         rows = table(labelled.export("spans")).drop(index=1).assign(label="good", source="me")
         rows.insert(4, "comment", "checked")
-        content, name = [rows.to_csv(sep=";")], "edited.csv"
+        content, name = [rows.rename(columns=str.title).to_csv(sep=";")], "edited.csv"
     elif edit == "csv":
         rows = table(labelled.export("csv"))
         rows["spans"] = [json.dumps([SOUP]), json.dumps([TEA | {"label": "good"}])]
