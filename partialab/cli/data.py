@@ -79,9 +79,8 @@ def _say_imported(result: Imported) -> None:
     only_matched = result.matched and not result.documents
     if only_matched:
         say(
-            f"The project already has {'this' if result.matched == 1 else 'these'} "
-            f"{texts(result.matched, result.duplicates)}. "
-            f"{'Would add' if result.dry_run else 'Added'} {counted(result.spans, 'span')} "
+            f"Matched {texts(result.matched, result.duplicates)} that the project has, and "
+            f"{'would add' if result.dry_run else 'added'} {counted(result.spans, 'span')} "
             f"({result.skipped:,} skipped)."
         )
     elif result.formats or not result.pulled:

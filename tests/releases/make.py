@@ -58,6 +58,8 @@ def build(work):
     project.import_files(desk.export())
     long = {"id": 7, "text": "It rained 🍜.\n\nThey left early.\n", "meta": {"stars": 2}}
     project.import_files(write_jsonl(work / "long.jsonl", [long]), sentences="split")
+    across = {"id": 7, "spans": [{"start": 3, "end": 18, "label": "negative"}], "meta": {"a": 1}}
+    project.import_files(write_jsonl(work / "across.jsonl", [across]))
     (work / "columns.conll").write_text(COLUMNS)
     project.import_files(work / "columns.conll")
     project.train(device="cpu")

@@ -35,8 +35,8 @@ IMPLIED = {
     "Writer": "partialab.formats.protocols",
     "Reading": "partialab.formats.options",
     "simulate_task": "partialab.simulation.grid",
-    "ImportOptions": "partialab.project.importing",
-    "TrainOptions": "partialab.project.options",
+    "ImportOptions": "partialab.project.data.imports",
+    "TrainOptions": "partialab.project.models.options",
 }
 
 # Each list of steps runs in order, in a copy of the saved project with the files of `inputs`.

@@ -175,3 +175,15 @@ def test_rows_find_their_documents_without_a_unique_id(labelled, keys):
 def test_frames_that_were_saved_as_csv_change_nothing(labelled):
     for frame in (labelled.project.to_frame(), labelled.project.spans_frame()):
         assert labelled.add(frame.to_csv(index=False), name="frame.csv").import_id is None
+
+
+def test_checksums_never_change(labelled):
+    """Otherwise the exports that users have kept would all seem to be edited."""
+    assert [record["export_checksum"] for record in labelled.records()] == [
+        "cfe7528/f73dc8/87c213",
+        "c684de9",
+    ]
+    assert [*table(labelled.export("spans"))["export_checksum"].unique()] == [
+        "c82ca001b45bc",
+        "c04818b1cf891",
+    ]
