@@ -14,6 +14,7 @@ from contextlib import closing
 from pathlib import Path
 
 from partialab import Project, Tagger, __version__
+from partialab.model.fingerprints import model_fingerprint
 from tests.offline_team import Desk
 from tests.releases.interface import exported
 from tests.reviews import reviews, write_jsonl
@@ -69,13 +70,16 @@ def build(work):
 def make_relative(folder):
     """Take the scratch folder's name out of every path that the project has recorded."""
     prefixes = f"{folder}{os.sep}", f"{folder.parent}{os.sep}"
+    model = folder / "models" / "latest"
+    for path in (folder / "partialab.toml", model / "model.json"):
+        path.write_text(path.read_text("utf-8").replace(prefixes[0], ""), "utf-8")
     with closing(sqlite3.connect(folder / "partialab.db", isolation_level=None)) as database:
         for prefix in prefixes:
             database.execute("UPDATE imports SET files = replace(files, ?, '')", [prefix])
             database.execute("UPDATE trainings SET summary = replace(summary, ?, '')", [prefix])
+        update = "UPDATE trainings SET summary = json_set(summary, '$.fingerprint', json(?))"
+        database.execute(update, [json.dumps(model_fingerprint(model))])
         database.execute("VACUUM")
-    for path in (folder / "partialab.toml", folder / "models" / "latest" / "model.json"):
-        path.write_text(path.read_text("utf-8").replace(prefixes[0], ""), "utf-8")
     shutil.rmtree(folder / ".cache")
     for path in folder.rglob("*"):
         assert path.is_dir() or prefixes[1].encode() not in path.read_bytes(), path

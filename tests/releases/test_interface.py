@@ -108,10 +108,11 @@ def test_every_command_and_flag_takes_what_it_took(recorded):
 
 def lost_keys(path):
     """Run the recorded steps, and list the keys that they no longer give."""
+    account = f"{path.parent.name}@"  # the releases share a server
     return [
         f"{step}: {lost}"
         for step, old in load(path).items()
-        for lost in interface.lost_keys(old, interface.keys_of(step))
+        for lost in interface.lost_keys(old, interface.keys_of(step.replace("released@", account)))
     ]
 
 
