@@ -56,22 +56,22 @@ def cut(record: Record, rule: str, *, forced: bool = False, keep_spans: bool = F
     if has_sentence_label(record) if forced else is_one_sentence(record):
         return record
     spans = [(s.start, s.end) for each in record.annotations for s in each.spans if keep_spans]
-    return with_parts(record, segmenter.ranges(record.text, rule, [*spans, *(record.tokens or ())]))
+    return _with_parts(
+        record, segmenter.ranges(record.text, rule, [*spans, *(record.tokens or ())])
+    )
 
 
 def trimmed(record: Record) -> Record:
     """A text that was not cut is one sentence, which leaves out the whitespace at its ends."""
     if record.parts or not (record.text[:1].isspace() or record.text[-1:].isspace()):
         return record
-    return with_parts(record, segmenter.ranges(record.text, "keep"))
+    return _with_parts(record, segmenter.ranges(record.text, "keep"))
 
 
-def with_parts(record: Record, ranges: Sequence[Stretch]) -> Record:
-    """The record with these sentences. If it listed others, only its overall labels remain."""
-    if [(part.start, part.end) for part in record.parts] == list(ranges):
+def _with_parts(record: Record, ranges: list[Stretch]) -> Record:
+    """A record that lists no sentences, with these. One that is the whole text is not listed."""
+    if ranges in ([], [(0, len(record.text))]):
         return record
-    if list(ranges) in ([], [(0, len(record.text))]):
-        return replace(record, parts=()) if record.parts else record
     edited = bool(record.edited)
     return replace(record, parts=tuple(Part(start, end, edited=edited) for start, end in ranges))
 
@@ -186,7 +186,8 @@ def join(group: Sequence[Record], schema: Schema) -> Record:
     annotations = tuple(map(_concatenated, zip(*own, strict=False)))
     settled = [settle(r.text, r.annotations, schema, r.tokens) for r in group]
     disputed = [at for at, record in enumerate(group) if record.annotations and not settled[at]]
-    for at, r in ((at, group[at]) for at in disputed):
+    for at in disputed:
+        r = group[at]
         settled[at] = Annotation("spans", undisputed(r.text, r.annotations, schema, r.tokens))
     if (
         disputed
