@@ -91,15 +91,26 @@ class Record:
         return self.metadata if self.extra.keys() - {"tokens"} else self.meta
 
 
+class Vote(NamedTuple):
+    """What one run of a machine says about a sentence. It may be wrong."""
+
+    machine: str
+    run: str
+    annotation: Annotation
+
+
 @dataclass(frozen=True)
 class Sentence:
-    """A distinct text with its tokens and all of its annotations."""
+    """A distinct text with its tokens, its annotations by people and its votes by machines."""
 
     text: str
     tokens: Tokens
     annotations: tuple[Annotation, ...] = ()
     id: int | None = field(default=None, compare=False)
     """Its row in the database, if it was loaded from there."""
+
+    votes: tuple[Vote, ...] = field(default=(), compare=False)
+    """They never change the tokens."""
 
     @classmethod
     def of(
