@@ -6,15 +6,23 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any
 
-from sqlalchemy import Connection, Select, func, select, union
+from sqlalchemy import Connection, Select, func, null, select, union
 
 from partialab.labels.annotation import KINDS, Annotation
 from partialab.labels.schema import Schema
-from partialab.labels.sentence import SPLITS, Record, Sentence
+from partialab.labels.sentence import SPLITS, Record, Sentence, Vote
 from partialab.labels.settle import in_conflict
 from partialab.store.label_types import LateTypes
-from partialab.store.rows import LIVE, annotation_from, chunks, select_in, stretches_from
-from partialab.store.tables import annotation_rows, answers, occurrences, questions, sentences
+from partialab.store.rows import LIVE, LIVE_VOTE, annotation_from, chunks, select_in, stretches_from
+from partialab.store.tables import (
+    annotation_rows,
+    answers,
+    machines,
+    occurrences,
+    questions,
+    sentences,
+    votes,
+)
 
 HOLDOUT = select(questions.c.sentence_id).where(questions.c.purpose == "holdout")
 SCORED = select(occurrences.c.sentence_id).where(occurrences.c.split.in_(["dev", "test"]))
@@ -25,6 +33,8 @@ TRAINABLE = sentences.c.id.not_in(union(SCORED, HOLDOUT, _TRANSFER))
 
 _LABEL_COLUMNS = [column for column in annotation_rows.c if column.name != "created_at"]
 LABELLED = sentences.c.id.in_(select(annotation_rows.c.sentence_id).where(LIVE))
+VOTED = sentences.c.id.in_(select(votes.c.sentence_id).where(LIVE_VOTE, votes.c.informative))
+"""The sentences about which a machine says something."""
 
 
 def trainable_ids(connection: Connection, *, labelled: bool) -> list[int]:
@@ -45,27 +55,46 @@ def transfer_ids(connection: Connection) -> list[int]:
 
 
 def load_sentences(connection: Connection, ids: Iterable[int]) -> dict[int, Sentence]:
-    """Sentences with their current labels, for training, in the order of ``ids``.
+    """Sentences with their current labels and votes, for training, in the order of ``ids``.
 
     A newly added type counts as absent until one of these sentences has it. Without an example, a
     model could not tell it from O, and would predict it everywhere.
     """
     found, late = {}, LateTypes(connection)
+    has_machines = connection.scalar(select(machines.c.id).limit(1)) is not None
     for chunk in chunks(ids):
         labels = labels_of(connection, chunk, late)
+        voted = votes_of(connection, chunk, late) if has_machines else {}
         query = select(sentences).where(sentences.c.id.in_(chunk))
         rows = {row.id: row for row in connection.execute(query)}
         for key in chunk:
             distinct = tuple(dict.fromkeys(each.annotation for each in labels[key]))
             sentence = Sentence.of(rows[key].text, distinct, stretches_from(rows[key].tokens))
-            found[key] = replace(sentence, id=key)
+            found[key] = replace(sentence, id=key, votes=voted.get(key, ()))
     stated = [each for sentence in found.values() for each in sentence.annotations]
+    stated += [vote.annotation for sentence in found.values() for vote in sentence.votes]
     unseen = {pair for each in stated for pair in each.unasked}
     if unseen := unseen and unseen - {pair for each in stated for pair in each.pairs()}:
         for key, sentence in found.items():
             denied = dict.fromkeys(each.denying(unseen) for each in sentence.annotations)
-            found[key] = replace(sentence, annotations=tuple(denied))
+            cast = (v._replace(annotation=v.annotation.denying(unseen)) for v in sentence.votes)
+            found[key] = replace(sentence, annotations=tuple(denied), votes=tuple(cast))
     return found
+
+
+def votes_of(
+    connection: Connection, ids: Iterable[int], late: LateTypes
+) -> dict[int, tuple[Vote, ...]]:
+    """The votes of each of these sentences that has any, ordered by machine and run."""
+    wanted = "sentence_id run kind complete spans outside labels unasked before_type"
+    nobody = (null().label(name) for name in ("annotator", "seconds"))
+    query = select(machines.c.name, *(votes.c[name] for name in wanted.split()), *nobody)
+    query = query.join_from(votes, machines).where(LIVE_VOTE)
+    found = defaultdict(list)
+    for row in select_in(connection, query, votes.c.sentence_id, set(ids)):
+        annotation = late.applied(annotation_from(row), row.before_type)
+        found[row.sentence_id].append(Vote(row.name, row.run, annotation))
+    return {key: tuple(sorted(cast, key=lambda vote: vote[:2])) for key, cast in found.items()}
 
 
 def multiply_labelled(connection: Connection) -> list[int]:

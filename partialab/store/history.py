@@ -7,8 +7,15 @@ from typing import Any
 from sqlalchemy import Connection, func, insert, select
 
 from partialab.store.corpus import TRAINABLE, shared_with_scoring
-from partialab.store.rows import digest
-from partialab.store.tables import annotation_rows, imports, occurrences, sentences, trainings
+from partialab.store.rows import LIVE_VOTE, digest
+from partialab.store.tables import (
+    annotation_rows,
+    imports,
+    occurrences,
+    sentences,
+    trainings,
+    votes,
+)
 
 
 @dataclass(frozen=True)
@@ -21,7 +28,7 @@ class Training:
 
 
 def labels_digest(connection: Connection) -> str:
-    """A hash of the trainable labels. They are append-only, so any change alters their count."""
+    """A hash of the trainable labels and votes. Any change alters their count or newest row."""
     columns = annotation_rows.c
     transfer = select(occurrences.c.sentence_id).where(occurrences.c.split == "transfer")
     learned = TRAINABLE | sentences.c.id.in_(transfer)
@@ -29,7 +36,10 @@ def labels_digest(connection: Connection) -> str:
     query = select(func.count(), func.max(columns.id), func.max(columns.created_at))
     totals = connection.execute(query.join_from(annotation_rows, sentences).where(learned)).one()
     # Self-training may have used text that has since been imported as dev or test.
-    return digest([*map(str, totals), shared_with_scoring(connection)])
+    parts = [*map(str, totals), shared_with_scoring(connection)]
+    query = select(func.count(), func.max(votes.c.id), func.max(votes.c.created_at))
+    cast = connection.execute(query.join_from(votes, sentences).where(TRAINABLE, LIVE_VOTE)).one()
+    return digest([*parts, *map(str, cast)] if cast[0] else parts)
 
 
 def imported_files(connection: Connection) -> list[str]:

@@ -1,13 +1,21 @@
 """A project's types, when each was added, and the original names of renamed ones."""
 
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 from sqlalchemy import Connection, Table, bindparam, delete, insert, select, update
 
 from partialab.labels.annotation import Annotation
 from partialab.labels.schema import Schema
-from partialab.store.tables import annotation_rows, questions, suggestions, type_history, types
+from partialab.store.tables import (
+    annotation_rows,
+    questions,
+    suggestions,
+    type_history,
+    types,
+    votes,
+)
 
 Pair = tuple[str, str]
 
@@ -43,7 +51,7 @@ def record_arrivals(connection: Connection, schema: Schema, *, late: bool = True
     for (facet, name), can_be_late in unrecorded(connection, schema).items():
         statement = insert(type_history).values(facet=facet, name=name, late=late and can_be_late)
         key = connection.execute(statement.returning(type_history.c.id)).scalar_one()
-        for table in (annotation_rows, questions) if late and can_be_late else ():
+        for table in (annotation_rows, questions, votes) if late and can_be_late else ():
             earlier = update(table).where(table.c.before_type.is_(None))
             connection.execute(earlier.values(before_type=key))
 
@@ -105,7 +113,7 @@ def rename_type(connection: Connection, facet: str, old: str, new: str) -> None:
         return [renamed(item) for item in value] if isinstance(value, list) else value
 
     places: list[tuple[Table, str]] = [(questions, "suggestion"), (suggestions, "spans")]
-    places += [(annotation_rows, column) for column in ("spans", "labels", "unasked")]
+    places += product((annotation_rows, votes), ("spans", "labels", "unasked"))
     for table, column in places:
         changes = [
             {"target": key, column: changed}

@@ -10,7 +10,14 @@ from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, inser
 from partialab.labels.questions import Question
 from partialab.store.corpus import load_sentences
 from partialab.store.rows import chunks, spans_from, spans_json
-from partialab.store.tables import annotation_rows, answers, questions, queue_rows, suggestions
+from partialab.store.tables import (
+    annotation_rows,
+    answers,
+    questions,
+    queue_rows,
+    suggestions,
+    votes,
+)
 
 Purpose = Literal["train", "holdout", "review"]
 State = Literal["reserved", "planned", "open", "answered", "skipped", "withdrawn"]
@@ -221,12 +228,12 @@ def questions_showing(connection: Connection, sentence_ids: Iterable[int]) -> li
 
 
 def erase(connection: Connection, sentence_ids: Iterable[int]) -> None:
-    """Delete all past and present labels, answers, questions and suggestions of sentences."""
+    """Delete every label, vote, answer, question and suggestion that these sentences have had."""
     for chunk in chunks(sentence_ids):
         asked = select(questions.c.id).where(questions.c.sentence_id.in_(chunk))
         connection.execute(delete(annotation_rows).where(annotation_rows.c.sentence_id.in_(chunk)))
         connection.execute(delete(answers).where(answers.c.question_id.in_(asked)))
-        for table in (questions, suggestions):
+        for table in (questions, suggestions, votes):
             connection.execute(delete(table).where(table.c.sentence_id.in_(chunk)))
         for column in (questions.c.previous_id, questions.c.next_id):
             connection.execute(update(questions).where(column.in_(chunk)).values({column: None}))

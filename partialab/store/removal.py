@@ -24,6 +24,7 @@ from partialab.store.tables import (
     suggestions,
     trainings,
     types,
+    votes,
 )
 
 _record, _place, _label = records.c, occurrences.c, annotation_rows.c
@@ -171,7 +172,7 @@ def drop_unused_types(connection: Connection, declared: Schema) -> list[str]:
         return []
     for pair in declared.pairs():
         unused.pop(pair, None)
-    for column in (_label.spans, _label.labels, suggestions.c.spans):
+    for column in (_label.spans, _label.labels, suggestions.c.spans, votes.c.spans, votes.c.labels):
         with connection.execute(select(column)) as values:
             for (items,) in values:
                 for item in items:
@@ -218,7 +219,8 @@ def _retokenise(connection: Connection, ids: Iterable[int]) -> None:
 def _drop_empty_imports(connection: Connection) -> None:
     labelling = select(_label.import_id).where(_label.import_id.is_not(None))
     storing = select(_record.import_id), select(amendments.c.import_id)
-    used = set(connection.scalars(union(*storing, labelling)))
+    voting = select(votes.c.import_id).where(votes.c.import_id.is_not(None))
+    used = set(connection.scalars(union(*storing, labelling, voting)))
     sources = set(connection.scalars(select(suggestions.c.source).distinct()))
     for key in connection.scalars(select(imports.c.id)).all():
         if key not in used and suggestion_source(key) not in sources:

@@ -12,7 +12,7 @@ from sqlalchemy import JSON, ColumnElement, Connection, Table, exists, insert
 from partialab.labels.annotation import Annotation, Span
 from partialab.labels.schema import make_label
 from partialab.labels.tokens import Tokens
-from partialab.store.tables import annotation_rows
+from partialab.store.tables import annotation_rows, votes
 
 _T = TypeVar("_T")
 
@@ -75,6 +75,7 @@ def current(table: Table) -> ColumnElement[bool]:
 
 
 LIVE = current(annotation_rows) & (annotation_rows.c.kind != "none")
+LIVE_VOTE = ~votes.c.replaced & (votes.c.kind != "none")
 
 
 def spans_json(spans: Iterable[Span]) -> list[Any]:

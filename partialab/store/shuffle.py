@@ -9,24 +9,28 @@ from collections.abc import Iterable
 
 from sqlalchemy import Connection, func, select
 
-from partialab.store.corpus import LABELLED, TRAINABLE
+from partialab.store.corpus import LABELLED, TRAINABLE, VOTED
 from partialab.store.rows import select_in
 from partialab.store.tables import occurrences, records, sentences
 
 _UNLABELLED = TRAINABLE & ~LABELLED
 
 
-def window(connection: Connection, start: int, count: int) -> dict[int, int]:
+def window(
+    connection: Connection, start: int, count: int, *, voted: bool = False
+) -> dict[int, int]:
     """The ids and lengths of up to ``count`` unlabelled, trainable sentences.
 
     They are taken from position ``start`` of the shuffle onwards, wrapping around at its end.
+    ``voted`` keeps only those about which a machine says something.
     """
-    query = select(sentences.c.id, func.length(sentences.c.text)).where(_UNLABELLED)
+    wanted = _UNLABELLED & VOTED if voted else _UNLABELLED
+    query = select(sentences.c.id, func.length(sentences.c.text)).where(wanted)
     query = query.order_by(sentences.c.digest)
     rows = [*connection.execute(query.offset(start).limit(count))]
     if start and not rows:
-        total = connection.execute(select(func.count(sentences.c.id)).where(_UNLABELLED))
-        return window(connection, start % max(1, total.scalar_one()), count)
+        total = connection.execute(select(func.count(sentences.c.id)).where(wanted))
+        return window(connection, start % max(1, total.scalar_one()), count, voted=voted)
     if len(rows) < count:
         rows += connection.execute(query.limit(min(start, count - len(rows))))
     return {key: length for key, length in rows}  # noqa: C416

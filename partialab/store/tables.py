@@ -242,6 +242,46 @@ annotation_rows = Table(
     Column("continues", Boolean),
 )
 
+machines = Table(
+    "machines",
+    metadata,
+    id_column(),
+    Column("name", Text, nullable=False, unique=True),
+    Column("kind", Text, nullable=False),
+    Column("options", JSON_VALUE, nullable=False),
+    created_column(),
+)
+
+# One run's answer about one sentence. A run has one row for it that is not `replaced`.
+votes = Table(
+    "votes",
+    metadata,
+    id_column(),
+    link_column("sentence_id", "sentences", required=True),
+    link_column("machine_id", "machines", required=True, index=False),
+    link_column("import_id", "imports", index=False),
+    Column("run", Text, nullable=False),
+    Column("outcome", String(16), nullable=False),
+    Column("replaced", Boolean, nullable=False),
+    # Whether it says anything: it is complete, or it has a span or a label.
+    Column("informative", Boolean, nullable=False),
+    # These seven are as in `annotations`. The kind is `none` if the answer could not be used.
+    Column("kind", String(16), nullable=False),
+    Column("complete", Boolean, nullable=False),
+    Column("spans", JSON_VALUE, nullable=False),
+    Column("outside", JSON_VALUE, nullable=False),
+    Column("labels", JSON_VALUE, nullable=False),
+    Column("unasked", JSON_VALUE),
+    Column("before_type", Integer),
+    Column("model", Text),
+    # A hash of whatever decides the answers, such as the prompt.
+    Column("version", Text),
+    Column("input_tokens", Integer, nullable=False),
+    Column("output_tokens", Integer, nullable=False),
+    Column("price", Float, nullable=False),
+    created_column(),
+)
+
 trainings = Table(
     "trainings",
     metadata,
