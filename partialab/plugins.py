@@ -28,6 +28,7 @@ _KINDS = {
     "screen": ("partialab.screens", ("headline", "lay_out", "result", "read")),
     "question": ("partialab.questions", ("gold_answer",)),
     "annotator": ("partialab.annotators", ("__call__",)),
+    "machine": ("partialab.machines", ("__call__",)),
     "executor": ("partialab.executors", ("__call__",)),
 }
 """The entry point group of each kind of component, and the methods that it must have."""

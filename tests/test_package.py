@@ -16,13 +16,13 @@ FLOORS = [
     {"labels", "crf", "executors"},
     {"screens"},
     {"model", "formats", "store", "studio", "reports"},
-    {"sampling"},
+    {"sampling", "machines"},
     {"project"},
     {"simulation"},
     {"demo"},
     {"cli"},
 ]
-HEAVY = "torch", "label_studio_sdk", "transformers", "numba", "matplotlib", "pandas"
+HEAVY = "torch", "label_studio_sdk", "transformers", "numba", "matplotlib", "pandas", "openai"
 
 
 def test_help_import_and_status_load_neither_torch_nor_the_sdk(tmp_path):

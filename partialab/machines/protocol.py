@@ -23,7 +23,7 @@ class Task:
     descriptions: Mapping[str, str] = field(default_factory=dict)
     guidelines: str = ""
     examples: Sequence[Sentence] = ()
-    """Sentences that people labelled in full, each with one annotation. None is used for scoring."""
+    """Sentences that people labelled in full, with one annotation each. None of them is scored."""
 
     folder: Path = Path()
     """The project's folder. Paths in a machine's options are absolute, or relative to it."""
