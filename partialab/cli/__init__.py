@@ -16,7 +16,7 @@ from typing import Annotated
 import typer
 
 from partialab import __version__
-from partialab.cli import annotate, data, models, project, simulate, studio
+from partialab.cli import annotate, data, machines, models, project, simulate, studio
 from partialab.cli.options import Invocation, flag, option
 from partialab.cli.terminal import warn
 from partialab.errors import PartialabError, UsageError
@@ -65,6 +65,7 @@ for _commands in (
 ):
     for _command in _commands:
         app.command()(_command)
+app.add_typer(machines.app, name="machine")
 app.add_typer(project.types_app, name="types")
 app.add_typer(studio.app, name="studio")
 

@@ -47,6 +47,9 @@ def import_files(
     separate: Annotated[
         bool, flag("--separate", "Allow an id that already names another text.")
     ] = False,
+    machine: Annotated[
+        str | None, option("NAME", "Store the labels as this machine's votes, not as people's.")
+    ] = None,
     **reading: Any,
 ) -> None:
     """Import text and labels from files. Creates the project if there is none."""
@@ -64,7 +67,7 @@ def import_files(
     for fault in result.faults:
         warn(fault, label="Skipped")
     if not call.printed_json(result.as_dict()):
-        _say_imported(result)
+        _say_imported(result, machine)
 
 
 def _expanded(name: str) -> list[str]:
@@ -75,9 +78,15 @@ def _expanded(name: str) -> list[str]:
     return sorted(glob.glob(pattern)) or [name]  # noqa: PTH207
 
 
-def _say_imported(result: Imported) -> None:
+def _say_imported(result: Imported, machine: str | None) -> None:
     only_matched = result.matched and not result.documents
-    if only_matched:
+    if machine:
+        say(
+            f"{'Would import' if result.dry_run else 'Imported'} {counted(result.votes, 'vote')} "
+            f"by {machine} and {counted(result.sentences, 'new sentence')} "
+            f"({result.skipped:,} skipped)."
+        )
+    elif only_matched:
         say(
             f"Matched {texts(result.matched, result.duplicates)} that the project has, and "
             f"{'would add' if result.dry_run else 'added'} {counted(result.spans, 'span')} "
@@ -98,7 +107,8 @@ def _say_imported(result: Imported) -> None:
         verb = "Would store" if result.dry_run else "Stored"
         say(f"{verb} {counted(result.pulled, 'answer')} to this project's questions.")
     counts = {
-        "documents that the project already has": result.matched * (not only_matched),
+        "documents that the project already has": result.matched
+        * bool(machine or not only_matched),
         "documents with a new id, split or metadata": result.amended,
         "sentences with a new suggestion": result.suggestions,
         "sentences whose labels are corrected": result.corrected,
@@ -166,8 +176,8 @@ def imports(context: typer.Context) -> None:
     found = call.project().imports()
     if call.printed_json({"imports": [vars(each) for each in found]}):
         return
-    rows = ([i.id, i.records, i.labels, i.time, _file_list(i.files)] for i in found)
-    table(["Import", "Records", "Labels", "Time", "Files"], rows, numbers=range(3))
+    rows = ([i.id, i.records, i.labels, i.votes, i.time, _file_list(i.files)] for i in found)
+    table(["Import", "Records", "Labels", "Votes", "Time", "Files"], rows, numbers=range(4))
 
 
 def undo(
@@ -195,7 +205,7 @@ def undo(
         say(f"  unused types removed: {', '.join(removed.types)}")
     if removed.kept:
         say(
-            f"  sentences kept because annotators were asked about them: {removed.kept:,} "
+            f"  sentences kept because people or an LLM were asked about them: {removed.kept:,} "
             f"(`partialab undo {removed.import_id} --discard-answers` removes them too)"
         )
 
@@ -223,8 +233,9 @@ def forget(
 
 def _counts(removed: Removed) -> str:
     counts = {"record": removed.records, "sentence": removed.sentences, "label": removed.labels}
-    tasks = [counted(removed.tasks, "Label Studio task")] if removed.tasks else []
-    return ", ".join([*(counted(count, noun) for noun, count in counts.items()), *tasks])
+    rarer = {"vote": removed.votes, "Label Studio task": removed.tasks}
+    counts |= {noun: count for noun, count in rarer.items() if count}
+    return ", ".join(counted(count, noun) for noun, count in counts.items())
 
 
 def _file_list(files: list[str]) -> str:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from partialab.cli import options
+from partialab.cli.machines import say_machines
 from partialab.cli.options import Invocation, flag, invocation, names, option, pairs
 from partialab.cli.terminal import say, table
 from partialab.units import counted, duration, split_name, tally
@@ -91,6 +92,8 @@ def _say_types(call: Invocation, schema: Schema) -> None:
 
 def status(context: typer.Context) -> None:
     """Show the project's data, questions, time spent and score, and the next step."""
+    from partialab.project.machines.scores import tagger_score
+
     call = invocation(context)
     state = call.project().status()
     if call.printed_json(state.as_dict()):
@@ -125,10 +128,14 @@ def status(context: typer.Context) -> None:
             name, key = ("F1", "f1") if scores["sentences"] else ("sentence F1", "sentence_f1")
             score = f"; {name} {scores[key]:.3f} on the {split_name(model['scored_on'])} set"
         stale = "; out of date" * model["stale"]
-        say(f"Model:    trained on {counted(model['sentences'], 'sentence')}{score}{stale}")
+        voted = f" and the votes on {model['votes']:,}" if model.get("votes") else ""
+        say(f"Model:    trained on {counted(model['sentences'], 'sentence')}{voted}{score}{stale}")
     elif state.model_fault:
         say(f"Model:    {state.model_fault}")
     say(f"Next:     {state.next}")
+    if state.machines:
+        say()
+        say_machines(state.machines, tagger_score(state.model), state.machine_advice)
     if state.annotators:
         say()
         headings = ["Annotator", "Answers", "Skips", "Time", "Mean", "Accepted", "Agreed"]

@@ -66,6 +66,7 @@ def read_documents(
     rule: str | None,
     keep_spans: bool = False,
     stored: Documents | None = None,
+    lenient: bool = False,
     on_bad: Callable[[DataError], None] | None = None,
     notes: Counter[str] | None = None,
     formats: Counter[str] | None = None,
@@ -77,6 +78,7 @@ def read_documents(
 
     The option ``sentences`` overrules that, as does a format of running text. With no rule at all,
     the caller must :func:`cut` the records. Labels without a text are for ``stored`` documents.
+    If ``lenient``, a span that does not fit its text makes its label incomplete, and is no error.
     """
     reading = Reading(**options)
     input_format(reading.format)
@@ -111,7 +113,7 @@ def read_documents(
     def everything() -> Iterator[Record]:
         for file in files_of([path], counts):
             with opened(file, reading, counts) as source:
-                source.stored = stored
+                source.stored, source.lenient = stored, lenient
                 yield from records(source)
         for note, count in counts.items():
             if isinstance(note, TextNote):
@@ -143,6 +145,8 @@ def _checked(record: Record, source: Source, keep_blank: bool) -> Record:
         raise BadRecord("the text is blank; fill it in or remove the record")
     if "\0" in text:
         raise BadRecord("the text contains a NUL character; remove it")
+    if source.lenient:
+        record = _relabelled(record, lambda annotation: _fitting(annotation, text))
     for annotation in record.annotations:
         if problem := annotation.fault(text):
             raise BadRecord(problem)
@@ -169,6 +173,14 @@ def _relabelled(record: Record, change: Change | None) -> Record:
     if changed == record.annotations and parts == record.parts:
         return record
     return replace(record, annotations=changed, parts=parts)
+
+
+def _fitting(annotation: Annotation, text: str) -> Annotation:
+    """The annotation if it fits the text, or else an incomplete one with the spans that do."""
+    if not annotation.fault(text):
+        return annotation
+    spans = tuple(s for s in annotation.spans if not Annotation("spans", (s,)).fault(text))
+    return replace(annotation, spans=spans, outside=(), complete=False)
 
 
 def _trimmed(annotation: Annotation, text: str, source: Source) -> Annotation:

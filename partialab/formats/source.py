@@ -80,6 +80,9 @@ class Source:
         self._origin, self._content = origin, content
         self._results: dict[object, Any] = {}
         self.stored: Documents | None = None
+        self.lenient = False
+        """Whether a misplaced span only makes its label incomplete, as suits a machine's answer."""
+
         self.start = _start(content)
         """The first few bytes, after any gzip decompression."""
 

@@ -36,6 +36,9 @@ from partialab.project.loop.review import Review, find_problems, send_for_review
 from partialab.project.loop.rounds import Round, RoundOptions, check_ready, run_round
 from partialab.project.loop.selection import Selection, select
 from partialab.project.loop.watcher import Watcher
+from partialab.project.machines import catalogue
+from partialab.project.machines.running import MachineRun, run_machines
+from partialab.project.machines.scores import MachineList, machine_list
 from partialab.project.models import evaluation, training
 from partialab.project.models.learner import Learner
 from partialab.project.models.options import TrainOptions, located, portable
@@ -171,16 +174,28 @@ class Project:
         suggestions: bool = False,
         separate: bool = False,
         replace: bool = False,
+        machine: str | None = None,
         **reading: Any,
     ) -> Imported:
         """Store documents and labels: all of them or, on an error, none. A repeat adds nothing.
 
-        A record attaches to the stored document with its id, or else its text. ``reading`` holds
-        options such as ``format`` and ``text_column``: see :class:`Reading`.
+        A record attaches to the stored document with its id, or else its text. With the name of a
+        ``machine``, the labels are its votes. ``reading`` holds options such as ``format`` and
+        ``text_column``: see :class:`Reading`.
         """
         how = Reading(**reading)
         options = ImportOptions(
-            kind, split, facets, map, skip_bad, dry_run, suggestions, how, separate, replace
+            kind,
+            split,
+            facets,
+            map,
+            skip_bad,
+            dry_run,
+            suggestions,
+            how,
+            separate,
+            replace,
+            machine,
         )
         paths = [files] if isinstance(files, str | Path) else list(files)
         with self._space.exclusive(begin=True):
@@ -402,6 +417,103 @@ class Project:
     def rename_type(self, old: str, new: str, *, facet: str | None = None) -> Schema:
         """Rename a type in every label, and on the annotators' screens at the next round."""
         return label_types.rename_type(self._space, old, new, facet)
+
+    @_tokenized
+    def add_machine(
+        self,
+        name: str,
+        *,
+        llm: str | None = None,
+        url: str | None = None,
+        key_env: str | None = None,
+        price: Sequence[float] | None = None,
+        runs: int | None = None,
+        examples: int | None = None,
+        prompt: str | Path | None = None,
+        concurrency: int | None = None,
+        max_tokens: int | None = None,
+        temperature: float | None = None,
+        hf: str | Path | None = None,
+        map: Mapping[str, str] | None = None,
+        terms: str | Path | None = None,
+        kind: str | None = None,
+        options: Mapping[str, Any] | None = None,
+    ) -> catalogue.AddedMachine:
+        """Add an ``llm``, an ``hf`` classifier, a list of ``terms`` or a plugin's ``kind``.
+
+        For an existing name, the options that are given change, and its answers stay. ``price``
+        is for a million input and output tokens, and ``prompt`` is a file with a template.
+        """
+        kinds = [key for key, value in (("llm", llm), ("hf", hf), ("terms", terms)) if value]
+        if len(kinds) + bool(kind) > 1:
+            raise UsageError("Give only one of --llm, --hf, --terms and --kind.")
+        given = {
+            "model": llm or (hf and str(hf)),
+            "file": terms,
+            "url": url,
+            "key_env": key_env,
+            "price": price and list(price),
+            "runs": runs,
+            "examples": examples,
+            "prompt": prompt and Path(prompt),
+            "concurrency": concurrency,
+            "max_tokens": max_tokens,
+            "temperature": temperature,
+            "map": map and dict(map),
+        }
+        return catalogue.add(
+            self._space, name, next(iter(kinds), kind), given | dict(options or {})
+        )
+
+    @_tokenized
+    def run_machines(
+        self,
+        names: str | Sequence[str] = (),
+        *,
+        limit: int | None = None,
+        max_spend: float | None = None,
+        retry_failed: bool = False,
+        dry_run: bool = False,
+        device: str = "auto",
+    ) -> MachineRun:
+        """Have these machines, or else all, label the sentences that they have not answered.
+
+        ``limit`` counts each machine's sentences, and ``max_spend`` is for all of them together.
+        """
+        self._space.note_new_types()
+        return run_machines(
+            self._space,
+            [names] if isinstance(names, str) else names,
+            limit=limit,
+            max_spend=max_spend,
+            retry_failed=retry_failed,
+            dry_run=dry_run,
+            device=device,
+            wait=True,
+        )
+
+    @_tokenized
+    def machines(self) -> MachineList:
+        """Each machine's answers, cost and score against people, beside the tagger's score."""
+        return machine_list(self._space)
+
+    @_tokenized
+    def machine_prompt(
+        self,
+        name: str,
+        *,
+        text: str | None = None,
+        template: bool = False,
+        file: str | Path | None = None,
+        reset: bool = False,
+    ) -> str:
+        """An LLM's prompt for ``text``, or its ``template``. ``file`` or ``reset`` changes it."""
+        path = None if file is None else Path(file)
+        return catalogue.prompt(self._space, name, text, template=template, file=path, reset=reset)
+
+    def remove_machine(self, name: str, *, dry_run: bool = False) -> catalogue.RemovedMachine:
+        """Delete a machine and all of its answers, without asking."""
+        return catalogue.remove(self._space, name, dry_run=dry_run)
 
     @_tokenized
     def train(

@@ -1,16 +1,17 @@
 """A summary of a project, made without loading a model."""
 
 from collections import Counter
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from partialab.project.loop.pricing import pricing
 from partialab.project.loop.review import conflicts
 from partialab.project.loop.team import AnnotatorStats, team_of
+from partialab.project.machines import scores
 from partialab.project.models.training import last_training, model_problem
 from partialab.project.results import Result
 from partialab.project.workspace import Workspace
-from partialab.store import corpus, queues
+from partialab.store import corpus, queues, votes
 from partialab.store.records import count_records
 from partialab.units import counted
 
@@ -53,9 +54,13 @@ class Status(corpus.Stats, Result):
     splitting: str | None = None
     """The rule for splitting texts into sentences, once it has been decided."""
 
+    machines: list[scores.MachineSummary] = field(default_factory=list)
+    machine_advice: list[str] = field(default_factory=list)
+    """Whether a machine alone is a better choice than the tagger."""
 
-def status(space: Workspace) -> Status:
-    """Read the project's state."""
+
+def status(space: Workspace, scoring: scores.Scoring | None = None) -> Status:
+    """Read the project's state. ``scoring`` is the scoring set, if the caller has loaded it."""
     with space.database.transaction() as connection:
         stats = corpus.stats(connection)
         schema = space.schema(connection)
@@ -63,7 +68,7 @@ def status(space: Workspace) -> Status:
         held_out = corpus.count_held_out(connection)
         waiting = queues.questions_in(connection, queues.WAITING)
         conflicting = conflicts(connection, schema)
-        labelled = corpus.has_labels(connection)
+        labelled = corpus.has_labels(connection) or votes.has_votes(connection)
         documents, rule = count_records(connection), space.sentence_rule(connection)
     prices = pricing(space)
     last, fresh = last_training(space)
@@ -72,6 +77,7 @@ def status(space: Workspace) -> Status:
     if last and not problem:
         model = {"model": last.folder, **last.summary, "stale": not fresh}
         model.pop("fingerprint", None)
+    machines = scores.summaries(space, model, scoring)
     if not stats.splits["pool"]:
         advice = "Import text to label: partialab import FILE"
     elif any(asked.state == "planned" for asked in waiting):
@@ -82,6 +88,8 @@ def status(space: Workspace) -> Status:
         advice = "Answer any open questions in Label Studio, then pull them: partialab annotate"
     elif conflicting:
         advice = "Send the conflicts to a reviewer: partialab review --send"
+    elif stats.kinds["full"] < stats.sentences and any(not each.runs for each in machines):
+        advice = "Have the machines label the pool: partialab machine run"
     elif labelled and problem:
         advice = "Train the model again: partialab train"
     elif labelled and not fresh:
@@ -111,6 +119,8 @@ def status(space: Workspace) -> Status:
         model_fault=problem,
         documents=documents,
         splitting=rule,
+        machines=machines,
+        machine_advice=scores.advice(machines, scores.tagger_score(model)),
     )
 
 

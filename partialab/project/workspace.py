@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import cached_property
@@ -29,6 +30,10 @@ from partialab.store.database import Database
 from partialab.store.locks import database_lock, file_lock
 
 DATABASE_NAME = "partialab.db"
+
+
+class MachineBusyError(PartialabError):
+    """Another command is running this machine."""
 
 
 class Workspace:
@@ -161,6 +166,23 @@ class Workspace:
                 if self.db_url:
                     self._trace.touch()
             self.note_new_types()
+            yield
+
+    @contextmanager
+    def machine_lock(self, name: str, *, wait: bool = True) -> Iterator[None]:
+        """Let no other command run this machine. Never ``wait`` inside :meth:`exclusive`."""
+
+        def waiting() -> None:
+            if not wait:
+                raise MachineBusyError(f"Another command is running {name}.")
+            self.progress.note(f"Waiting for another command that is running {name} to finish.")
+
+        number = 1 + zlib.crc32(name.encode(errors="replace"))
+        self.cache.mkdir(parents=True, exist_ok=True)
+        with (
+            file_lock(FileLock(self.cache / f"machine-{number}.lock"), waiting),
+            database_lock(self.database, waiting, number) if self.db_url else nullcontext(),
+        ):
             yield
 
     def _recover(self) -> None:

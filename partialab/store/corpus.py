@@ -83,13 +83,17 @@ def load_sentences(connection: Connection, ids: Iterable[int]) -> dict[int, Sent
 
 
 def votes_of(
-    connection: Connection, ids: Iterable[int], late: LateTypes
+    connection: Connection, ids: Iterable[int], late: LateTypes, *, failed: bool = True
 ) -> dict[int, tuple[Vote, ...]]:
-    """The votes of each of these sentences that has any, ordered by machine and run."""
+    """The votes of each of these sentences that has any, ordered by machine and run.
+
+    ``failed`` includes what could be used of the answers that failed.
+    """
     wanted = "sentence_id run kind complete spans outside labels unasked before_type"
     nobody = (null().label(name) for name in ("annotator", "seconds"))
     query = select(machines.c.name, *(votes.c[name] for name in wanted.split()), *nobody)
     query = query.join_from(votes, machines).where(LIVE_VOTE)
+    query = query if failed else query.where(votes.c.outcome == "label")
     found = defaultdict(list)
     for row in select_in(connection, query, votes.c.sentence_id, set(ids)):
         annotation = late.applied(annotation_from(row), row.before_type)

@@ -13,7 +13,7 @@ from partialab.store.imported_labels import ImportedLabels
 from partialab.store.rows import digest, insert_rows, select_in
 from partialab.store.tables import documents, imports, occurrences, records, sentences
 
-_COUNTS = "documents sentences duplicates occurrences amended suggestions"
+_COUNTS = "documents sentences duplicates occurrences amended suggestions votes"
 
 
 class Importer:
@@ -92,7 +92,7 @@ class Importer:
 
         An import that changed nothing is not recorded.
         """
-        this, changes = imports.c.id == self.id, ("documents", "amended", "suggestions")
+        this, changes = imports.c.id == self.id, ("documents", "amended", "suggestions", "votes")
         if stored := self.labels.changed or any(self.added[name] for name in changes):
             self._connection.execute(update(imports).where(this).values(sentences=rule))
         else:

@@ -30,12 +30,14 @@ def file_lock(lock: FileLock, waiting: Callable[[], None]) -> Iterator[None]:
 
 
 @contextmanager
-def database_lock(database: Database, waiting: Callable[[], None]) -> Iterator[None]:
-    """Hold a lock that is shared by all users of a SQLite or PostgreSQL database."""
+def database_lock(
+    database: Database, waiting: Callable[[], None], number: int = 0
+) -> Iterator[None]:
+    """Hold a lock that is shared by all users of a database. Each ``number`` is another lock."""
     if database.dialect == "postgresql":
         # The session holds the lock, so no transaction stays open. It polls, because a
         # statement that waited for the lock would itself be an open transaction.
-        attempt = select(func.pg_try_advisory_lock(_ADVISORY_KEY))
+        attempt = select(func.pg_try_advisory_lock(_ADVISORY_KEY + number))
         with database.session() as session:
             if not session.scalar(attempt):
                 waiting()
@@ -45,11 +47,11 @@ def database_lock(database: Database, waiting: Callable[[], None]) -> Iterator[N
                 yield
             finally:
                 try:
-                    session.execute(select(func.pg_advisory_unlock(_ADVISORY_KEY)))
+                    session.execute(select(func.pg_advisory_unlock(_ADVISORY_KEY + number)))
                 except DBAPIError:  # a session that has ended holds no lock
                     session.rollback()
     elif database.file:
-        with file_lock(FileLock(f"{database.file}.lock"), waiting):
+        with file_lock(FileLock(f"{database.file}.lock{number or ''}"), waiting):
             yield
     else:
         yield

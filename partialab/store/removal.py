@@ -17,6 +17,7 @@ from partialab.store.tables import (
     annotation_rows,
     documents,
     imports,
+    machines,
     occurrences,
     questions,
     records,
@@ -26,6 +27,7 @@ from partialab.store.tables import (
     types,
     votes,
 )
+from partialab.store.votes import FILE, remove_imported
 
 _record, _place, _label = records.c, occurrences.c, annotation_rows.c
 
@@ -39,13 +41,14 @@ class PastImport:
     files: list[str]
     records: int
     labels: int
+    votes: int = 0
 
 
 def past_imports(connection: Connection) -> list[PastImport]:
     """Every import that can be undone, oldest first."""
-    added, labels = (
+    added, labels, cast = (
         dict(connection.execute(select(key, func.count()).group_by(key)).all())
-        for key in (_record.import_id, _label.import_id)
+        for key in (_record.import_id, _label.import_id, votes.c.import_id)
     )
     return [
         PastImport(
@@ -54,6 +57,7 @@ def past_imports(connection: Connection) -> list[PastImport]:
             row.files,
             added.get(row.id, 0),
             labels.get(row.id, 0),
+            cast.get(row.id, 0),
         )
         for row in connection.execute(select(imports).order_by(imports.c.id))
     ]
@@ -80,9 +84,13 @@ def brought_by(connection: Connection, import_id: int) -> set[int]:
 
 
 def heirs(connection: Connection, import_id: int) -> dict[int, int]:
-    """Map an import's records to the first other import that labelled or changed them."""
+    """Map an import's records to the first other import that labelled, changed or voted on them."""
     labelled = select(_place.record_id, _label.import_id).join_from(occurrences, annotation_rows)
-    later = union(labelled, select(amendments.c.record_id, amendments.c.import_id)).subquery().c
+    voted = select(_place.record_id, votes.c.import_id).where(
+        _place.sentence_id == votes.c.sentence_id, votes.c.import_id > import_id
+    )
+    amended = select(amendments.c.record_id, amendments.c.import_id)
+    later = union(labelled, voted, amended).subquery().c
     query = select(later.record_id, func.min(later.import_id)).group_by(later.record_id)
     query = query.where(_record.id == later.record_id, _record.import_id == import_id)
     return dict(connection.execute(query.where(later.import_id != import_id)).all())
@@ -108,9 +116,15 @@ def orphans(connection: Connection, going: set[int]) -> set[int]:
 
 
 def ever_asked(connection: Connection) -> set[int]:
-    """The sentences that annotators have been asked about."""
+    """The sentences that annotators have been asked about, or that a machine was paid for."""
     query = select(questions.c.sentence_id).where(questions.c.state != "reserved")
-    return set(connection.scalars(query))
+    paid = select(votes.c.sentence_id).where((votes.c.price > 0) | (votes.c.input_tokens > 0))
+    return set(connection.scalars(union(query, paid)))
+
+
+def count_votes(connection: Connection) -> int:
+    """How many answers of machines are stored, including replaced ones."""
+    return connection.execute(select(func.count()).select_from(votes)).scalar_one()
 
 
 def texts(connection: Connection, ids: Iterable[int]) -> list[str]:
@@ -120,13 +134,14 @@ def texts(connection: Connection, ids: Iterable[int]) -> list[str]:
 
 
 def remove_import(connection: Connection, import_id: int) -> int:
-    """Take back an import's labels, suggestions and changes, and return the number of labels.
+    """Take back an import's labels, votes, suggestions and changes, and count the labels.
 
     Records that another import has labelled or changed are transferred to that import.
     """
     count = _remove_labels(connection, [_label.import_id == import_id])
     source = suggestion_source(import_id)
     connection.execute(delete(suggestions).where(suggestions.c.source == source))
+    remove_imported(connection, import_id)
     take_back(connection, import_id)
     staying = heirs(connection, import_id).items()
     if moves := [{"target": key, "import_id": heir} for key, heir in staying]:
@@ -152,9 +167,26 @@ def remove_records(connection: Connection, going: set[int], gone: set[int]) -> i
     left = select(_record.document).where(_record.document.is_not(None))
     connection.execute(delete(documents).where(documents.c.name.not_in(left)))
     _drop_empty_imports(connection)
+    silent = machines.c.id.not_in(select(votes.c.machine_id).distinct())
+    connection.execute(delete(machines).where(machines.c.kind == FILE, silent))
     # The next import may reuse the same ids, so mark every model as out of date.
     connection.execute(update(trainings).values(digest=""))
     return before - _count_labels(connection)
+
+
+def remove_machine(connection: Connection, machine_id: int) -> tuple[int, float]:
+    """Delete a machine and its votes. Returns how many were current, and what they all cost."""
+    own = votes.c.machine_id == machine_id
+    count = connection.scalar(select(func.count()).where(own, ~votes.c.replaced)) or 0
+    spent = connection.scalar(select(func.sum(votes.c.price)).where(own)) or 0.0
+    connection.execute(delete(votes).where(own))
+    connection.execute(delete(machines).where(machines.c.id == machine_id))
+    if count:
+        unsent = (questions.c.state == "planned") & (questions.c.purpose == "train")
+        connection.execute(update(questions).where(unsent).values(suggestion=None))
+        _drop_empty_imports(connection)
+        connection.execute(update(trainings).values(digest=""))  # so that none is warm-started
+    return count, spent
 
 
 def drop_file_names(connection: Connection, names: Collection[str]) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, delete, func, insert, select, update
+from sqlalchemy import Connection, case, delete, func, insert, select, update
 
 from partialab.labels.annotation import Annotation
 from partialab.store.corpus import TRAINABLE
@@ -62,6 +62,25 @@ def has_votes(connection: Connection) -> bool:
     """Whether any trainable sentence has a vote that says something."""
     query = select(_vote.id).join(sentences).where(TRAINABLE, _vote.informative, ~_vote.replaced)
     return connection.scalar(query.limit(1)) is not None
+
+
+def totals(connection: Connection) -> dict[int, dict[str, Any]]:
+    """By machine id: its ``runs``, its ``answered`` sentences, its failures and what it cost."""
+    usable = case(((_vote.outcome == "label") & ~_vote.replaced, _vote.sentence_id))
+    paid = case((_vote.price > 0, _vote.sentence_id))
+    distinct = (func.count(each.distinct()) for each in (_vote.run, usable, paid))
+    query = select(_vote.machine_id, func.sum(_vote.price), *distinct).group_by(_vote.machine_id)
+    found: dict[int, dict[str, Any]] = {
+        key: {"runs": runs, "answered": answered, "spent": spent, "failed": 0, "failures": {}}
+        | {"price_per_thousand": 1000 * spent / bought if bought else None}
+        for key, spent, runs, answered, bought in connection.execute(query)
+    }
+    groups = _vote.machine_id, _vote.outcome
+    failed = select(*groups, func.count()).where(_vote.outcome != "label", ~_vote.replaced)
+    for key, outcome, count in connection.execute(failed.group_by(*groups).order_by(*groups)):
+        found[key]["failed"] += count
+        found[key]["failures"][outcome] = count
+    return found
 
 
 def store_votes(
@@ -125,14 +144,12 @@ def add_votes(
     return len(rows)
 
 
-def remove_imported(connection: Connection, import_id: int) -> int:
-    """Delete and count an import's votes. Those that they replaced are current again."""
-    count = connection.execute(delete(votes).where(_vote.import_id == import_id)).rowcount
-    if count:
+def remove_imported(connection: Connection, import_id: int) -> None:
+    """Delete an import's votes. Those that they replaced are current again."""
+    if connection.execute(delete(votes).where(_vote.import_id == import_id)).rowcount:
         newest = select(func.max(_vote.id)).group_by(_vote.sentence_id, _vote.machine_id, _vote.run)
         restore = update(votes).where(_vote.replaced, _vote.id.in_(newest.correlate(None)))
         connection.execute(restore.values(replaced=False))
-    return count
 
 
 def _values(vote: NewVote) -> dict[str, Any]:

@@ -187,7 +187,7 @@ def _annotation(data: Object, text: str, source: Source) -> Annotation | None:
         located, all_found = quotes.located(quotes.quotes_of(quoted, source), text, source)
         spans, complete = spans + located, all_found and complete
     kind = _kind(data, spans)
-    if kind is None or (quoted and not spans and not outside):
+    if kind is None or (quoted and not (spans or outside or source.lenient)):
         return None
     name = value_of(data, "annotator", (str, int), "a string")
     return Annotation(

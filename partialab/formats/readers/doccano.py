@@ -1,6 +1,7 @@
 """doccano's JSON Lines, and other records with a list of spans."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from partialab.errors import DataError
@@ -88,7 +89,7 @@ def annotations_under(
         return complete(())
     spans = offsets.placed(offsets.marks_of(items, source), text, source)
     located, all_found = quotes.located(quotes.quotes_of(quoted, source), text, source)
-    return unless_empty(spans + located, source) if all_found else partial(spans + located)
+    return (unless_empty if all_found else incomplete)(spans + located, source)
 
 
 def unless_empty(spans: tuple[Span, ...], source: Source) -> tuple[Annotation, ...]:
@@ -103,6 +104,11 @@ def complete(spans: tuple[Span, ...]) -> tuple[Annotation, ...]:
     """The annotation that says that these are all of the spans."""
     untyped = spans and not any(span.label for span in spans)
     return (Annotation("segmentation" if untyped else "full", spans),)
+
+
+def incomplete(spans: tuple[Span, ...], source: Source) -> tuple[Annotation, ...]:
+    """The annotation of a list that lost some spans. A machine's is kept as a failed answer."""
+    return (replace(complete(spans)[0], complete=False),) if source.lenient else partial(spans)
 
 
 def partial(spans: tuple[Span, ...]) -> tuple[Annotation, ...]:

@@ -36,7 +36,7 @@ def read(source: Source) -> Iterator[Record | DataError]:
             located, all_found = quotes.located(rows.quotes, record.text, source)
             spans = (*rows.spans, *located)
             whole = rows.complete and all_found
-            labels = doccano.unless_empty(spans, source) if whole else doccano.partial(spans)
+            labels = (doccano.unless_empty if whole else doccano.incomplete)(spans, source)
             yield replace(record, annotations=labels)
 
 
@@ -49,7 +49,7 @@ def span_at(row: Object, edges: list[str], mark: Mark, text: str, source: Source
     if start is None or end is None:
         raise objects.wrong("the start and the end", "whole numbers", cells)
     (span,) = offsets.placed([mark._replace(start=start, end=end)], text, source)
-    if problem := Annotation("spans", (span,)).fault(text):
+    if not source.lenient and (problem := Annotation("spans", (span,)).fault(text)):
         raise BadRecord(problem)
     return span
 

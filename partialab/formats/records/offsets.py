@@ -1,5 +1,6 @@
 """Spans as other tools write them, and the conversion of their offsets to code points."""
 
+import re
 import unicodedata
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
@@ -108,11 +109,26 @@ def conversion(marks: Sequence[Mark], text: str, source: Source) -> Convert:
         if _first_mismatch(marks, text, convert) is None:
             source.notes[f"records with offsets {description}, converted"] += 1
             return convert
+    if source.lenient:
+        return _relocator(marks, text, source)
     raise BadRecord(
         f"the span {miss.start}-{miss.end} covers {quoted(text[miss.start : miss.end])}, but its "
         f"text is {quoted(miss.text or '')}; fix the offsets, or trust them with "
         "--offsets code-points"
     )
+
+
+def _relocator(marks: Sequence[Mark], text: str, source: Source) -> Convert:
+    """Moves a span that misses its own words to their nearest occurrence, or else off the text."""
+    moves = {}
+    for mark in marks:
+        if _first_mismatch([mark], text, _unchanged):
+            found = (m.span() for m in re.finditer(re.escape((mark.text or "").strip()), text))
+            whole = [(a, b) for a, b in found if not (cuts_word(text, a) or cuts_word(text, b))]
+            nearest = min(((abs(a - mark.start), a, b) for a, b in whole), default=(0, -1, -1))
+            moves[mark.start, mark.end] = nearest[1:]
+            source.notes["spans with wrong offsets, moved to the words they quote"] += bool(whole)
+    return lambda start, end: moves.get((start, end), (start, end))
 
 
 def _unchanged(start: int, end: int) -> Stretch:

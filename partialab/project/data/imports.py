@@ -23,9 +23,11 @@ from partialab.labels.tags import TagSet
 from partialab.project.annotators.protocol import Pulled
 from partialab.project.annotators.task_files import import_answers
 from partialab.project.data.label_checks import ImportLabels
+from partialab.project.data.machine_labels import Document, MachineLabels, VoteImport
 from partialab.project.data.matching import Match, Matcher, StoredDocuments, new_values
 from partialab.project.data.splitting import Splitting, first_texts
 from partialab.project.data.suggestions import import_suggestions
+from partialab.project.machines.options import check_name
 from partialab.project.results import Result
 from partialab.project.workspace import Workspace
 from partialab.store import corpus, label_types, queues, removal
@@ -52,6 +54,7 @@ class ImportOptions:
     reading: Reading = field(default_factory=Reading)
     separate: bool = False
     replace: bool = False
+    machine: str | None = None
 
     def __post_init__(self) -> None:
         for name, choices in (("kind", ("none", *KINDS)), ("split", SPLITS)):
@@ -63,6 +66,13 @@ class ImportOptions:
             )
         if self.replace and (self.suggestions or self.kind == "none"):
             raise UsageError("--replace needs labels, so not --suggestions or --kind none.")
+        if self.machine is not None:
+            check_name(self.machine)
+            if self.suggestions or self.replace or self.kind == "none" or self.split == "transfer":
+                raise UsageError(
+                    "--machine cannot be used with --suggestions, --replace, --kind none or "
+                    "--split transfer."
+                )
         input_format(self.reading.format)
 
 
@@ -127,14 +137,20 @@ class Imported(Result):
     splitting: str | None = None
     """What it decided about splitting the project's texts into sentences, and why."""
 
+    votes: int = 0
+    """A machine's new or changed answers, one for each run and sentence."""
+
 
 def import_files(space: Workspace, paths: Sequence[Input], options: ImportOptions) -> Imported:
     """Store all the files or, on an error, none. Answers to questions are stored first."""
     notes: Counter[str] = Counter()
     files, answers = [], Pulled()
     for file in files_of(paths, notes):
-        is_frame = isinstance(file, Frame)
-        if is_frame or (taken := import_answers(space, str(file), dry_run=options.dry_run)) is None:
+        only_records = isinstance(file, Frame) or options.machine
+        if (
+            only_records
+            or (taken := import_answers(space, str(file), dry_run=options.dry_run)) is None
+        ):
             files.append(file)
         else:
             answers += taken
@@ -157,6 +173,7 @@ def import_files(space: Workspace, paths: Sequence[Input], options: ImportOption
         label_types.add_types(connection, Schema().extended(labels.used))
         imported = run.importer.labels
         conflicts = imported.conflicts(labels.schema)
+        run.importer.added["votes"] = run.votes.count if run.votes else 0
         stored = run.importer.finish(run.splitting.rule)
         shared = corpus.shared_with_scoring(connection)
         if options.dry_run:
@@ -164,6 +181,11 @@ def import_files(space: Workspace, paths: Sequence[Input], options: ImportOption
     again = "import" if options.dry_run else "`partialab undo` and import"
     for warning in labels.warnings(again):
         space.progress.warn(warning)
+    if run.votes and not run.votes.read:
+        space.progress.warn(
+            f"No answers were found for the machine {options.machine!r}. If the file has labels, "
+            "name their column or key with --label-column."
+        )
     if shared and run.importer.added["occurrences"]:
         space.progress.warn(
             f"Not trained on, as dev or test has the same text: {counted(shared, 'pool sentence')}."
@@ -213,7 +235,7 @@ class _Run:
         self.importer = Importer(
             connection, [_located(space, file) for file in files], asdict(options)
         )
-        self.labels = ImportLabels(
+        self.labels = (MachineLabels if options.machine else ImportLabels)(
             space.schema(connection),
             closed=bool(space.config.declared.facets),
             kind=None if options.kind == "none" else cast(Kind, options.kind or "full"),
@@ -221,6 +243,9 @@ class _Run:
             renames=options.map or {},
             notes=notes,
         )
+        self.votes = None
+        if options.machine:
+            self.votes = VoteImport(connection, options.machine, self.importer.id, notes)
         self.matched = 0
         rule = space.sentence_rule(connection)
         self.splitting = Splitting(rule, options.reading.sentences, space.progress)
@@ -237,16 +262,21 @@ class _Run:
             self.splitting.judge(name_of(file), [record for record, match in first if not match])
             items = chain(first, items)
         for chunk in chunks(items):
-            new, attached = [], []
+            new, attached, voted = [], [], []
             for record, match in chunk:
                 try:
-                    if match:
+                    if match and self.votes:
+                        voted.append((record, match.pieces(record)))
+                    elif match:
                         attached += self._attach(record, match)
                     else:
                         new.append(self._cut(record))
                 except BadRecord as error:
                     self._bad(error_in(file, record.line, reading.cause_in(record, error)))
-            self._store(new, attached)
+            if self.votes:
+                self._store_votes(self.votes, new, voted)
+            else:
+                self._store(new, attached)
             count += len(chunk)
             advance(len(chunk))
         if not count and len(self.errors) == errors:
@@ -256,11 +286,13 @@ class _Run:
     def _matched(self, file: Input) -> Iterator[tuple[Record, Match | None]]:
         """Each record of a file, with the stored document that it is about, if any."""
         options = self._options
-        how = replace(options.reading, keep_predicted=True) if options.suggestions else None
+        guessed = options.suggestions or options.machine
+        how = replace(options.reading, keep_predicted=True) if guessed else None
         records = reading.read_documents(
             file,
             self.labels.change,
             rule=None,
+            lenient=bool(options.machine),
             stored=StoredDocuments(self._connection, self.labels.schema, options.split),
             on_bad=self._bad,
             notes=self._notes,
@@ -330,6 +362,17 @@ class _Run:
         self.importer.added["suggestions"] += import_suggestions(
             self._space, self._connection, pieces, source=source
         )
+
+    def _store_votes(self, votes: VoteImport, new: list[Document], matched: list[Document]) -> None:
+        """Store any new text without labels, then the answers. No stored document is changed."""
+        read, unknown = [*matched, *new], votes.with_new_text(new)
+        self.importer.add(unknown)
+        self.matched += len(read) - len(unknown)
+        pieces = [piece for _, own in read for piece in own]
+        self.importer.added["duplicates"] += len(pieces) - sum(len(own) for _, own in unknown)
+        for piece in pieces:
+            self.labels.count(piece)
+        votes.add(read)
 
     def _bad(self, error: DataError) -> None:
         self.errors.append(error)

@@ -39,6 +39,9 @@ class Removed(Result):
     inherited: int = 0
     """Documents that stay, and now belong to a later import that labelled or changed them."""
 
+    votes: int = 0
+    """Answers by machines."""
+
 
 def undo(
     space: Workspace, import_id: int | None, server: Address | None, *, dry_run: bool
@@ -60,8 +63,10 @@ def undo(
             gone = removal.orphans(connection, going)
     tasks = erase_tasks(space, gone, *server) if server and not dry_run else 0
     with space.database.transaction(write=True) as connection:
+        votes = removal.count_votes(connection)
         labels = removal.remove_import(connection, import_id)
         labels += removal.remove_records(connection, going, gone)
+        votes -= removal.count_votes(connection)
         types = removal.drop_unused_types(connection, space.config.declared)
         if dry_run:
             connection.rollback()
@@ -76,6 +81,7 @@ def undo(
         dry_run,
         restored,
         inherited,
+        votes,
     )
 
 
@@ -113,7 +119,9 @@ def forget(
         # Release 0.1.0 wrote a frame there to import it, and left it if it was killed.
         shutil.rmtree(space.frames, ignore_errors=True)
     with space.database.transaction(write=True) as connection:
+        votes = removal.count_votes(connection)
         labels = removal.remove_records(connection, going, gone)
+        votes -= removal.count_votes(connection)
         removal.drop_file_names(connection, names)
         if dry_run:
             connection.rollback()
@@ -123,7 +131,7 @@ def forget(
             space.progress.warn(f"The backup {backup} may hold the text too. Delete it.")
         if space.latest_model.is_dir():
             space.progress.note("The model may have learned from it. Run `partialab train`.")
-    return Removed(len(going), len(gone), labels, kept, tasks, dry_run=dry_run)
+    return Removed(len(going), len(gone), labels, kept, tasks, dry_run=dry_run, votes=votes)
 
 
 def _check_unambiguous(name: str, rows: Sequence[Any], everywhere: bool) -> None:

@@ -1,0 +1,1 @@
+"""A project's machine annotators: adding, running, scoring and removing them."""
