@@ -12,8 +12,8 @@ MARKERS ?= not installed
 # Containers often set this, and each of the tests' many processes would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test test-fast test-installs test-setup test-programs test-studio-env lint \
-	constraints release-project
+.PHONY: install demo test test-fast test-installs test-setup test-programs test-studio-env \
+	test-llama-program test-llama-model lint constraints release-project
 
 install: $(READY)
 
@@ -44,13 +44,19 @@ test-installs: $(TOOLS)
 	$(PYTEST) -m installed tests/installed
 
 # The downloads that `make test` would make one after another. With --jobs they overlap.
-test-setup: $(TOOLS) test-programs test-studio-env
+test-setup: $(TOOLS) test-programs test-studio-env test-llama-model
 
 test-programs:
 	bash .ci/tools
 
 test-studio-env: $(READY)
 	$(BIN)/python .ci/install_studio.py
+
+test-llama-program:
+	$(PYTHON) -m tests.machines.llama_setup
+
+test-llama-model: $(TOOLS) test-llama-program
+	$(BIN)/python -m tests.machines.llama_setup model
 
 lint: $(TOOLS)
 	$(BIN)/ruff check .

@@ -15,6 +15,7 @@ from tests.reviews import reviews, write_jsonl
 pytest_plugins = [
     "tests.database_fixtures",
     "tests.folders",
+    "tests.llama",
     "tests.markers",
     "tests.studio_fixtures",
     "tests.tiny_bert",
@@ -31,7 +32,7 @@ typer.main.get_command = functools.cache(typer.main.get_command)
 @pytest.fixture(autouse=True)
 def _own_environment(monkeypatch, tmp_path):
     """Keep tests away from the developer's own database and servers."""
-    for name in ("PARTIALAB_DB", "LABEL_STUDIO_URL", "LABEL_STUDIO_API_KEY"):
+    for name in ("PARTIALAB_DB", "LABEL_STUDIO_URL", "LABEL_STUDIO_API_KEY", "OPENAI_API_KEY"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("PARTIALAB_STUDIO_HOME", str(tmp_path / "studio-home"))
     torch.set_num_threads(1)

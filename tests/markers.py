@@ -4,8 +4,14 @@ import os
 
 import pytest
 
-SERVER_FIXTURES = {"private_server": "studio", "postgres_server": "postgres", "cluster": "ray"}
-SLOW_MARKERS = ["studio", "installed", "ray", "slow"]
+SERVER_FIXTURES = {
+    "private_server": "studio",
+    "postgres_server": "postgres",
+    "cluster": "ray",
+    "llama_server": "llama",
+    "locked_llama_server": "llama",
+}
+SLOW_MARKERS = ["studio", "installed", "ray", "llama", "slow"]
 _FIRST = pytest.StashKey()
 
 

@@ -3,16 +3,15 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
-from itertools import product
 from pathlib import Path
 
 from partialab.formats.options import Reading
 from partialab.formats.source import HAS_NUL, BadRecord, Source, opened
 from partialab.formats.tables import delimited, fields
 from partialab.labels.schema import UNNAMED, Label, Schema
-from partialab.labels.sentence import quoted
+from partialab.machines.type_names import TypeNames
 from partialab.progress import Progress
 
 _TERM = re.compile(r"(\w+_)?(term|text|word|keyword|phrase|pattern|mention|synonym)s?")
@@ -20,9 +19,7 @@ _RARER_TERM = re.compile(r"(\w+_)?names?|entity|entities|aspects?|target")
 _TYPE = re.compile(r"(\w+_)?(types?|labels?|tags?|class|kind)|entity_group")
 _FACET = re.compile(r"(\w+_)?(category|sentiment|polarity)")
 _SEPARATOR_HINT = re.compile(r"sep=.?", re.IGNORECASE)
-_SEVERAL = re.compile(r"\s*[,;|/\n]\s*")
 _TOP_ROWS = 12
-_MAX_NEW_TYPES = 200
 
 Row = tuple[int, list[str]]
 
@@ -30,7 +27,7 @@ Row = tuple[int, list[str]]
 def read_terms(path: Path, schema: Schema, progress: Progress) -> list[tuple[str, Label]]:
     """Each term with each of its labels. If ``schema`` is empty, the file's own types are used."""
     notes: Counter[str] = Counter()
-    types = _Types(schema)
+    types = TypeNames(schema)
     with opened(path, Reading(), notes) as source:
         separator = _separator(source, types)
         rows = [row for row in _rows(source, separator) if any(row[1])]
@@ -44,53 +41,7 @@ def read_terms(path: Path, schema: Schema, progress: Progress) -> list[tuple[str
     return terms
 
 
-class _Types:
-    """Finds a project's types by name, in any letter case."""
-
-    def __init__(self, schema: Schema) -> None:
-        self.schema, self.pairs = schema, schema.pairs()
-        self._names = {name.casefold() for _, name in self.pairs}
-
-    def known(self, cell: str) -> bool:
-        """Whether a cell holds only types of the project."""
-        cell = cell.casefold()
-        return cell in self._names or self._names.issuperset(_SEVERAL.split(cell))
-
-    def labels(self, cells: Iterable[tuple[str | None, str]]) -> list[Label]:
-        """The labels that ``(facet, cell)`` pairs allow. Types of one facet are alternatives."""
-        facets: dict[str, dict[tuple[str, str], None]] = {}
-        for facet, cell in cells:
-            whole = cell.casefold() in self._names or not (self._names or re.search("[,;|]", cell))
-            for name in filter(None, [cell] if whole else _SEVERAL.split(cell)):
-                pair = self._pair(facet, name)
-                facets.setdefault(pair[0], {})[pair] = None
-        return list(product(*(facets[name] for name in sorted(facets))))
-
-    def _pair(self, facet: str | None, name: str) -> tuple[str, str]:
-        choices = [pair for pair in self.pairs if facet in (None, pair[0])]
-        found = [pair for pair in choices if pair[1] == name]
-        found = found or [pair for pair in choices if pair[1].casefold() == name.casefold()]
-        if len({each for each, _ in found}) > 1:
-            cause = f"{name!r} is a type of several facets"
-            raise BadRecord(f"{cause}; add a header that names the facet of each column")
-        if found:
-            return found[0]
-        if self._names:
-            known = fields.listed(each for _, each in choices)
-            raise BadRecord(
-                f"the project has no type {quoted(name)}; use one of {known}, or add it to "
-                "partialab.toml. If this line is a header, name its columns term and type"
-            )
-        if len(self.pairs) == _MAX_NEW_TYPES:
-            raise BadRecord(
-                f"the file has more than {_MAX_NEW_TYPES} types; add a header that names the "
-                "columns term and type, or save a list without types as .txt"
-            )
-        self.pairs.append((facet or UNNAMED, name))
-        return self.pairs[-1]
-
-
-def _separator(source: Source, types: _Types) -> str | None:
+def _separator(source: Source, types: TypeNames) -> str | None:
     """None for a plain list. Terms have commas too, so a table must show that it is one."""
     if source.is_sheet:
         return ","
@@ -141,13 +92,13 @@ def _names_terms(row: Sequence[str]) -> list[str]:
     return fields.matching(row, _TERM) or fields.matching(row, _RARER_TERM)
 
 
-def _names_types(row: Sequence[str], types: _Types) -> list[str]:
+def _names_types(row: Sequence[str], types: TypeNames) -> list[str]:
     facets = {fields.plain(name) for name in types.schema.names}
     named = [cell for cell in row if fields.plain(cell) in facets or fields.matching([cell], _TYPE)]
     return named if named and facets else [*named, *fields.matching(row, _FACET)]
 
 
-def _header_index(rows: Sequence[Row], source: Source, types: _Types) -> int | None:
+def _header_index(rows: Sequence[Row], source: Source, types: TypeNames) -> int | None:
     """Which row is the header, if any is. Only titles, of one cell each, can be above it."""
     top = [[*filter(None, cells)] for _, cells in rows[:_TOP_ROWS]]
     if all(len(cells) == 1 for cells in top):
@@ -167,7 +118,7 @@ def _header_index(rows: Sequence[Row], source: Source, types: _Types) -> int | N
 
 
 def _columns(
-    header: list[str] | None, rows: Sequence[Row], types: _Types
+    header: list[str] | None, rows: Sequence[Row], types: TypeNames
 ) -> tuple[int, dict[int, str | None]]:
     """The column of the terms, and each column of types with its facet, if that is known."""
     sample = [cells for _, cells in rows[:1000]]
@@ -189,7 +140,7 @@ def _columns(
     return term, facets
 
 
-def _terms(rows: list[Row], source: Source, types: _Types) -> Iterator[tuple[str, Label]]:
+def _terms(rows: list[Row], source: Source, types: TypeNames) -> Iterator[tuple[str, Label]]:
     index = _header_index(rows, source, types)
     header, rows = (None, rows) if index is None else (rows[index][1], rows[index + 1 :])
     term, facets = _columns(header, rows, types)
@@ -210,4 +161,6 @@ def _terms(rows: list[Row], source: Source, types: _Types) -> Iterator[tuple[str
                 found = labels(tuple((facet, cells[at]) for at, facet in facets.items()))
                 yield from ((cells[term], label) for label in found)
         except BadRecord as fault:
-            raise source.error(line, str(fault)) from None
+            hint = ". If this line is a header, name its columns term and type"
+            is_top = not header and line == rows[0][0]
+            raise source.error(line, f"{fault}{hint if is_top else ''}") from None
