@@ -207,10 +207,11 @@ def say_machines(
             "There is no test, dev or held-out set, so the scores are against people's training "
             "labels, which are not a random sample."
         )
-    for each in machines:
-        if each.unscored and not each.scored:
-            way = "Import its answers for them" if each.kind == "file" else "Run it"
-            say(f"{each.name} has answered no sentence that can be scored. {way} to get a score.")
+    if unscored := [each.name for each in machines if each.unscored and not each.scored]:
+        say(
+            f"No score for {', '.join(unscored)}: that needs answers about the test, dev or "
+            "held-out sentences, from `machine run` or `import --machine`."
+        )
     for line in advice:
         say(line)
 

@@ -11,6 +11,7 @@ from partialab.labels.annotation import Annotation
 from partialab.labels.metrics import Gold, Scores
 from partialab.labels.sentence import Sentence
 from partialab.project.loop.pricing import Pricing, pricing
+from partialab.project.machines.scores import advice, tagger_score
 from partialab.project.models import training
 from partialab.project.models.evaluation import score_gold, stored_gold
 from partialab.project.models.learner import Learner
@@ -20,11 +21,14 @@ from partialab.reports.pages import project_page
 from partialab.sampling.costs import Costs
 from partialab.sampling.forecast import forecast
 from partialab.sampling.question_types import work_done
+from partialab.store.votes import has_votes
 
 HOUR = 3600
 _EARLIER = (0.125, 0.25, 0.5)
 _WORTH_AN_HOUR = 0.005
 _FEWEST_GOLD_SPANS = 10
+# Beside votes, the first minutes of people's labels are too few to show a trend.
+_FEWEST_SECONDS = 600
 
 
 @dataclass(frozen=True)
@@ -41,8 +45,8 @@ class Report:
 
 def report(space: Workspace, output: Path, device: str) -> Report:
     """Write the page. It trains a few taggers for the curve, and stores none of them."""
-    state, prices = status(space), pricing(space)
     scored_on, gold = stored_gold(space)
+    state, prices = status(space, (scored_on, gold)), pricing(space)
     points = _curve(space, gold, prices.learned, device) if gold else []
     curve = [_point(cost, scores.f1, scores) for cost, scores in points]
     ahead = None
@@ -64,6 +68,9 @@ def report(space: Workspace, output: Path, device: str) -> Report:
         },
     }
     facts["advice"] = _advice(facts)
+    # The tagger that was scored here is up to date, even if the saved one is not.
+    tagger = tagger_score({"scores": facts["scores"], "scored_on": scored_on, "stale": False})
+    facts["machine_advice"] = advice(state.machines, tagger)
     with new_file(output) as stream:
         stream.write(project_page(facts))
     return Report(output.absolute(), facts)
@@ -80,6 +87,9 @@ def _curve(
     data, options = training.load_data(space), training.last_options(space)
     facets = len(data.schema.facets)
     spent = np.cumsum([_cost(sentence, facets, costs) for sentence in data.labelled])
+    with space.database.transaction() as connection:
+        if has_votes(connection) and (total := float(spent.max(initial=0))) < _FEWEST_SECONDS:
+            return [(total, score_gold(space, tagger, gold))]
     points = []
     for count in sorted(
         {int(np.searchsorted(spent, share * spent[-1])) for share in _EARLIER} - {0}
@@ -134,6 +144,11 @@ def _advice(facts: dict[str, Any]) -> str:
         return (
             "There is no score yet. It needs labels to train on, and either a test split or "
             "answers to the random full questions that `partialab annotate` includes."
+        )
+    if not facts["curve"][-1]["cost"]:
+        return (
+            "The tagger has learned from machines alone. To have people fix their mistakes, run "
+            "`partialab annotate`."
         )
     if facts["forecast"] is None:
         return "Keep labelling: there are too few labels yet to forecast what more would buy."

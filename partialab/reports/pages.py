@@ -46,7 +46,7 @@ def project_page(facts: Json) -> str:
             (facts["curve"], PALETTE[0], False),
             (facts["forecast"]["curve"] if facts["forecast"] else [], PALETTE[1], True),
         )
-        if points
+        if points and points[-1]["cost"]
     ]
     chart = curves_chart(curves, "Hours of annotation in the training data") if curves else None
     return render("project.html", facts=facts, chart=chart, palette=PALETTE)

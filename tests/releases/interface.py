@@ -23,6 +23,7 @@ POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
 # The keys of these JSON objects are data, such as a file's name or a kind that a policy chose.
 KEYED_BY_DATA = re.compile(
     r"\.(files|links|projects|open_questions|open_by_kind|left_out|per_type)$"
+    r"|\.(failures|reliability)$"
     r"|\.policies\.\w+\.(questions|spent)\[\]$"
 )
 

@@ -17,7 +17,7 @@ from partialab import Project, Tagger, __version__
 from partialab.model.fingerprints import model_fingerprint
 from tests.offline_team import Desk
 from tests.releases.interface import exported
-from tests.reviews import reviews, write_jsonl
+from tests.reviews import DISHES, reviews, write_jsonl
 from tests.studio_fixtures import right_answer
 from tests.tiny_bert import save_tiny_bert
 
@@ -30,7 +30,9 @@ def observed(project):
     """What a user sees of a project, and every later release must show too."""
     status = project.status().as_dict()
     guesses = Tagger.load(project.folder / "models" / "latest", device="cpu").predict(TEXTS)
-    return {
+    wanted = ("name", "kind", "options", "runs", "answered", "failed", "f1")
+    machines = [{key: each[key] for key in wanted} for each in status["machines"]]
+    return ({"machines": machines} if machines else {}) | {
         "records": exported(project),
         "status": {key: status[key] for key in ("sentences", "spans", "kinds", "open_questions")},
         "spans": [[[s.start, s.end, dict(s.label)] for s in guess.spans] for guess in guesses],
@@ -39,7 +41,7 @@ def observed(project):
 
 
 def build(work):
-    """A project with every kind of label, documents, suggestions, answers and a model."""
+    """A project with every kind of label, documents, suggestions, answers, votes and a model."""
     save_tiny_bert(encoder := work / "project" / "encoder")
     project = Project.create(work / "project", types=["positive", "negative"], encoder=str(encoder))
     records = reviews(90)
@@ -63,8 +65,26 @@ def build(work):
     project.import_files(write_jsonl(work / "across.jsonl", [across]))
     (work / "columns.conll").write_text(COLUMNS)
     project.import_files(work / "columns.conll")
+    add_machines(project, work, records)
     project.train(device="cpu")
     return project
+
+
+def add_machines(project, work, records):
+    """A file of two runs, one of whose answers is later replaced, and a term list that has run."""
+    answers = [
+        {
+            "text": each["text"],
+            "annotations": [{"annotator": run, "spans": each["spans"]} for run in ("one", "two")],
+        }
+        for each in records[45:70]
+    ]
+    project.import_files(write_jsonl(work / "answers.jsonl", answers), machine="recorded")
+    answers[-1]["annotations"][0]["spans"] = [{"text": "unheard of", "label": "positive"}]
+    project.import_files(write_jsonl(work / "again.jsonl", answers[-1:]), machine="recorded")
+    (terms := project.folder / "dishes.txt").write_text("\n".join(DISHES[:4]) + "\n")
+    project.add_machine("dishes", terms=terms)
+    project.run_machines()
 
 
 def make_relative(folder):

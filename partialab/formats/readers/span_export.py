@@ -83,11 +83,14 @@ def read(source: Source) -> Iterator[Record | DataError]:
                 found |= dict.fromkeys(_spans(row, facets, record.text, source))
             row = rows[0]
             checksum = max(each.labels for each in rows)
-            yield _with_edits(record, group, [*found], checksum, stored.schema, source)
+            if source.lenient:
+                yield _as_answer(record, tuple(span for span, _ in found), rows)
+            else:
+                yield _with_edits(record, group, [*found], checksum, stored.schema, source)
         except BadRecord as error:
             name = cell_in(row.cells, "id")
             yield source.error(row.line, f"{error} (id {name})" if name else str(error))
-    source.notes[_NO_ROW] += max(0, missing)
+    source.notes[_NO_ROW] += 0 if source.lenient else max(0, missing)
 
 
 def _name(heading: str) -> str:
@@ -148,6 +151,15 @@ def _spans(row: _Row, facets: dict[str, str], text: str, source: Source) -> _Spa
             return []
         origin = HUMAN
     return [(span, origin if origin in export.SOURCES else HUMAN)]
+
+
+def _as_answer(record: Record, spans: tuple[Span, ...], rows: list[_Row]) -> Record:
+    """The record with a machine's spans. A prediction has them all, but an export may not."""
+    if any(row.text for row in rows):
+        return replace(record, annotations=doccano.partial(spans))
+    if not cell_in(rows[0].cells, "id").strip():
+        raise BadRecord("the row has no id to find its text by; predict to JSON Lines instead")
+    return replace(record, annotations=doccano.complete(spans))
 
 
 def _with_edits(

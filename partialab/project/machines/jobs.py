@@ -41,9 +41,9 @@ class Backlog:
             earliest = unanswered.bare_sentences(connection, full[: _CHECKED + len(shown)])
             checked = [each.id or 0 for each in earliest if each.text not in shown][:_CHECKED]
             scored = unanswered.scoring_ids(connection)[: _SCORED if paid else None]
-            chosen = order and unanswered.trainable_among(connection, dict.fromkeys(order))
+            chosen = unanswered.trainable_among(connection, dict.fromkeys(order or ()))
         skipped = set(full if paid else checked)
-        ids = self._shuffled() if chosen is None else chosen
+        ids = self._shuffled() if order is None else chosen
         pool = self._open(key for key in ids if key not in skipped)
         checks, scoring = self._open(checked), self._open(scored)
         while batch := list(islice(pool, 3)):
