@@ -44,6 +44,7 @@ class Classifier:
         names = [*dict.fromkeys(_name(tag) for tag in self._tags if tag != OUTSIDE)]
         self._labels = _kept_labels(names, given.map, task.schema)
         self._is_unmapped = not self._labels
+        self.summary = _summary(names, self._labels)
         self._labels = self._labels or {name: [()] for name in names}
         covered = {pair for each in self._labels.values() for label in each for pair in label}
         facets = {facet for facet, _ in covered}
@@ -92,6 +93,15 @@ class Classifier:
 
 def _name(tag: Tag) -> str:
     return tag.name or "span"
+
+
+def _summary(names: Sequence[str], kept: Mapping[str, object]) -> str:
+    if not kept:
+        return f"Its types ({listed(names)}) give boundaries only, unless you use --map OLD=NEW."
+    used = f"Types that are used: {listed(kept)}."
+    if ignored := [name for name in names if name not in kept]:
+        return f"{used} Ignored, unless you use --map OLD=NEW: {listed(ignored)}."
+    return used
 
 
 def _kept_labels(

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
+from partialab.errors import DataError
 from partialab.formats.options import Reading
 from partialab.formats.source import HAS_NUL, BadRecord, Source, opened
 from partialab.formats.tables import delimited, fields
@@ -19,26 +20,46 @@ _RARER_TERM = re.compile(r"(\w+_)?names?|entity|entities|aspects?|target")
 _TYPE = re.compile(r"(\w+_)?(types?|labels?|tags?|class|kind)|entity_group")
 _FACET = re.compile(r"(\w+_)?(category|sentiment|polarity)")
 _SEPARATOR_HINT = re.compile(r"sep=.?", re.IGNORECASE)
+_COMMENT = re.compile(r"#(\s.*)?|```\w*", re.DOTALL)
+_READING_FLAG = re.compile(r"--(sheet|encoding)\b")
 _TOP_ROWS = 12
 
 Row = tuple[int, list[str]]
 
 
-def read_terms(path: Path, schema: Schema, progress: Progress) -> list[tuple[str, Label]]:
+def read_terms(
+    path: Path, reading: Reading, schema: Schema, progress: Progress
+) -> list[tuple[str, Label]]:
     """Each term with each of its labels. If ``schema`` is empty, the file's own types are used."""
     notes: Counter[str] = Counter()
-    types = TypeNames(schema)
-    with opened(path, Reading(), notes) as source:
-        separator = _separator(source, types)
-        rows = [row for row in _rows(source, separator) if any(row[1])]
-        if rows and _SEPARATOR_HINT.fullmatch("".join(rows[0][1])):
-            del rows[0]
-        terms = list(_terms(rows, source, types))
-        if not terms:
-            raise source.error(None, "the file has no terms; write one on each line")
+    try:
+        with opened(path, reading, notes) as source:
+            terms = _read(source, TypeNames(schema))
+    except DataError as error:
+        raise DataError(error.file, error.line, _with_options(error.cause)) from None
     for note in notes:
-        progress.note(f"{source.name}: {note.partition(' (see --')[0]}.")
+        progress.note(f"{source.name}: {_with_options(note)}.")
     return terms
+
+
+def _with_options(message: str) -> str:
+    """A reader's message, with the flags of `import` as `machine add` takes them."""
+    return _READING_FLAG.sub(r"--option \1=NAME", message)
+
+
+def _read(source: Source, types: TypeNames) -> list[tuple[str, Label]]:
+    rows = [row for row in _rows(source, _separator(source, types)) if _has_data(row[1])]
+    if rows and _SEPARATOR_HINT.fullmatch("".join(rows[0][1])):
+        del rows[0]
+    if not (terms := list(_terms(rows, source, types))):
+        raise source.error(None, "the file has no terms; write one on each line")
+    return terms
+
+
+def _has_data(cells: Sequence[str]) -> bool:
+    """False for a blank row, a comment or a code fence. A header may begin with a column "#"."""
+    first = cells[0] if cells else ""
+    return (any(cells[1:]) and first == "#") or (any(cells) and not _COMMENT.fullmatch(first))
 
 
 def _separator(source: Source, types: TypeNames) -> str | None:
@@ -46,6 +67,7 @@ def _separator(source: Source, types: TypeNames) -> str | None:
     if source.is_sheet:
         return ","
     lines = [line.replace("\0", "") for line in source.head if line.strip()]
+    lines = [line for line in lines if line.startswith("#\t") or _has_data([line.strip()])]
     declared = delimited.is_declared(source)
 
     def evidence(separator: str) -> tuple[bool, int, int]:
@@ -102,8 +124,11 @@ def _header_index(rows: Sequence[Row], source: Source, types: TypeNames) -> int 
     """Which row is the header, if any is. Only titles, of one cell each, can be above it."""
     top = [[*filter(None, cells)] for _, cells in rows[:_TOP_ROWS]]
     if all(len(cells) == 1 for cells in top):
-        headed = top and delimited.is_declared(source) and _names_terms(top[0])
-        return 0 if headed and len(top[0][0].split()) == 1 else None
+        # In one column, only the blank row below a title tells it from a term.
+        below_title = [at for at in range(1, len(top)) if rows[at][0] > rows[at - 1][0] + 1]
+        places = [0, *below_title[:1]] if top and delimited.is_declared(source) else []
+        headers = (at for at in places if _names_terms(top[at]) and len(top[at][0].split()) == 1)
+        return next(headers, None)
     for index, cells in enumerate(top):
         if len(cells) > 1:
             terms, kinds = _names_terms(cells), _names_types(cells, types)
@@ -126,7 +151,8 @@ def _columns(
     filled = [[row[at] for row in sample if at < len(row) and row[at]] for at in columns]
     typed = [at for at in columns if sum(map(types.known, filled[at])) * 2 > len(filled[at])]
     if header is None:
-        term = next((at for at in columns if filled[at] and at not in typed), 0)
+        untyped = (at for at in columns if at not in typed)
+        term = max(untyped, key=lambda at: len(set(filled[at])), default=0)  # types repeat
         return term, dict.fromkeys(at for at in columns if at != term)
     named = [header.index(name) for name in _names_types(header, types)]
     terms = [*map(header.index, _names_terms(header)), *(at for at in columns if header[at])]

@@ -9,14 +9,17 @@ from pathlib import Path
 from typing import Any
 
 import ahocorasick
+from pydantic import Field
 
+from partialab.formats.options import Reading
 from partialab.labels.annotation import Annotation, Span, Stretch, without_overlap
 from partialab.labels.schema import Label
-from partialab.labels.sentence import Sentence
+from partialab.labels.sentence import Sentence, quoted
 from partialab.labels.tokens import cuts_word
 from partialab.machines.options import Options
 from partialab.machines.protocol import Answer, Estimate, Job, Task
 from partialab.machines.term_file import read_terms
+from partialab.units import counted
 
 _BATCH = 5000
 _LONGEST_ACRONYM = 5
@@ -25,6 +28,8 @@ _PLAIN_MARKS = str.maketrans("\u2018\u2019\u2010\u2012\u2013\u2212", "''----", "
 
 class _Options(Options):
     file: Path
+    sheet: str | None = Field(default=None, coerce_numbers_to_str=True)
+    encoding: str | None = None
 
 
 class Terms:
@@ -34,10 +39,24 @@ class Terms:
     address: str | None = None
 
     def __init__(self, options: Mapping[str, Any], task: Task) -> None:
-        file = _Options.of(options).file
-        self.terms = read_terms(task.folder / file, task.schema, task.progress)
-        self.model = file.name
+        given = _Options.of(options)
+        reading = Reading(sheet=given.sheet, encoding=given.encoding)
+        self.terms = read_terms(task.folder / given.file, reading, task.schema, task.progress)
+        self.model = given.file.name
         self.version = hashlib.sha256(repr(self.terms).encode()).hexdigest()[:12]
+
+    @property
+    def summary(self) -> str:
+        """What was read, so that a title or a column that was taken for terms is noticed."""
+        terms = dict.fromkeys(term for term, _ in self.terms)
+        typed = {term for term, label in self.terms if label}
+        untyped = [term for term in terms if term not in typed]
+        read = f"Read {counted(len(terms), 'term')}, starting with {quoted(next(iter(terms)))}."
+        if not typed:
+            return f"{read} The list has no types, so it gives boundaries only."
+        if untyped:
+            return f"{read} Terms with no type: {len(untyped):,}, such as {quoted(untyped[0])}."
+        return read
 
     def estimate(self, jobs: Iterable[Job]) -> Estimate:
         """It uses no tokens and costs nothing."""

@@ -68,7 +68,9 @@ def test_long_short_and_blank_sentences_share_a_batch(classifier):
 
 
 def test_mapped_types_are_kept_and_an_empty_one_is_a_boundary(classifier):
-    (answer,) = answers(classifier(["person"], map={"per": "Person", "LOC": ""}), [TEXT])
+    machine = classifier(["person"], map={"per": "Person", "LOC": ""})
+    assert machine.summary.endswith("Ignored, unless you use --map OLD=NEW: 'MISC'.")
+    (answer,) = answers(machine, [TEXT])
     assert marked(answer) == [("Ann Lee", "person"), ("Anns", "person"), ("Rome", "span")]
 
 

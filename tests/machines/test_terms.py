@@ -15,10 +15,11 @@ TYPED = [("body", "Disease"), ("1,2-dichloroethane", "Chemical"), ("aspirin", "C
 
 @pytest.fixture
 def machine(tmp_path):
-    def make(content, name="terms.txt", facets=DRUGS):
+    def make(content, name="terms.txt", facets=DRUGS, **options):
         if content is not None:
             (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return MACHINES["terms"]({"file": name}, Task(schema=Schema.of(facets), folder=tmp_path))
+        task = Task(schema=Schema.of(facets), folder=tmp_path)
+        return MACHINES["terms"]({"file": name, **options}, task)
 
     return make
 
@@ -80,6 +81,16 @@ def test_a_plain_list_may_have_a_term_that_ends_in_a_type(machine):
         ("a.csv", 'body,Disease\n"1,2-dichloroethane",Chemical\naspirin,chemical'),
         ("a.txt", 'body, Disease\n"1,2-dichloroethane", Chemical\naspirin, Chemical'),
         ("a.txt", "Disease\tbody\r\nChemical\t1,2-dichloroethane\r\nChemical\taspirin\r\n"),
+        (
+            "a.txt",
+            '```csv\n# From us, today\n#\nbody,Disease\n"1,2-dichloroethane",Chemical\n'
+            "aspirin,Chemical\n```",
+        ),
+        (
+            "a.tsv",
+            "#\tterm\ttype\n1\tbody\tDisease\n2\t1,2-dichloroethane\tChemical\n"
+            "3\taspirin\tChemical",
+        ),
         ("a.csv", "sep=;\nbody;Disease;\n1,2-dichloroethane;Chemical;\n;;\naspirin;Chemical;"),
         (
             "a.csv",
@@ -98,6 +109,34 @@ def test_a_workbook_is_read(machine, tmp_path):
         book.active.append(row)
     book.save(tmp_path / "terms.xlsx")
     assert listed(machine(None, "terms.xlsx")) == TYPED
+
+    sheet = book.create_sheet("2025")
+    for row in [("Text", "Type"), ("tin", "Chemical")]:
+        sheet.append(row)
+    book.save(tmp_path / "terms.xlsx")
+    with pytest.raises(DataError, match="choose one with --option sheet=NAME"):
+        machine(None, "terms.xlsx")
+    assert listed(machine(None, "terms.xlsx", sheet=2025)) == [("tin", "Chemical")]
+
+
+def test_the_encoding_can_be_named(machine):
+    assert listed(machine("чай".encode("cp866"), encoding="cp866")) == [("чай", "span")]
+
+
+@pytest.mark.parametrize("top", ["term", "Our list\n\nterm", "# Exported today\nterm"])
+def test_the_header_of_one_column_is_no_term(machine, top):
+    assert machine(f"{top}\n#metoo\ntext\n", "a.csv").terms == [("#metoo", ()), ("text", ())]
+
+
+def test_unknown_types_may_come_before_the_terms(machine):
+    terms = machine("drink,tea\ndrink,cola\nfood,soup\n", "a.csv", {})
+    assert listed(terms) == [("tea", "drink"), ("cola", "drink"), ("soup", "food")]
+
+
+def test_the_summary_shows_a_title_that_was_taken_for_a_term(machine):
+    summary = machine("Our list\ntin\tChemical\nlead\tChemical|Disease\n").summary
+    assert summary.startswith("Read 3 terms")
+    assert summary.endswith("no type: 1, such as 'Our list'.")
 
 
 @pytest.mark.parametrize("facets", [REVIEWS, {}])

@@ -77,6 +77,8 @@ def add(space: Workspace, name: str, kind: str | None, given: Mapping[str, Any])
         machine = open_machine(kind, options, task_of(space, options))
         with space.database.transaction(write=True) as connection:
             votes.add_machine(connection, name, kind, options)
+    if summary := getattr(machine, "summary", None):
+        space.progress.note(summary)
     return AddedMachine(name, kind, options, machine.address, known is not None)
 
 
