@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import shlex
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -70,6 +71,7 @@ def add(
     """Add a machine, or change the options of an existing one. Nothing is sent."""
     call = invocation(context)
     given = {key: _value(text) for key, text in pairs(options, "--option KEY=VALUE").items()}
+    given |= {"price": ""} if price == "" else {}
     renames = pairs(map, "--map OLD=NEW") or None
     added = call.project().add_machine(
         **call.arguments(price=_prices(price), map=renames, options=given)
@@ -77,11 +79,13 @@ def add(
     if call.printed_json(added.as_dict()):
         return
     say(f"Updated {name}, and kept its answers." if added.updated else f"Added {name}.")
+    # Without its name, the command would also run the machines that cost money.
+    command = f"partialab machine run {shlex.quote(name)}"
     if added.address:
         say(f"Running it sends the text to {added.address}.")
-        say("Next: estimate the bill with `partialab machine run --dry-run`.")
+        say(f"Next: estimate the bill with `{command} --dry-run`.")
     else:
-        say("Next: label the pool with `partialab machine run`.")
+        say(f"Next: label the pool with `{command}`.")
 
 
 def _value(text: str) -> Any:
@@ -91,7 +95,7 @@ def _value(text: str) -> Any:
 
 
 def _prices(text: str | None) -> list[float] | None:
-    if text is None:
+    if not text:
         return None
     try:
         first, second = (float(each) for each in text.split(","))
@@ -135,9 +139,13 @@ def run(
 def _say_estimate(work: Work) -> None:
     say(f"{work.name} would label {counted(work.answered, 'sentence')}.")
     if work.address and work.answered:
-        price = f"about {money(work.spent)}" if work.spent else "nothing unless you set --price"
         say(f"  It would send them to {work.address}, and use about {_tokens(work)}.")
-        say(f"  The bill would be {price}.")
+        if work.spent:
+            say(f"  The bill would be about {money(work.spent)}.")
+        else:
+            say("  It has no price. If the server charges, set one with `machine add --price`.")
+    if work.stopped:
+        say(f"  It would stop at --{work.stopped}, with sentences left to answer.")
 
 
 def _say_work(work: Work) -> None:

@@ -1,15 +1,18 @@
 """Importing a machine's answers from files, and scoring them beside the tagger."""
 
 import json
+import shlex
 
 import pytest
 
+from partialab import Project
 from partialab.labels.annotation import Span
 from partialab.progress import SILENT
 from partialab.project.machines.scores import MachineSummary, advice, majority
 from partialab.project.workspace import Workspace
 from partialab.store import corpus as stored
 from tests.database_fixtures import dump
+from tests.machines.llm_tasks import Messages
 from tests.reviews import reviews, write_jsonl
 
 TEXT = "the soup was great and the tea was cold."
@@ -115,6 +118,18 @@ def test_a_predicted_table_of_spans_needs_ids(cli, imported, votes, tmp_path):
     assert votes() == [("run-1", ["soup"], True)]
     (path := tmp_path / "unnamed.csv").write_text(table.format(""))
     assert "JSON Lines" in cli("import", path, "--machine", "llm", status=1)
+
+
+def test_the_warning_gives_the_command_that_adds_a_missing_type(cli, imported, votes, tmp_path):
+    cli("init", "--facet", "polarity=positive", "--facet", "category=food")
+    label = {"polarity": "positive", "category": "hot drink"}
+    records, warned = [runs(TEXT, a=[{**TEA, "label": label}])], Messages()
+    path = write_jsonl(tmp_path / "first.jsonl", records)
+    Project.open(tmp_path / "project", progress=warned).import_files(path, machine="llm")
+    assert votes() == [("a", ["tea"], False)]
+    cli(*shlex.split(warned.said[-1].split("`")[1])[1:])
+    imported(records)
+    assert votes() == [("a", ["tea"], True)]
 
 
 def test_facets_that_the_project_lacks_are_left_out(cli, imported, votes):

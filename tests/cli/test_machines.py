@@ -157,6 +157,14 @@ def test_nothing_is_paid_for_twice(cli, llm):
     assert cli("undo", "--json")["kept"] == 120
 
 
+def test_an_estimate_without_a_price_does_not_promise_a_free_run(cli, llm):
+    assert "The bill would be about" in cli("machine", "run", "--dry-run")
+    assert "`partialab machine run gpt --dry-run`" in cli("machine", "add", "gpt", "--price", "")
+    said = cli("machine", "run", "--dry-run", "--limit", "5")
+    assert "It has no price" in said
+    assert "would stop at --limit" in said
+
+
 def test_answers_before_an_error_are_kept(cli, llm):
     cli("machine", "add", "gpt", "--concurrency", "1")
     llm.on_request = lambda _: (401, "Bad key") if len(llm.asked) == 8 else None

@@ -1,5 +1,6 @@
 """A machine's answers in a file. Its mistakes make an answer incomplete, and never add a type."""
 
+import shlex
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -49,7 +50,7 @@ class MachineLabels(ImportLabels):
     def __init__(self, schema: Schema, **options: Any) -> None:
         super().__init__(schema, **{**options, "closed": False})
         self._names = {"", *(name for _, name in schema.pairs())}
-        self._unknown: Counter[str] = Counter()
+        self._unknown: Counter[Pair] = Counter()
         self._other_facets: set[str] = set()
 
     def change(self, annotation: Annotation) -> Annotation | None:
@@ -75,20 +76,28 @@ class MachineLabels(ImportLabels):
             names = ", ".join(sorted(self._other_facets))
             yield f"Facets that the project does not have were left out: {names}."
         if self._unknown:
-            more = " and more" * (len(self._unknown) > _TYPES_SHOWN)
+            counts: Counter[str] = Counter(name for _, name in self._unknown.elements())
+            more = " and more" * (len(counts) > _TYPES_SHOWN)
             yield (
                 "Types that the project does not have were left out: "
-                f"{tally(dict(self._unknown.most_common(_TYPES_SHOWN)))}{more}. If one is real, "
-                "add it with `partialab types add`, or rename it with --map NEW=OLD, and import "
-                "the file again."
+                f"{tally(dict(counts.most_common(_TYPES_SHOWN)))}{more}. If one is real, "
+                f"add it with `{self._adding_command()}`, or rename it with --map NEW=OLD, and "
+                "import the file again."
             )
+
+    def _adding_command(self) -> str:
+        """The command that adds the commonest of the types that were left out."""
+        (((facet, name), _),) = self._unknown.most_common(1)
+        names = self._before.names
+        where = ["--facet", facet if facet in names else "FACET"] if len(names) > 1 else []
+        return shlex.join(["partialab", "types", "add", name, *where])
 
     def _has_a_facet(self, pair: Pair) -> bool:
         facet, name = pair
         return facet != UNNAMED or self.relabelling.renames.get(name, name) in self._names
 
     def _checked(self, annotation: Annotation, is_known: Callable[[Pair], bool]) -> Annotation:
-        self._unknown.update(pair[1] for pair in annotation.pairs() if not is_known(pair))
+        self._unknown.update(pair for pair in annotation.pairs() if not is_known(pair))
         return known_only(annotation, is_known)
 
 
