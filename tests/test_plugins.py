@@ -10,6 +10,7 @@ from partialab.executors import EXECUTORS
 from partialab.formats.registry import READERS, WRITERS
 from partialab.labels.sentence import Sentence
 from partialab.labels.tokenizers import TOKENIZERS, tokenizing
+from partialab.machines.protocol import MACHINES
 from partialab.model.encoding.registry import ENCODERS
 from partialab.project.annotators.protocol import ANNOTATORS
 from partialab.sampling.planning import POLICIES
@@ -87,7 +88,7 @@ def test_the_built_in_parts_are_entry_points_that_load(cli):
         each for each in cli("plugins", "--json")["plugins"] if each["package"] == "partialab"
     ]
     registries = [READERS, WRITERS, TOKENIZERS, ENCODERS, POLICIES, SCREENS]
-    registries += [QUESTION_TYPES, ANNOTATORS, EXECUTORS]
+    registries += [QUESTION_TYPES, ANNOTATORS, MACHINES, EXECUTORS]
     loaded = [(registry.kind, name) for registry in registries for name in registry.built_in()]
     assert [(each["kind"], each["name"]) for each in listed] == loaded
     assert {("policy", "coverage"), ("reader", "conll"), ("executor", "local")} < set(loaded)
