@@ -128,7 +128,7 @@ def status(context: typer.Context) -> None:
             name, key = ("F1", "f1") if scores["sentences"] else ("sentence F1", "sentence_f1")
             score = f"; {name} {scores[key]:.3f} on the {split_name(model['scored_on'])} set"
         stale = "; out of date" * model["stale"]
-        voted = f" and the votes on {model['votes']:,}" if model.get("votes") else ""
+        voted = f" and the votes on {model['voted']:,}" if model.get("voted") else ""
         say(f"Model:    trained on {counted(model['sentences'], 'sentence')}{voted}{score}{stale}")
     elif state.model_fault:
         say(f"Model:    {state.model_fault}")

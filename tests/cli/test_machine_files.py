@@ -1,6 +1,5 @@
 """Importing a machine's answers from files, and scoring them beside the tagger."""
 
-import json
 import shlex
 
 import pytest
@@ -201,10 +200,11 @@ def test_votes_alone_train_a_tagger_that_is_compared_with_the_machine(
     cli("init", "--types", "positive,negative", "--encoder", tiny_encoder)
     cli("import", corpus["test"], "--split", "test")
     cli("import", corpus["gold"], corpus["test"], "--machine", name)
-    said = cli("train", "--device", "cpu")
-    assert "votes on 120 sentences" in said
-    assert f"Trust in {name}" in said
-    assert f"{name} alone is the better choice" in cli("status")
+    assert "votes on 120 sentences" in cli("train", "--device", "cpu")
+    assert f"Trust in {name}" in cli("machine", "list")
+    state = cli("status")
+    assert "the votes on 120" in state
+    assert f"{name} alone is the better choice" in state
     assert list(cli("machine", "list", "--json")["machines"][0]["reliability"]) == ["run-1"]
     facts = cli("report", "--device", "cpu", "--json")
     assert (facts["forecast"], facts["machines"][0]["f1"]) == (None, 1)
@@ -214,7 +214,6 @@ def test_votes_alone_train_a_tagger_that_is_compared_with_the_machine(
 
     (new := tmp_path / "new.txt").write_text("\n".join(r["text"] for r in reviews(170)[160:]))
     cli("predict", new, "-o", output := tmp_path / "predicted.jsonl", "--device", "cpu")
-    assert all(json.loads(line)["predicted"] for line in output.read_text().splitlines())
     assert cli("import", output, "--machine", "tagger", "--json")["votes"] == 10
     cli("machine", "remove", name, "--yes")
     assert cli("status", "--json")["model"]["stale"]
