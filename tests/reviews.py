@@ -5,7 +5,7 @@ import random
 
 from partialab.labels.annotation import Annotation, Span
 from partialab.labels.schema import Schema, make_label
-from partialab.labels.sentence import Sentence
+from partialab.labels.sentence import Sentence, Vote
 
 DISHES = ["soup", "tea", "bread", "green curry", "wine list", "staff", "cake", "fish pie"]
 OPINIONS = {"positive": ["great", "lovely", "superb"], "negative": ["awful", "cold", "rude"]}
@@ -51,3 +51,22 @@ def write_jsonl(path, records):
 def read_jsonl(text, drop="export_checksum"):
     records = (json.loads(line) for line in text.split("\n") if line)
     return [{key: value for key, value in each.items() if key != drop} for each in records]
+
+
+def votes_on(record, runs=1, change=None, machine="llm"):
+    """The votes of a machine that is right, except where ``change`` alters a run's spans."""
+    spans = full(record).spans
+    return tuple(
+        Vote(
+            machine,
+            f"run-{run}",
+            Annotation("full", tuple(change(run, spans) if change else spans)),
+        )
+        for run in range(1, runs + 1)
+    )
+
+
+def tea_is_missed(record):
+    """A machine's record, with one systematic mistake."""
+    text = record["text"]
+    return record | {"spans": [s for s in record["spans"] if text[s["start"] : s["end"]] != "tea"]}

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from partialab.project.loop.rounds import Round
 
 Budget = Annotated[str, option("TIME", "How much annotator time to fill, such as 90s, 30m or 2h.")]
-_POLICIES = "coverage, coverage-full, random, mnlp, entropy or fixed-mix"
+_POLICIES = "coverage, coverage-full, random, mnlp, entropy, disputed or fixed-mix"
 Policy = Annotated[str, option("NAME", f"The active learning strategy: {_POLICIES}.")]
 _PRESETS = "default, entities, same-reading, two-tier, or a preset in partialab.toml"
 Costs = Annotated[str | None, option("NAME", f"The assumed answer times: {_PRESETS}.")]
@@ -47,6 +47,7 @@ def select(
     costs: Costs = None,
     device: options.Device = "auto",
     seed: options.Seed = 0,
+    goal: options.Goal = "model",
 ) -> None:
     """Preview the questions that annotate would ask, and why. Nothing is stored."""
     call = invocation(context)
@@ -92,6 +93,10 @@ def annotate(
     annotator: Annotator = None,
     device: options.Device = "auto",
     seed: options.Seed = 0,
+    goal: options.Goal = "model",
+    max_spend: Annotated[
+        float | None, option("MONEY", "Have the machines label first, for at most this much.")
+    ] = None,
 ) -> None:
     """Fetch answers, retrain, and ask new questions until the open ones fill the budget."""
     call = invocation(context)
@@ -99,6 +104,7 @@ def annotate(
 
     def on_round(done: Round) -> None:
         nonlocal begun
+        _say_machines(done)
         if done.trained:
             say_trained(done.trained)
         if done.asked:
@@ -118,6 +124,7 @@ def annotate(
     elif to or done.files:
         if done.pulled:
             say(f"Pulled {counted(done.pulled, 'answer')}.")
+        _say_machines(done)
         if done.trained:
             say_trained(done.trained)
         say_files(done.files)
@@ -132,6 +139,13 @@ def annotate(
         say(_NOTHING)
     elif not done.files:
         say("When they are answered, run the same command again.")
+
+
+def _say_machines(done: Round) -> None:
+    from partialab.project.machines.money import money
+
+    if done.voted or done.spent:
+        say(f"Machines labelled {counted(done.voted, 'sentence')} for {money(done.spent)}.")
 
 
 def _say_queues(done: Round, *, login: bool) -> None:

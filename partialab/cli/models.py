@@ -60,10 +60,10 @@ def say_trained(trained: Trained) -> None:
     """Print what a model was trained on, and its score if it has one."""
     from partialab.project.loop.rounds import FEWEST_GOLD_SPANS
 
-    say(
-        f"Trained on {counted(trained.sentences, 'sentence')} (labels: {tally(trained.kinds)}) "
-        f"in {duration(trained.seconds)} on {trained.device}."
-    )
+    people = f"{counted(trained.sentences, 'sentence')} (labels: {tally(trained.kinds)})"
+    voted = f"machines' votes on {counted(trained.voted, 'sentence')}"
+    sources = [people] * bool(trained.sentences) + [voted] * bool(trained.voted)
+    say(f"Trained on {' and '.join(sources)} in {duration(trained.seconds)} on {trained.device}.")
     split = split_name(trained.scored_on)
     if (scores := trained.scores) and not scores.sentences:
         say(f"Sentence F1 {scores.sentence_f1:.3f} on the {split} sentences.")

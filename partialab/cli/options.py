@@ -51,6 +51,10 @@ Url = Annotated[
     str | None,
     option("URL", "Label Studio's URL. Default: $LABEL_STUDIO_URL, or a private server.", "--url"),
 ]
+Goal = Annotated[
+    str,
+    option("GOAL", "model: the best tagger for new text. labels: the best labels for the pool."),
+]
 Seed = Annotated[int, typer.Option(metavar="N", min=0, max=2**31, help="The random seed.")]
 
 

@@ -23,10 +23,19 @@ Seeds = Annotated[int, option("N", "How many random seeds to run for each policy
 def simulate(
     context: typer.Context,
     gold: Annotated[Path, typer.Argument(help="Fully labelled sentences to choose from.")],
-    test: Annotated[Path, option("FILE", "Fully labelled sentences to evaluate on.")],
     output: Annotated[
         Path, option("DIR", "The folder for the results. Reuse it to resume.", "-o", "--output")
     ],
+    test: Annotated[
+        Path | None, option("FILE", "Fully labelled sentences to evaluate the model on.")
+    ] = None,
+    goal: options.Goal = "model",
+    machine: Annotated[
+        Path | None, option("FILE", "A machine's recorded labels for the gold file's sentences.")
+    ] = None,
+    examples: Annotated[
+        Path | None, option("FILE", "People's labels that its prompt used. They are charged for.")
+    ] = None,
     facets: options.Facets = None,
     policies: Annotated[
         str, option("NAME,...", "The sampling policies to compare with random selection.")
@@ -73,11 +82,11 @@ def simulate(
 
 
 def _say_simulated(result: Simulated) -> None:
-    rows = [
-        [name, policy, f"{found['saving']:.2f}", f"{found['f1'][-1]:.3f}"]
-        for name, section in result.summary["results"].items()
-        for policy, found in section["policies"].items()
-    ]
+    rows = []
+    for name, section in result.summary["results"].items():
+        for policy, found in (section["policies"] | section["alone"]).items():
+            saving = f"{found['saving']:.2f}" if "saving" in found else ""
+            rows.append([name, policy, saving, f"{found['f1'][-1]:.3f}"])
     table(["Costs", "Policy", "Saving", "Final F1"], rows, numbers=range(2, 4))
     say(f"The report is in {result.report}")
 

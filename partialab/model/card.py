@@ -49,6 +49,9 @@ def card_of(description: Mapping[str, Any]) -> str:
         *((f"Labels of kind {kind}", count) for kind, count in facts.get("kinds", {}).items()),
         ("Sentences of another task", facts.get("transfer_sentences", 0)),
     ]
+    if voted := facts.get("voted"):
+        machines = dict.fromkeys(each["machine"] for each in facts["reliability"] if each["weight"])
+        data.append((f"Sentences labelled by machines ({', '.join(machines)})", voted))
     if files := facts.get("files"):
         more = f", and {len(files) - _FILES_NAMED:,} more" * (len(files) > _FILES_NAMED)
         data.append(("The project's files", ", ".join(files[:_FILES_NAMED]) + more))

@@ -26,6 +26,7 @@ from partialab.model.encoding.features import features_of
 from partialab.model.folder import read_model, write_model
 from partialab.model.network.inference import infer, with_required_types
 from partialab.model.network.modular_crf import Fitted
+from partialab.model.votes.label_model import LabelModel
 from partialab.progress import SILENT, Progress
 
 _PREDICTION_CHUNK = 1024
@@ -37,6 +38,9 @@ class Tagger:
     ``tokenizer`` is the name of the tokenizer used in training, which :meth:`predict` also uses.
     ``sentences`` is the project's rule for splitting texts: ``split``, ``long`` or ``keep``. A
     model of release 0.1.0 has None, which is ``keep`` here and ``long`` for files.
+
+    With a ``label_model``, :meth:`complete` and :meth:`survey` also use the sentences' votes. It is
+    not saved, because it belongs to a project's machines.
     """
 
     def __init__(
@@ -53,6 +57,7 @@ class Tagger:
         self.facts = dict(facts or {})
         self.tokenizer = tokenizer
         self.sentences = sentences
+        self.label_model: LabelModel | None = None
 
     @property
     def schema(self) -> Schema:
@@ -115,7 +120,15 @@ class Tagger:
         """The input of a sampler: token vectors for measuring similarity, and tag probabilities."""
         features = features_of(sentences, self.encoder, cache=cache, progress=progress)
         beliefs = infer(self.teacher, features, lattices)
+        if self.label_model:
+            beliefs = self.label_model.combined(sentences, features, lattices, beliefs)
         return features if self.encoder.cached else [each.states for each in beliefs], beliefs
+
+    def listen(self, voted: Sequence[Sentence], *, cache: Path | None = None) -> None:
+        """Fit the ``label_model`` to sentences that have votes, and perhaps labels."""
+        features = features_of(voted, self.encoder, cache=cache)
+        tags, vectors = self.network.tags, self.encoder.cached
+        self.label_model = LabelModel(voted, features, tags, vectors=vectors) if voted else None
 
     def save(self, folder: str | Path) -> None:
         """Write the weights, the encoder and a model card to a folder, atomically."""
@@ -154,6 +167,8 @@ class Tagger:
             beliefs = infer(self.network, features, lattices)
             if lattices:
                 beliefs = with_required_types(self.network, features, lattices, beliefs)
+                if self.label_model:
+                    beliefs = self.label_model.combined(chunk, features, lattices, beliefs)
             for index, belief in zip(indices, beliefs, strict=True):
                 found[index] = self._prediction(sentences[index], belief, attend=not constrained)
         return [found.get(index) or Prediction(s.text, ()) for index, s in enumerate(sentences)]

@@ -259,7 +259,7 @@ class Project:
     ) -> dict[str, Any]:
         """Write every document with its labels, or only the sentences of one ``split``.
 
-        With ``complete``, the model fills in what the labels leave open, marked as predicted.
+        With ``complete``, the model and the machines fill in the rest, marked as predicted.
         Counts the ``records`` in the file, their ``documents`` and ``sentences``, the sentences
         that were ``completed`` or have ``conflicts``, and what was ``left_out``.
         """
@@ -307,9 +307,10 @@ class Project:
         costs: str | None = None,
         device: str = "auto",
         seed: int = 0,
+        goal: str = "model",
     ) -> Selection:
         """What :meth:`annotate` would ask now, if it had no answers to pull. Nothing is stored."""
-        request = Request.of(budget, policy, questions, seed)
+        request = Request.of(budget, policy, questions, seed, goal)
         prices = pricing(self._space, costs)
         learner = Learner(self._space, device, seed=seed, save=False)
         learner.update()
@@ -334,13 +335,16 @@ class Project:
         device: str = "auto",
         seed: int = 0,
         annotator: str | Annotator | None = None,
+        goal: str = "model",
+        max_spend: float | None = None,
     ) -> Round:
         """Collect answers, retrain on any new ones, and top the open questions up to ``budget``.
 
         Questions go to Label Studio, to the folder ``to``, or to another ``annotator``. ``watch``
         goes on, polling every ``interval`` seconds and calling ``on_round`` after each round.
         Nothing more is asked once the project has spent ``total_budget``, or its model has
-        reached ``target_f1``.
+        reached ``target_f1``. The ``goal`` is the best ``model``, or the best ``labels`` for this
+        pool. With ``max_spend``, the project's machines label first, for at most that much money.
         """
         if to is not None and (watch or url):
             raise UsageError("--to uses no server, so it cannot be used with --watch or --url.")
@@ -350,9 +354,9 @@ class Project:
             raise UsageError(
                 f"Invalid interval {interval:g}. Give a number of seconds, such as 10."
             )
-        space, request = self._space, Request.of(budget, policy, questions, seed)
+        space, request = self._space, Request.of(budget, policy, questions, seed, goal)
         total = None if total_budget is None else parse_budget(total_budget)
-        options = RoundOptions(request, costs, total, target_f1)
+        options = RoundOptions(request, costs, total, target_f1, max_spend=max_spend)
         files = None if to is None else TaskFiles(space, Path(to))
         check_ready(space, options)
         asked = files or self._annotator(annotator, url, api_key)
@@ -638,7 +642,11 @@ class Project:
         split: str | None = None,
     ) -> tuple[Tagger | None, str | None]:
         note_unpulled(self._space)
-        return self._tagger(model, device) if complete else None, split
+        if not complete:
+            return None, split
+        tagger = self._tagger(model, device)
+        with tokenizing(tagger.tokenizer):
+            return training.with_votes(self._space, tagger), split
 
     def _exported(self, options: dict[str, Any]) -> list[dict[str, Any]]:
         stream = io.StringIO(newline="\n")

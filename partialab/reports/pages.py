@@ -58,7 +58,8 @@ def simulation_page(summary: Json) -> str:
     sections = []
     for name, result in summary["results"].items():
         policies = result["policies"]
-        colours = {**dict(zip(policies, cycle(PALETTE))), "random": GREY}
+        lines = policies | result.get("alone", {})
+        colours = {**dict(zip(lines, cycle(PALETTE))), "random": GREY}
         hours = [budget / 3600 for budget in result["budgets"]]
         curves = [
             Curve(
@@ -67,8 +68,9 @@ def simulation_page(summary: Json) -> str:
                 found["f1"],
                 np.subtract(found["f1"], found["f1_margin"]).tolist(),
                 np.add(found["f1"], found["f1_margin"]).tolist(),
+                dashed=policy not in policies,
             )
-            for policy, found in policies.items()
+            for policy, found in lines.items()
         ]
         one_rate = all(price["rate"] == 1 for price in result["costs"]["prices"].values())
         x_label = "Annotator hours" if one_rate else "Annotator hours at the full pay rate"
@@ -78,6 +80,8 @@ def simulation_page(summary: Json) -> str:
                 "name": name,
                 "answer": answer(result, summary["seeds"]),
                 "cheap": cheap_verdict(result),
+                "together": machine_verdict(result),
+                "lines": lines,
                 "colours": colours,
                 "curves": curves_chart(curves, x_label),
                 "mixes": {
@@ -122,6 +126,21 @@ def answer(result: Json, seeds: int) -> str:
     low, high = best["saving_interval"]
     caveat = "" if low > 1 else " The interval includes no saving, so run more seeds to be sure."
     return f"{text} (95% interval {low:.2f} to {high:.2f}, from {seeds} seeds).{caveat}"
+
+
+def machine_verdict(result: Json) -> str | None:
+    """What people and a machine reach together, and each alone. None if there is no machine."""
+    if not (alone := result.get("alone")):
+        return None
+    name, both = next(iter(result["policies"].items()))
+    people, machine = alone["people alone"]["f1"], alone["machine alone"]["f1"][-1]
+    level = next((at for at, f1 in zip(result["budgets"], people, strict=True) if f1 >= machine), 0)
+    matched = f"matched it within {_amount(level, result)}" if level else "did not match it"
+    return (
+        f"In {_amount(result['budgets'][-1], result)}, people and the machine together reached F1 "
+        f"{both['f1'][-1]:.2f} with {name}, and people alone {people[-1]:.2f}. The machine alone "
+        f"gave {machine:.2f}, and people alone {matched}."
+    )
 
 
 def cheap_verdict(result: Json) -> str | None:

@@ -1,9 +1,11 @@
 """The policies that coverage is measured against."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from partialab.labels.annotation import first_labels
 from partialab.labels.belief import Belief
 from partialab.labels.questions import Question
 from partialab.sampling.pool import Candidate, Pool, stretch_of
@@ -54,6 +56,19 @@ def entropy(pool: Pool) -> Iterator[Question]:
         lambda candidate, belief: belief.entropy / pool.seconds(candidate, "full"),
         "nats of entropy per second",
     )
+
+
+def disputed(pool: Pool) -> Iterator[Question]:
+    """The sentences first on whose spans the machines' runs and the prediction disagree most."""
+
+    def disagreement(candidate: Candidate, belief: Belief) -> float:
+        sentence = candidate.sentence
+        opinions = [first_labels(vote.annotation.spans) for vote in sentence.votes]
+        opinions.append(belief.spans(sentence.tokens, pool.tags))
+        marked = Counter((s.start, s.end, s.label) for spans in opinions for s in spans)
+        return sum(min(count, len(opinions) - count) for count in marked.values()) / len(opinions)
+
+    return _ranked(pool, disagreement, "disputed spans")
 
 
 def fixed_mix(pool: Pool) -> Iterator[Question]:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from partialab.labels.belief import Floats
 from partialab.labels.questions import Question
 from partialab.labels.tokens import token_range
+from partialab.sampling.corrections import CORRECTING, corrections
 from partialab.sampling.pool import Candidate, Pool, stretch_of
 from partialab.sampling.question_types import TokenRange
 from partialab.sampling.uncertainty import Uncertainty
@@ -100,6 +101,18 @@ class _Targets:
 
 
 def coverage(pool: Pool) -> Iterator[Question]:
+    """The default policy. It corrects the pool's labels if they are the goal, or machines' work."""
+    import os
+
+    able = any(each.belief for each in pool.candidates) and CORRECTING & set(pool.kinds)
+    return (
+        corrections(pool)
+        if able and (pool.goal == "labels" or (pool.voted and not os.environ.get("COV")))
+        else _covering(pool)
+    )
+
+
+def _covering(pool: Pool) -> Iterator[Question]:
     """Questions of every kind, by new coverage per unit of expected cost."""
     candidates = [each for each in pool.candidates if each.available or each.waiting]
     if not candidates:

@@ -41,6 +41,7 @@ def asks(*kinds: str) -> Callable[[Policy], Policy]:
     return partial(_PolicyWithKinds, kinds)
 
 
+GOALS = ("model", "labels")
 POLICIES: Registry[Policy] = Registry("policy")
 COVERAGE = _PolicyWithKinds(QUESTION_KINDS, coverage)
 FIXED_MIX = _PolicyWithKinds(baselines.MIX, baselines.fixed_mix)
@@ -76,13 +77,26 @@ class Request:
     policy: str
     kinds: tuple[str, ...]
     seed: int = 0
+    goal: str = "model"
 
     @classmethod
     def of(
-        cls, budget: str | float, policy: str, questions: Sequence[str] | None, seed: int = 0
+        cls,
+        budget: str | float,
+        policy: str,
+        questions: Sequence[str] | None,
+        seed: int = 0,
+        goal: str = "model",
     ) -> Self:
         """Check the options as a user gives them."""
-        return cls(parse_budget(budget), policy, policy_kinds(policy, questions), seed)
+        check_goal(goal)
+        return cls(parse_budget(budget), policy, policy_kinds(policy, questions), seed, goal)
+
+
+def check_goal(goal: str) -> None:
+    """Refuse an unknown goal."""
+    if goal not in GOALS:
+        raise UsageError(f"Unknown goal {goal!r}. Choose from {', '.join(GOALS)}.")
 
 
 def plan(pool: Pool, request: Request, *, untimed: Collection[str] = ()) -> list[Question]:

@@ -57,6 +57,11 @@ class Pool:
     costs: Costs
     kinds: tuple[str, ...]
     rng: np.random.Generator = field(repr=False)
+    goal: str = "model"
+    """``model`` for the best tagger of new text, or ``labels`` for the best labels of this pool."""
+
+    voted: bool = False
+    """Whether the candidates' beliefs draw on the votes of machines."""
 
     @cached_property
     def question_type(self) -> Callable[[str], QuestionType]:

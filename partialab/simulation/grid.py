@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,23 +12,19 @@ from typing import TYPE_CHECKING, Any
 from partialab import executors, outputs
 from partialab.atomic import new_file
 from partialab.errors import PartialabError, UsageError
-from partialab.formats.inputs import as_input
 from partialab.formats.options import Reading
-from partialab.formats.reading import read_documents
-from partialab.labels import documents
-from partialab.labels.relabelling import Relabelling
-from partialab.labels.schema import Schema
-from partialab.labels.sentence import Record
 from partialab.labels.tokenizers import DEFAULT_TOKENIZER, tokenizing
 from partialab.model.encoding.registry import open_encoder
 from partialab.model.settings import DEFAULT_ENCODER, Settings
 from partialab.progress import SILENT, Progress
 from partialab.project.config import Config
 from partialab.sampling.costs import Costs, costs_named, parse_budget
-from partialab.sampling.planning import policy_kinds
+from partialab.sampling.planning import check_goal, policy_kinds
+from partialab.simulation.files import read_task
 from partialab.simulation.runs import Run, load_points, round_budgets, save_points, source_digest
-from partialab.simulation.summary import summarise, write_table
+from partialab.simulation.summary import machine_facts, summarise, write_table
 from partialab.simulation.task import Task
+from partialab.units import duration
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -67,38 +63,31 @@ class Simulated:
 
 def simulate(
     gold: str | Path | DataFrame,
-    test: str | Path | DataFrame,
+    test: str | Path | DataFrame | None,
     output: str | Path,
     *,
     facets: Sequence[str] | None = None,
     tokenizer: str = DEFAULT_TOKENIZER,
+    machine: str | Path | DataFrame | None = None,
+    examples: str | Path | DataFrame | None = None,
     progress: Progress = SILENT,
     **options: Any,
 ) -> Simulated:
     """Replay the loop on the ``gold`` file, score on ``test``, and write a report to ``output``.
 
-    The other options are those of :func:`simulate_task`, and of :class:`Reading` for both files.
+    ``machine`` has recorded labels for the gold sentences, and ``examples`` the labels by people
+    that its prompt used. The other options are those of :func:`simulate_task`, and of
+    :class:`Reading` for every file.
     """
-    _check_output(Path(output), [given for given in (gold, test) if isinstance(given, str | Path)])
-    relabelling = Relabelling(Schema(), facets)
+    given = (gold, test, machine, examples)
+    _check_output(Path(output), [each for each in given if isinstance(each, str | Path)])
+    if test is None and options.get("goal") != "labels":
+        raise UsageError("The model needs a test file. Add --test FILE, or use --goal labels.")
+    if examples is not None and machine is None:
+        raise UsageError("--examples are those of a machine's prompt, so they need --machine FILE.")
     reading = {key.name: options.pop(key.name) for key in fields(Reading) if key.name in options}
-
-    def read(given: Any) -> list[Record]:
-        how = {"rule": "long", "progress": progress, **reading}
-        return list(read_documents(as_input(given), relabelling.apply, **how))
-
-    def sentences(wholes: list[Record]) -> list[Record]:
-        """Split as a new project would, if the gold file were its first import."""
-        return [each for whole in wholes for each in documents.split(documents.cut(whole, rule))]
-
     with tokenizing(tokenizer):
-        records = read(gold)
-        undecided = reading.get("sentences", "auto") == "auto"
-        rule = (undecided and documents.rule_for(documents.mean_sentences(records))) or "keep"
-        relabelling.check_facets()
-        pairs = (pair for record in records for each in record.annotations for pair in each.pairs())
-        relabelling.schema = Schema().extended(pairs)
-        task = Task.of(sentences(records), sentences(read(test)), progress)
+        task = read_task(*given, facets=facets, progress=progress, **reading)
     options.setdefault("name", Path(gold).name if isinstance(gold, str | Path) else "the corpus")
     return simulate_task(task, output, progress=progress, **options)
 
@@ -121,6 +110,7 @@ def simulate_task(
     settings: Settings | None = None,
     device: str = "auto",
     cache: str | Path | None = None,
+    goal: str = "model",
     progress: Progress = SILENT,
 ) -> Simulated:
     """Do the runs that ``output`` does not hold yet, then write the table, summary and report.
@@ -129,33 +119,34 @@ def simulate_task(
     that a mixing policy may ask. ``noise`` is the share of spans that the annotator gets wrong.
     ``holdout_share`` is as in partialab.toml; 0 simulates a project that has a test split.
     ``executor`` does the runs, ``jobs`` at a time. The text is always encoded in this process.
+    With the ``goal`` ``labels``, the pool's own labels are scored instead of the test set.
     """
     if seeds < 1 or (jobs is not None and jobs < 1) or not 0 <= noise <= 1 or not costs:
         raise UsageError("Give at least one seed, job and cost preset, and noise from 0 to 1.")
     if not 0 <= holdout_share < 1:
         raise UsageError(f"Invalid holdout_share {holdout_share}. It must be from 0 to under 1.")
+    check_goal(goal)
     executors.check(executor, jobs)
     _check_output(Path(output), [])
     models = {m.name: m for m in (costs_named(c) if isinstance(c, str) else c for c in costs)}
     wholes = {key: task.whole_cost(model) for key, model in models.items()}
     runs = []
     for key, model in models.items():
-        budgets = round_budgets(parse_budget(budget, whole=wholes[key]), wholes[key])
+        total, charged = parse_budget(budget, whole=wholes[key]), task.examples_cost(model)
+        if total <= charged:
+            raise UsageError(f"The examples alone take {duration(charged)}. Raise --budget.")
+        budgets = tuple(end for end in round_budgets(total, wholes[key]) if end > charged)
+        base = Run("", model, 0, budgets, settings or Settings(), noise, None, holdout_share, goal)
+        compared = []
         for policy in dict.fromkeys([*policies, "random"]):
             kinds = policy_kinds(policy, questions if len(policy_kinds(policy)) > 1 else None)
-            runs += [
-                Run(
-                    policy,
-                    model,
-                    seed,
-                    budgets,
-                    settings or Settings(),
-                    noise,
-                    kinds,
-                    holdout_share,
-                )
-                for seed in range(seeds)
+            compared.append(replace(base, policy=policy, questions=kinds))
+        if task.votes:
+            compared += [
+                replace(compared[0], alone="people"),
+                replace(compared[0], alone="machine"),
             ]
+        runs += [replace(run, seed=seed) for run in compared for seed in range(seeds)]
 
     from partialab.model.device import resolve_device
     from partialab.model.encoding.features import features_of
@@ -171,7 +162,7 @@ def simulate_task(
     (folder / "runs").mkdir(parents=True, exist_ok=True)
     if missing:
         remote = executor not in (None, "local") and device != "cpu"
-        sentences = [*task.pool, *(item.sentence for item in task.test)]
+        sentences = task.sentences
         features = features_of(
             sentences,
             # A cluster may have the GPU that this machine lacks.
@@ -198,7 +189,7 @@ def simulate_task(
         )
     facts = {"corpus": name, "sentences": len(task.pool), "test_sentences": len(task.test)}
     terms = {"facets": task.schema.as_dict(), "encoder": encoder, "seeds": seeds, "noise": noise}
-    terms["holdout_share"] = holdout_share
+    terms |= {"holdout_share": holdout_share, "goal": goal, "machine": machine_facts(task)}
     summary = {**facts, **terms, **summarise(finished, wholes)}
     with new_file(folder / "results.csv") as stream:
         write_table(finished, wholes, stream)

@@ -2,13 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from partialab.labels.annotation import Span
-from partialab.labels.metrics import score_against
+from partialab.labels.metrics import Gold, score_against
 from partialab.labels.sentence import Sentence
 from partialab.model.device import one_thread, resolve_device
 from partialab.model.encoding.encoder import Features, Source
@@ -22,12 +22,13 @@ from partialab.project.config import Config
 from partialab.project.loop.pricing import pricing
 from partialab.project.loop.rounds import RoundOptions, run_round
 from partialab.project.models.learner import Learner
-from partialab.project.models.training import load_data
+from partialab.project.models.training import NothingToLearnError, load_data
 from partialab.project.workspace import Workspace
 from partialab.sampling.costs import Costs
 from partialab.sampling.planning import Request, policy_kinds
 from partialab.simulation.runs import Point, Run
 from partialab.simulation.task import Task
+from partialab.store import corpus, votes
 from partialab.store.database import Database
 from partialab.store.importer import Importer
 from partialab.store.rows import chunks
@@ -60,8 +61,11 @@ class _MemoryWorkspace(Workspace):
         self.note_new_types()
         with self.database.transaction(write=True) as connection:
             importer = Importer(connection, [], {})
-            for records in chunks(task.records):
+            helped = run.alone != "people"
+            for records in chunks([*task.records, *(task.examples if helped else ())]):
                 importer.add([(record, [record]) for record in records])
+            if helped and task.votes:
+                votes.store_votes(connection, "machine", task.votes)
 
     @property
     def config(self) -> Config:
@@ -88,7 +92,8 @@ class _MemoryLearner(Learner):
     def update(self) -> None:
         data = load_data(self._space)
         if data.learnable and data.digest != self._digest:
-            self.tagger = self._train(data, encoder=self._text, earlier=self.tagger)
+            with suppress(NothingToLearnError):  # the only votes are ignored
+                self.tagger = self._train(data, encoder=self._text, earlier=self.tagger)
             self._digest = data.digest
 
     def encoder(self) -> Source:
@@ -109,25 +114,29 @@ class Replay:
         )
 
     def rounds(self) -> Iterator[Point]:
-        """Run ``annotate --total-budget`` for each budget, and score a tagger on the answers."""
-        run, before = self._run, 0
+        """Run ``annotate --total-budget`` for each budget, and score what the answers yield."""
+        task, run, before = self._task, self._run, 0
         kinds = policy_kinds(run.policy, run.questions)
+        examples = 0 if run.alone == "people" else task.examples_cost(run.costs)
         for budget in run.budgets:
-            options = RoundOptions(Request(budget, run.policy, kinds, run.seed), total=budget)
-            run_round(self.space, self._annotator, self.learner, options)
-            # Answers can take longer than expected, and no policy may overspend.
-            self._annotator.time_limit = budget
-            collect(self.space, self._annotator)
+            if run.alone != "machine" and (left := budget - examples) > 0:
+                request = Request(left, run.policy, kinds, run.seed, run.goal)
+                options = RoundOptions(request, total=left)
+                run_round(self.space, self._annotator, self.learner, options)
+                # Answers can take longer than expected, and no policy may overspend.
+                self._annotator.time_limit = left
+                collect(self.space, self._annotator)
             self.learner.update()
             prices = pricing(self.space)
             new, before = prices.timings[before:], len(prices.timings)
             spent: dict[str, float] = defaultdict(float)
             for timing in new:
                 spent[timing.kind] += run.costs.cost(timing.kind, timing.work)
-            scores = score_against(self._task.test, self._predictions(), self._task.schema.names)
+            gold = task.pool_gold if run.goal == "labels" else task.test
+            scores = score_against(gold, self._predictions(gold), task.schema.names)
             yield Point(
-                cost=prices.cost,
-                seconds=prices.seconds,
+                cost=examples + prices.cost,
+                seconds=examples / run.costs.prices["full"].rate + prices.seconds,
                 f1=scores.f1,
                 precision=scores.precision,
                 recall=scores.recall,
@@ -137,11 +146,17 @@ class Replay:
                 spent=dict(spent),
             )
 
-    def _predictions(self) -> list[tuple[Span, ...]]:
-        sentences = [item.sentence for item in self._task.test]
-        if self.learner.tagger is None:
+    def _predictions(self, gold: Sequence[Gold]) -> list[tuple[Span, ...]]:
+        """What ``predict`` would give or, for the goal ``labels``, ``export --complete``."""
+        sentences = [item.sentence for item in gold]
+        if (tagger := self.learner.tagger) is None:
             return [()] * len(sentences)
-        return [prediction.spans for prediction in self.learner.tagger.tag(sentences)]
+        if self._run.goal != "labels":
+            return [prediction.spans for prediction in tagger.tag(sentences)]
+        with self.space.database.transaction() as connection:
+            ids = votes.sentence_ids(connection, [each.text for each in sentences])
+            stored = corpus.load_sentences(connection, [ids[each.text] for each in sentences])
+        return [prediction.spans for prediction in tagger.complete([*stored.values()])]
 
 
 def prepare(

@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Literal
 
 from partialab.atomic import new_file
 from partialab.model.settings import Settings
@@ -45,6 +46,14 @@ class Run:
     noise: float = 0.0
     questions: tuple[str, ...] | None = None
     holdout_share: float = Config.holdout_share
+    goal: str = "model"
+    alone: Literal["people", "machine"] | None = None
+    """Who works without the other, if the task has a machine."""
+
+    @property
+    def name(self) -> str:
+        """What tables call it."""
+        return f"{self.alone} alone" if self.alone else self.policy
 
     def key(self, inputs: str) -> str:
         """A name for everything that decides the result. ``inputs`` is code, data and encoder.
@@ -56,8 +65,9 @@ class Run:
         parts = [POLICIES.plugins[self.policy], *(QUESTION_TYPES.plugins[kind] for kind in kinds)]
         code = [part.fingerprint() for part in parts]
         facts = (inputs, code, prices, self.budgets, self.settings, self.noise, self.holdout_share)
-        name = re.sub(r"[^\w-]", "_", self.policy)  # a plugin's name may not suit a file
-        return f"{name}-{self.seed}-{hashlib.sha256(repr(facts).encode()).hexdigest()[:12]}"
+        digest = hashlib.sha256(repr((facts, self.goal, self.alone)).encode()).hexdigest()
+        name = re.sub(r"[^\w-]", "_", self.name)  # a plugin's name may not suit a file
+        return f"{name}-{self.seed}-{digest[:12]}"
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,13 @@ from typing import Any, TextIO
 
 import numpy as np
 
+from partialab.labels.metrics import score_against
 from partialab.labels.questions import QUESTION_KINDS, in_order
+from partialab.project.machines.scores import majority
 from partialab.sampling.costs import Costs
 from partialab.simulation.runs import Point, Run
 from partialab.simulation.savings import Floats, levels, margin_of_mean, saving, saving_interval
+from partialab.simulation.task import Task
 
 Finished = Sequence[tuple[Run, Sequence[Point]]]
 
@@ -32,15 +35,19 @@ def write_table(finished: Finished, wholes: Mapping[str, float], stream: TextIO)
             amounts = [budget, budget / wholes[name], point.cost, point.seconds]
             amounts += [getattr(point, score) for score in _SCORES]
             counts = [point.questions.get(kind, 0) for kind in kinds]
-            writer.writerow([cell, run.policy, run.seed, number, *np.round(amounts, 6), *counts])
+            writer.writerow([cell, run.name, run.seed, number, *np.round(amounts, 6), *counts])
 
 
 def summarise(finished: Finished, wholes: Mapping[str, float]) -> dict[str, Any]:
-    """``saving`` by cost model and policy, and under ``results`` all that lies behind it."""
+    """``saving`` by cost model and policy, and under ``results`` all that lies behind it.
+
+    With a machine, the policies use its votes, and ``alone`` has people and it without the other.
+    """
     grouped: dict[str, dict[str, list[Sequence[Point]]]] = {}
+    alone = {run.name for run, _ in finished if run.alone}
     terms: dict[str, tuple[Costs, tuple[float, ...]]] = {}
     for run, points in finished:
-        grouped.setdefault(run.costs.name, {}).setdefault(run.policy, []).append(points)
+        grouped.setdefault(run.costs.name, {}).setdefault(run.name, []).append(points)
         terms[run.costs.name] = run.costs, run.budgets
     results: dict[str, Any] = {}
     for name, policies in grouped.items():
@@ -54,14 +61,31 @@ def summarise(finished: Finished, wholes: Mapping[str, float]) -> dict[str, Any]
             "whole": wholes[name],
             "budgets": list(budgets),
             "policies": {
-                policy: _policy(runs, baseline, budgets, marks) for policy, runs in policies.items()
+                policy: _policy(runs, baseline, budgets, marks)
+                for policy, runs in policies.items()
+                if policy not in alone
             },
+            "alone": {who: _curve(runs) for who, runs in policies.items() if who in alone},
         }
     savings = {
         name: {policy: found["saving"] for policy, found in result["policies"].items()}
         for name, result in results.items()
     }
     return {"saving": savings, "results": results}
+
+
+def machine_facts(task: Task) -> dict[str, Any] | None:
+    """The recorded machine, with the F1 of its runs' majority vote on the pool, if there is one."""
+    if not task.votes:
+        return None
+    gold = [item for item in task.pool_gold if item.sentence.text in task.votes]
+    voted = (majority([said.spans for _, said in task.votes[e.sentence.text]]) for e in gold)
+    return {
+        "runs": len({run for cast in task.votes.values() for run, _ in cast}),
+        "answered": len(gold),
+        "examples": len(task.examples),
+        "f1": score_against(gold, voted, task.schema.names).f1,
+    }
 
 
 def _table(runs: Sequence[Sequence[Point]], attribute: str) -> Floats:
@@ -73,12 +97,18 @@ def _policy(
 ) -> dict[str, Any]:
     scores = _table(runs, "f1")
     found = levels(budgets, baseline, scores, marks)
-    by_round = list(zip(*runs, strict=True))
     return {
         "saving": saving(found),
         "saving_interval": saving_interval(budgets, baseline, scores, marks),
         "extrapolated": any(level.how == "extrapolated" for level in found),
         "levels": [asdict(level) for level in found],
+        **_curve(runs),
+    }
+
+
+def _curve(runs: Sequence[Sequence[Point]]) -> dict[str, Any]:
+    scores, by_round = _table(runs, "f1"), list(zip(*runs, strict=True))
+    return {
         "f1": scores.mean(axis=0).tolist(),
         "f1_margin": margin_of_mean(scores).tolist(),
         "f1_by_seed": scores.tolist(),

@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, case, delete, func, insert, select, update
 
 from partialab.labels.annotation import Annotation
-from partialab.store.corpus import TRAINABLE
+from partialab.labels.sentence import Vote
+from partialab.store.corpus import TRAINABLE, votes_of
+from partialab.store.label_types import LateTypes
 from partialab.store.rows import annotation_values, chunks, digest, insert_rows, select_in
 from partialab.store.tables import machines, sentences, votes
 
@@ -107,6 +109,13 @@ def sentence_ids(connection: Connection, texts: Iterable[str]) -> dict[str, int]
     """The ids of those of these texts that are stored."""
     query = select(sentences.c.text, sentences.c.id)
     return dict(select_in(connection, query, sentences.c.digest, map(digest, texts)))
+
+
+def by_text(connection: Connection, texts: Iterable[str]) -> dict[str, tuple[Vote, ...]]:
+    """The votes on those of these texts that have any."""
+    ids = sentence_ids(connection, texts)
+    cast = votes_of(connection, ids.values(), LateTypes(connection))
+    return {text: cast[key] for text, key in ids.items() if key in cast}
 
 
 def add_votes(

@@ -59,7 +59,7 @@ def _beliefs(
     scores = network(inputs, lengths)
     emissions = scores.emissions
     if lattices is not None:
-        emissions = _conditioned(crf, emissions, lengths, lattices)
+        emissions = conditioned(crf, emissions, lengths, lattices)
     paths, log_probabilities, probabilities, entropies = crf.posterior(emissions, lengths)
     if not network.settings.crf and lattices is None:
         paths = _well_formed(emissions.argmax(dim=2), sizes)
@@ -126,7 +126,7 @@ def _well_formed(paths: Tensor, sizes: Sequence[int]) -> Tensor:
     return kept.to(paths.device)
 
 
-def _conditioned(
+def conditioned(
     crf: CRF, emissions: Tensor, lengths: Tensor, lattices: Sequence[Lattice]
 ) -> Tensor:
     """Emissions that rule out what the lattices do, and favour the types that must occur.

@@ -1,6 +1,6 @@
 """Training examples: the tags that a sentence allows, by its labels or for self-training."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,6 +14,7 @@ from partialab.labels.tags import TagSet
 from partialab.model.batches import Features
 from partialab.model.network.inference import infer
 from partialab.model.network.modular_crf import Network
+from partialab.model.votes.label_model import LabelModel
 from partialab.progress import Progress
 from partialab.units import counted
 
@@ -32,20 +33,29 @@ class Example:
     transfer: bool = False
     """Whether it is from another task. If so, it trains only the modules of ``lattice.parts``."""
 
+    voted: bool = False
+    """Whether machines' votes have narrowed ``lattice``."""
+
 
 def labelled_examples(
-    encoded: Sequence[Encoded], tags: TagSet, progress: Progress, *, levels: bool
+    encoded: Sequence[Encoded],
+    tags: TagSet,
+    progress: Progress,
+    *,
+    levels: bool,
+    voted: Mapping[Sentence, Lattice] | None = None,
 ) -> list[Example]:
-    """An example for each labelled sentence, unless its labels contradict each other."""
+    """An example for each labelled or ``voted`` sentence, unless its labels conflict."""
     examples, conflicts = [], []
     for sentence, rows in encoded:
-        if sentence.annotations:
-            lattice = lattice_of(sentence, tags)
+        narrowed = (voted or {}).get(sentence)
+        if narrowed or sentence.annotations:
+            lattice = narrowed or lattice_of(sentence, tags)
             if lattice.conflict:
                 conflicts.append(quoted(sentence.text))
             else:
-                known = Levels.of(sentence, tags) if levels else None
-                examples.append(Example(rows, lattice, known))
+                known = Levels.of(sentence, tags) if levels and sentence.annotations else None
+                examples.append(Example(rows, lattice, known, voted=bool(narrowed)))
     named = ", ".join(conflicts[:3]) + (", ..." if len(conflicts) > 3 else "")
     problem = f"The labels of {counted(len(conflicts), 'sentence')} contradict each other: {named}."
     if not examples:
@@ -82,7 +92,7 @@ def pseudo_labelled(
 ) -> list[Example]:
     """The unlabelled and partly labelled sentences, restricted to their likely tags."""
     tags = network.tags
-    partial = [each for each in labelled if each.lattice.allowed.sum() > len(each.features)]
+    partial = [e for e in labelled if not e.voted and e.lattice.allowed.sum() > len(e.features)]
     # A few ambiguous spans do not justify a second run. With only sentence labels, nothing would
     # correct the network's guesses at span boundaries.
     marked = any((~each.lattice.allowed[:, 0]).any() for each in labelled)
@@ -95,6 +105,21 @@ def pseudo_labelled(
     ]
     beliefs = infer(network, features, lattices)
     return [Example(f, likely_tags(b, tags)) for f, b in zip(features, beliefs, strict=True)]
+
+
+def voted_lattices(
+    label_model: LabelModel,
+    sentences: Sequence[Sentence],
+    features: Sequence[Features],
+    tags: TagSet,
+) -> dict[Sentence, Lattice]:
+    """The likely tags of each sentence where votes decide something that people left open."""
+    lattices = [lattice_of(each, tags) for each in sentences]
+    return {
+        sentences[at]: likely_tags(belief, tags)
+        for at, belief in label_model.beliefs(sentences, features, lattices)
+        if lattices[at].allowed.sum() > len(belief.path)
+    }
 
 
 def likely_tags(belief: Belief, tags: TagSet) -> Lattice:

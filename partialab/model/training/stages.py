@@ -2,12 +2,13 @@
 
 import copy
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 import torch
 
+from partialab.labels.lattice import Lattice
 from partialab.labels.schema import Schema
 from partialab.labels.sentence import Sentence
 from partialab.labels.tags import TagSet
@@ -42,12 +43,14 @@ def fit(
     device: torch.device,
     embedder: Callable[[int, Settings], Embedder] = Projection,
     transfer: Sequence[Encoded] = (),
+    voted: Mapping[Sentence, Lattice] | None = None,
     dev_score: DevScorer | None = None,
     start: Network | None = None,
     progress: Progress = SILENT,
 ) -> Fitted:
     """Train a new network on the labelled sentences, then self-train it with the others.
 
+    A ``voted`` sentence counts as labelled, with the tags that machines and people leave likely.
     If ``start`` has the right settings for these labels, a copy of it is trained briefly instead.
     A sentence whose labels contradict each other is named in a warning and left out. On a CPU,
     the same input, seed and number of threads give the same weights.
@@ -57,11 +60,13 @@ def fit(
         kinds = [{each.kind for each in s.annotations} for s in sentences if s.annotations]
         common = kinds.count({"sentence"}) > _SENTENCE_LABELS_FOR_ATTENTION * len(kinds)
         settings = replace(settings, attention=common)
-    labelled = labelled_examples(encoded, tags, progress, levels=bool(settings.attention))
+    voted, levels = voted or {}, bool(settings.attention)
+    labelled = labelled_examples(encoded, tags, progress, levels=levels, voted=voted)
     transferred = transfer_examples(transfer, tags)
-    # A token is labelled if it is known to be in a span, or known not to be.
-    masks = np.concatenate([each.lattice.allowed for each in labelled])
-    tokens = int((masks[:, 0] != masks[:, 1:].any(axis=1)).sum())
+    # A token is labelled if it is known to be in a span, or known not to be. Votes do not count,
+    # because a larger network would learn their mistakes.
+    masks = (each.lattice.allowed for each in labelled if not each.voted)
+    tokens = sum(int((mask[:, 0] != mask[:, 1:].any(axis=1)).sum()) for mask in masks)
     settings = settings.sized(tokens)
     steps = settings.steps(len(labelled), tokens, judged=dev_score is not None)
     steps = steps * (len(labelled) + len(transferred)) // len(labelled)
@@ -85,7 +90,9 @@ def fit(
                 network, [*labelled, *transferred], steps, decay, rng, advance, dev_score
             )
         teacher = network
-        unlabelled = [rows[:_SAMPLED_TOKENS] for s, rows in encoded if not s.annotations]
+        unlabelled = [
+            rows[:_SAMPLED_TOKENS] for s, rows in encoded if not (s.annotations or s in voted)
+        ]
         if (
             pseudo := pseudo_labelled(network, labelled, unlabelled)
             if settings.self_training

@@ -12,6 +12,7 @@ from partialab.errors import UsageError
 from partialab.labels.metrics import Gold, gold_of, score_against
 from partialab.labels.sentence import Record
 from partialab.labels.settle import in_conflict
+from partialab.labels.tags import TagSet
 from partialab.labels.tokenizers import in_force
 from partialab.model.encoding.encoder import Source
 from partialab.model.encoding.features import features_of
@@ -23,9 +24,11 @@ from partialab.model.network.inference import infer
 from partialab.model.network.modular_crf import Network
 from partialab.model.settings import DEFAULT_ENCODER, PRESETS, Preset, Settings
 from partialab.model.tagger import Tagger
-from partialab.model.training.data import TrainingData
+from partialab.model.training.data import NothingToLearnError, TrainingData
+from partialab.model.training.examples import voted_lattices
 from partialab.model.training.optimiser import DevScorer
 from partialab.model.training.stages import fit
+from partialab.model.votes.label_model import LabelModel
 from partialab.progress import SILENT, Progress
 
 _MIN_TO_HOLD_OUT = 100
@@ -60,16 +63,23 @@ def train_tagger(
         data = replace(data, transfer=())
     if settings.patience and not data.dev:
         data = _with_dev_set(data, settings.seed)
-    sentences = [*data.labelled, *(data.unlabelled if settings.self_training else ())]
+    sentences = [*data.labelled, *(s for s in data.unlabelled if settings.self_training or s.votes)]
     source = earlier.encoder if earlier else encoder
     if isinstance(source, str):
         source = _open_source(source, preset, data, vectors, device)
         warn_of_language(sentences, source, progress)
     features = features_of([*sentences, *data.transfer], source, cache=cache, progress=progress)
+    own, label_model, voted = features[: len(sentences)], None, {}
+    if data.voted:
+        tags = TagSet(data.schema)
+        label_model = LabelModel(sentences, own, tags, vectors=source.cached)
+        _check_trust(label_model, data, progress)
+        voted = voted_lattices(label_model, sentences, own, tags)
     fitted = fit(
         data.schema,
         sentences,
-        features[: len(sentences)],
+        own,
+        voted=voted,
         settings=settings,
         device=device,
         embedder=source.embedder,
@@ -85,16 +95,34 @@ def train_tagger(
         if not in_conflict(each.text, each.annotations, data.schema, each.tokens)
     ]
     labels = [annotation for sentence in used for annotation in sentence.annotations]
+    cast = [v.annotation for sentence in voted for v in sentence.votes]
     facts = {
         "sentences": len(used),
         "conflicts": len(data.labelled) - len(used),
         "kinds": dict(Counter(annotation.kind for annotation in labels)),
-        "labelled_facets": sorted({facet for label in labels for facet, _ in label.pairs()}),
+        "labelled_facets": sorted(
+            {facet for each in (*labels, *cast) for facet, _ in each.pairs()}
+        ),
         "transfer_sentences": len(data.transfer),
         "curve": [round(score, 4) for score in fitted.curve],
         "warm_starts": earlier.facts.get("warm_starts", 0) + 1 if earlier and fitted.resumed else 0,
     }
-    return Tagger(source, fitted, facts, in_force())
+    if label_model:
+        facts |= {"voted": len(voted), "reliability": label_model.reliability()}
+    tagger = Tagger(source, fitted, facts, in_force())
+    tagger.label_model = label_model
+    return tagger
+
+
+def _check_trust(label_model: LabelModel, data: TrainingData, progress: Progress) -> None:
+    machines = {vote.machine for sentence in data.voted for vote in sentence.votes}
+    if not (ignored := ", ".join(sorted(machines - label_model.trusted))):
+        return
+    problem = f"The votes of {ignored} are ignored, because they are little better than chance."
+    stated = (each for sentence in data.labelled for each in sentence.annotations)
+    if not (label_model.trusted or any(each.spans or each.labels for each in stated)):
+        raise NothingToLearnError(f"{problem} Add labels, or run `partialab annotate`.")
+    progress.warn(problem)
 
 
 def _can_warm_start(earlier: Tagger, data: TrainingData, settings: Settings) -> bool:
@@ -103,6 +131,7 @@ def _can_warm_start(earlier: Tagger, data: TrainingData, settings: Settings) -> 
     return (
         new <= _MAX_NEW_SHARE * len(data.labelled)
         and not (data.transfer or earlier.facts.get("transfer_sentences"))
+        and not (data.voted or earlier.facts.get("voted"))
         and data.schema == earlier.schema
         and settings.can_resume(earlier.teacher.settings)
     )

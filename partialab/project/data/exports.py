@@ -9,6 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
+from sqlalchemy import Connection
+
 from partialab import formats
 from partialab.atomic import new_file
 from partialab.errors import UsageError
@@ -23,6 +25,7 @@ from partialab.labels.sentence import Record, Sentence
 from partialab.labels.settle import in_conflict, settle
 from partialab.labels.tokenizers import in_force, tokenizing
 from partialab.project.workspace import Workspace
+from partialab.store import votes
 from partialab.store.records import SUBSETS, stored_sentences
 from partialab.store.rows import chunks
 
@@ -88,7 +91,9 @@ def _sentences(
     ):
         schema = space.schema(connection)
         records = stored_sentences(connection, schema, split)
-        yield _completed(space, records, tagger, schema, left_out) if tagger else records, schema
+        if tagger:
+            records = _completed(space, connection, records, tagger, left_out)
+        yield records, schema
 
 
 def records_frame(records: list[dict[str, Any]]) -> DataFrame:
@@ -117,12 +122,13 @@ def spans_frame(space: Workspace, tagger: Tagger | None, split: str | None) -> D
 
 def _completed(
     space: Workspace,
+    connection: Connection,
     records: Iterable[Record],
     tagger: Tagger,
-    schema: Schema,
     left_out: Counter[str],
 ) -> Iterator[Record]:
     """The records, with a prediction for each whose labels leave something open."""
+    schema = space.schema(connection)
     with space.progress.task("Completing") as advance:
         for chunk in chunks(records):
             gaps = {
@@ -130,6 +136,9 @@ def _completed(
                 for index, each in enumerate(chunk)
                 if gap_in(settle(each.text, each.annotations, schema, each.tokens), each, schema)
             }
+            if tagger.label_model:
+                cast = votes.by_text(connection, [each.text for each in gaps.values()])
+                gaps = {at: replace(s, votes=cast.get(s.text, ())) for at, s in gaps.items()}
             guesses = tagger.complete(list(gaps.values()), cache=space.cache)
             for (index, sentence), guess in zip(gaps.items(), guesses, strict=True):
                 whole = Annotation("full", guess.spans)

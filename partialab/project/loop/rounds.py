@@ -10,8 +10,11 @@ from partialab.errors import PartialabError, UsageError
 from partialab.labels.questions import REVIEW, in_order
 from partialab.project.annotators.protocol import Annotator, ask, collect
 from partialab.project.loop import selection
+from partialab.project.loop.machine_turn import ask_machines
 from partialab.project.loop.pricing import pricing
 from partialab.project.loop.team import awaiting_second
+from partialab.project.machines.options import check_limits
+from partialab.project.machines.running import runnable
 from partialab.project.models.evaluation import score_on_best
 from partialab.project.models.learner import Learner
 from partialab.project.models.training import Trained
@@ -37,7 +40,11 @@ class RoundOptions:
     overlap: float = 0.0
     """The share of the questions that two people answer."""
 
+    max_spend: float | None = None
+    """The money that the machines may spend. With None, they are not run."""
+
     def __post_init__(self) -> None:
+        check_limits(None, self.max_spend)
         if self.target_f1 is not None and not 0 < self.target_f1 <= 1:
             raise UsageError(f"Invalid target F1 {self.target_f1:g}. Give a fraction such as 0.75.")
 
@@ -63,6 +70,10 @@ class Round:
     login: ServerInfo | None = field(default=None, repr=False)
     """The private server's account, if that server was used. It is not in :meth:`as_dict`."""
 
+    voted: int = 0
+    spent: float = 0.0
+    """The sentences that machines answered, and the money that this cost."""
+
     @property
     def first(self) -> str | None:
         """The kind whose Label Studio project to open first."""
@@ -78,15 +89,26 @@ class Round:
 def run_round(
     space: Workspace, annotator: Annotator, learner: Learner, options: RoundOptions
 ) -> Round:
-    """Store the annotator's answers, retrain if the labels have changed, and ask more."""
+    """Store the annotator's answers, retrain if the labels have changed, and ask more.
+
+    With ``max_spend``, the machines answer before people are asked.
+    """
     with space.exclusive():
         pulled = collect(space, annotator).pulled
         trained = learner.update()
         reached = _reached_target(space, learner, trained, options.target_f1)
+        voted, spent = 0, 0.0
+        if options.max_spend is not None and not reached:
+            work = ask_machines(space, learner, options.max_spend)
+            voted, spent = work.answered, work.spent
+            if work.answered or work.failed:
+                trained = learner.update() or trained
+                reached = _reached_target(space, learner, trained, options.target_f1)
         stopped = "target-f1" if reached else _plan(space, learner, options)
         sent = ask(space, annotator)
         waiting = open_by_queue(space)
-    return Round(pulled, open_questions=waiting, trained=trained, stopped=stopped, **vars(sent))
+    done = Round(pulled, open_questions=waiting, trained=trained, stopped=stopped, **vars(sent))
+    return replace(done, voted=voted, spent=spent)
 
 
 def check_ready(space: Workspace, options: RoundOptions) -> None:
@@ -95,6 +117,10 @@ def check_ready(space: Workspace, options: RoundOptions) -> None:
     with space.database.transaction() as connection:
         if not corpus.has_pool(connection):
             raise PartialabError("There is no text to ask about. Run `partialab import FILE`.")
+    if options.max_spend is not None and not runnable(space):
+        raise UsageError(
+            "--max-spend needs a machine to run. Add one with `partialab machine add`."
+        )
     if not space.schema().facets:
         space.progress.warn(
             "The project has no types, so annotators only mark spans. "

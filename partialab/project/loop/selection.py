@@ -87,7 +87,7 @@ def select(
         held = corpus.load_sentences(connection, reserved)
     earlier = sum(each.state != "reserved" for each in asked)
     rng = np.random.default_rng([request.seed, earlier])
-    pool = Pool([], tags, prices.learned, request.kinds, rng)
+    pool = Pool([], tags, prices.learned, request.kinds, rng, request.goal, learner.voted)
     # Without a belief, a question has no suggestion that could sway the answer.
     unswayed = (Candidate(sentence, lattice_of(sentence, tags)) for sentence in held.values())
     reserve = [
@@ -161,7 +161,8 @@ def _candidates(
             if learner.tagger
             else pool_sample.first_sample(connection, room)
         )
-        ids = dict.fromkeys([*sample, *open_ids, *labelled])
+        voted = pool_sample.voted_sample(connection, for_questions=True) if learner.voted else []
+        ids = dict.fromkeys([*sample, *voted, *open_ids, *labelled])
         sentences = corpus.load_sentences(connection, (key for key in ids if key not in excluded))
     found = (
         Candidate(

@@ -11,6 +11,7 @@ from partialab.project.loop.rounds import Round, RoundOptions, open_by_queue, ru
 from partialab.project.loop.selection import open_costs
 from partialab.project.models.learner import Learner
 from partialab.project.workspace import Workspace
+from partialab.store import votes
 from partialab.units import counted, duration
 
 # Training after every answer would keep a core busy for little gain. A round is due when this
@@ -39,6 +40,7 @@ class Watcher:
     """The number of polls since the first change that the model has not seen."""
 
     _offline: bool = False
+    _spent_before: float | None = None
 
     def run(self, interval: float) -> Round:
         """Go on until a goal is reached, nothing is left, or Ctrl-C. Returns the rounds' sum."""
@@ -59,17 +61,29 @@ class Watcher:
         return self._total
 
     def _round(self) -> None:
-        done = run_round(self.space, self.annotator, self.learner, self.options)
+        done = run_round(self.space, self.annotator, self.learner, self._left())
         self._total = replace(
             done,
             pulled=self._total.pulled + done.pulled,
             asked=self._total.asked + done.asked,
             trained=done.trained or self._total.trained,
+            voted=self._total.voted + done.voted,
+            spent=self._total.spent + done.spent,
         )
         self._queued, self._waited = sum(open_costs(self.space)), None
         if self.on_round:
             self.on_round(done)
         self._show()
+
+    def _left(self) -> RoundOptions:
+        """``max_spend`` is for all rounds, even one that failed after the machines had run."""
+        if (most := self.options.max_spend) is None:
+            return self.options
+        with self.space.database.transaction() as connection:
+            spent = sum(each["spent"] for each in votes.totals(connection).values())
+        if self._spent_before is None:
+            self._spent_before = spent
+        return replace(self.options, max_spend=min(most, max(0, most + self._spent_before - spent)))
 
     def _poll(self) -> None:
         """Collect answers, and run a round if one is due."""

@@ -27,16 +27,16 @@ class Learner:
 
     def __init__(self, space: Workspace, device: str, *, seed: int = 0, save: bool) -> None:
         self.tagger: Tagger | None = None
-        self._space, self._device, self._seed, self._save = space, device, seed, save
+        self._space, self.device, self._seed, self._save = space, device, seed, save
         self._cache: Path | None = space.cache
 
     def update(self) -> training.Trained | None:
         """Retrain if the labels have changed. Returns the model's summary if one was saved."""
-        space, device, trained = self._space, self._device, None
+        space, device, trained = self._space, self.device, None
         if training.last_training(space)[1]:
             from partialab.model.tagger import Tagger
 
-            self.tagger = Tagger.load(space.latest_model, device=device)
+            self.tagger = training.with_votes(space, Tagger.load(space.latest_model, device=device))
             return None
         options = training.last_options(space, self._seed)
         try:
@@ -49,13 +49,18 @@ class Learner:
             self.tagger = None
         return trained
 
+    @property
+    def voted(self) -> bool:
+        """Whether the tagger's beliefs draw on the votes of a machine that is trusted."""
+        return bool(self.tagger and self.tagger.label_model and self.tagger.label_model.trusted)
+
     def encoder(self) -> Source:
         """The source of features to use before there is a tagger."""
         from partialab.model.device import resolve_device
         from partialab.model.encoding.registry import open_encoder
 
         name = encoder_name(self._space, training.last_options(self._space))
-        return open_encoder(name, device=resolve_device(self._device))
+        return open_encoder(name, device=resolve_device(self.device))
 
     def survey(
         self, sentences: Sequence[Sentence], lattices: Sequence[Lattice]

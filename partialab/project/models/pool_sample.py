@@ -11,6 +11,9 @@ SENTENCES = 3000
 # Encoding takes time and memory by the word, so a window on long sentences holds fewer.
 _CHARACTERS = 200 * SENTENCES
 _SHIFT_PER_QUESTION = 8
+VOTED = 10_000
+"""The most sentences with votes alone that a tagger is trained on."""
+
 # With no model, questions only have to be representative, and a smaller sample finds those as well.
 _FIRST_CHARACTERS = 80_000
 # Several times what anyone reads, so that a large budget still has a choice.
@@ -24,6 +27,19 @@ def unlabelled_sample(connection: Connection) -> list[int]:
     sees new text while most of what it sees is already encoded.
     """
     return sorted(_sample(connection))
+
+
+def shuffled_sample(connection: Connection) -> list[int]:
+    """The same sample, in random order."""
+    return [*_sample(connection)]
+
+
+def voted_sample(connection: Connection, *, for_questions: bool = False) -> list[int]:
+    """Sentences with votes and no labels: a fixed sample to train on, or a window to ask about."""
+    shift = _SHIFT_PER_QUESTION * queues.count_asked(connection) * for_questions
+    count = SENTENCES if for_questions else VOTED
+    window = shuffle.window(connection, shift, count, voted=True)
+    return sorted(_first(window.items(), count * _CHARACTERS / SENTENCES))
 
 
 def first_sample(connection: Connection, seconds: float) -> list[int]:

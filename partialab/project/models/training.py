@@ -17,20 +17,17 @@ from partialab.labels.metrics import Scores
 from partialab.labels.schema import Schema
 from partialab.model.fingerprints import is_intact, model_fingerprint
 from partialab.model.settings import PRESETS
+from partialab.model.training.data import NothingToLearnError as NothingToLearnError
 from partialab.model.training.data import TrainingData
 from partialab.outputs import check_model_folder
 from partialab.project.models.evaluation import dev_gold, score_on_best
 from partialab.project.models.options import TrainOptions, after_move, encoder_name
-from partialab.project.models.pool_sample import unlabelled_sample
+from partialab.project.models.pool_sample import unlabelled_sample, voted_sample
 from partialab.project.workspace import Workspace
-from partialab.store import corpus, history
+from partialab.store import corpus, history, votes
 
 if TYPE_CHECKING:
     from partialab.model.tagger import Tagger
-
-
-class NothingToLearnError(PartialabError):
-    """No label that could be trained on says that there is a span."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +41,8 @@ class Trained:
     kinds: dict[str, int]
     scored_on: str | None
     scores: Scores | None
+    voted: int = 0
+    """How many sentences were learned, wholly or partly, from the votes of machines."""
 
     def as_dict(self) -> dict[str, Any]:
         """The result as JSON values."""
@@ -63,26 +62,24 @@ class StoredData(TrainingData):
 
     @property
     def learnable(self) -> bool:
-        """Whether any label says that there is a span."""
-        return any(a.spans or a.labels for sentence in self.labelled for a in sentence.annotations)
+        """Whether any label or vote says that there is a span."""
+        stated = [each for sentence in self.labelled for each in sentence.annotations]
+        stated += [vote.annotation for sentence in self.voted for vote in sentence.votes]
+        return any(each.spans or each.labels for each in stated)
 
 
 def load_data(space: Workspace) -> StoredData:
-    """Every trainable label, and a sample of the unlabelled text."""
+    """Every trainable label, and samples of the text with votes and of the other text."""
     with space.database.transaction() as connection:
-        labelled, unlabelled, transfer = (
-            [*corpus.load_sentences(connection, ids).values()]
-            for ids in (
-                corpus.trainable_ids(connection, labelled=True),
-                unlabelled_sample(connection),
-                corpus.transfer_ids(connection),
-            )
-        )
+        ids = [*corpus.trainable_ids(connection, labelled=True), *unlabelled_sample(connection)]
+        ids += voted_sample(connection) if votes.has_votes(connection) else ()
+        # Together, so that a new type that only people or only machines have used counts for both.
+        found = corpus.load_sentences(connection, dict.fromkeys(ids)).values()
         return StoredData(
             space.schema(connection),
-            labelled,
-            unlabelled,
-            transfer,
+            [each for each in found if each.annotations],
+            [each for each in found if not each.annotations],
+            [*corpus.load_sentences(connection, corpus.transfer_ids(connection)).values()],
             digest=history.labels_digest(connection),
             left_out=corpus.shared_with_scoring(connection),
         )
@@ -113,6 +110,15 @@ def learn(
         progress=space.progress,
     )
     tagger.sentences = space.sentence_rule() or "long"
+    return tagger
+
+
+def with_votes(space: Workspace, tagger: Tagger) -> Tagger:
+    """A loaded tagger, made to use the project's votes as well, if it has any."""
+    with space.database.transaction() as connection:
+        if not votes.has_votes(connection):
+            return tagger
+    tagger.listen(load_data(space).voted, cache=space.cache)
     return tagger
 
 
@@ -166,11 +172,13 @@ def train(
         tagger.facts["kinds"],
         scored_on,
         scores,
+        tagger.facts.get("voted", 0),
     )
     summary = {**trained.as_dict(), "options": asdict(options), "facets": data.schema.as_dict()}
     summary["encoder"] = encoder_name(space, options)
     summary["splitting"] = tagger.sentences
     summary["left_out"] = data.left_out
+    summary["reliability"] = tagger.facts.get("reliability", [])
     summary["warm_starts"] = tagger.facts.get("warm_starts", 0)
     summary["fingerprint"] = model_fingerprint(space.latest_model)
     summary["project"] = str(space.folder.resolve())

@@ -1,0 +1,182 @@
+"""From a machine's votes to a tagger, to questions, and to a completed export."""
+
+import json
+
+import pytest
+
+from partialab import Project, Tagger
+from partialab.model.settings import Settings
+from tests.cli.test_machines import PRICE, llm, pool, server  # noqa: F401
+from tests.reviews import read_jsonl, reviews, tea_is_missed, write_jsonl
+
+POOL = reviews(160)[:120]
+
+
+@pytest.fixture
+def voted(cli, corpus, tiny_encoder, tmp_path):
+    cli("init", "--types", "positive,negative", "--encoder", tiny_encoder)
+    cli("import", corpus["text"])
+    answers = write_jsonl(tmp_path / "llm.jsonl", [*map(tea_is_missed, POOL)])
+    cli("import", answers, "--machine", "llm")
+
+
+def places(record):
+    return [(span["start"], span["end"], span["label"]) for span in record["spans"]]
+
+
+@pytest.mark.usefixtures("voted")
+def test_votes_alone_train_a_tagger_and_removing_them_undoes_it(cli, corpus, tmp_path):
+    cli("import", corpus["test"], "--split", "test")
+    trained = cli("train", "--json")
+    assert (trained["sentences"], trained["voted"], trained["kinds"]) == (0, 120, {})
+    assert trained["scores"]["f1"] > 0.7
+    folder = tmp_path / "project" / "models" / "latest"
+    assert "labelled by machines (llm) | 120" in (folder / "README.md").read_text()
+    assert Tagger.load(folder).predict("the soup was great.")[0].labels == (
+        (("label", "positive"),),
+    )
+    cli("machine", "remove", "llm", "--yes")
+    assert cli("status", "--json")["model"]["stale"]
+    assert "nothing to learn" in cli("train", status=1)
+
+
+@pytest.mark.usefixtures("voted", "short_training")
+def test_a_completed_export_has_the_votes_as_predictions_under_peoples_labels(cli, tmp_path):
+    record = next(each for each in POOL if each["spans"] and "tea" not in each["text"])
+    cli("import", write_jsonl(tmp_path / "person.jsonl", [{"text": record["text"], "spans": []}]))
+    cli("train")  # too briefly to learn anything
+    exported = {each["text"]: each for each in read_jsonl(cli("export", "--complete"))}
+    assert exported.pop(record["text"])["spans"] == []
+    wanted = {each["text"]: places(tea_is_missed(each)) for each in POOL if each is not record}
+    assert {text: places(each) for text, each in exported.items()} == wanted
+    assert all(span["predicted"] for each in exported.values() for span in each["spans"])
+    assert not any(each.get("spans") for each in read_jsonl(cli("export")))
+
+
+@pytest.mark.usefixtures("voted", "short_training")
+@pytest.mark.parametrize("goal", ["model", "labels"])
+def test_questions_are_mostly_cheap_and_held_out_ones_show_no_votes(cli, tmp_path, goal):
+    questions = cli("select", "--budget", "5m", "--goal", goal, "--json")["questions"]
+    cheap = [each for each in questions if each["highlight"]]
+    assert len(cheap) > len(questions) / 2
+    assert all(0 <= q["highlight"][0] < q["highlight"][1] <= len(q["text"]) for q in cheap)
+    chosen = Project.open(tmp_path / "project").select("5m", goal=goal).questions
+    held = [each for each in chosen if "score the model" in each.reason]
+    assert held
+    assert all(each.suggestion is None for each in held)
+    assert any(each.suggestion for each in chosen)
+
+
+@pytest.mark.usefixtures("voted")
+@pytest.mark.slow
+def test_answers_fix_a_mistake_in_sentences_that_nobody_was_asked_about(cli, corpus):
+    def teas():
+        records = read_jsonl(cli("export", "--complete"))
+        spans = [(r["text"][s["start"] : s["end"]], s) for r in records for s in r.get("spans", ())]
+        return sum(words == "tea" and span.get("predicted", False) for words, span in spans)
+
+    cli("train")
+    assert teas() == 0
+    for _ in range(3):
+        cli(
+            "annotate",
+            "--goal",
+            "labels",
+            "--budget",
+            "3m",
+            "--annotator",
+            f"gold:{corpus['gold']}",
+        )
+    cli("pull", "--annotator", f"gold:{corpus['gold']}")
+    assert teas() > 0
+    assert cli("status", "--json")["conflicts"] == 0
+
+
+@pytest.mark.usefixtures("voted", "short_training")
+@pytest.mark.parametrize("preset", ["finetune", "paper"])
+def test_the_other_presets_learn_from_votes_too(cli, preset):
+    assert cli("train", "--preset", preset, "--epochs", 1, "--json")["voted"] == 120
+    assert any(each["spans"] for each in read_jsonl(cli("export", "--complete")))
+
+
+@pytest.mark.usefixtures("short_training")
+def test_a_round_runs_the_machines_within_max_spend(cli, llm, corpus, tiny_encoder):  # noqa: F811
+    cli("init", "--encoder", tiny_encoder)
+    gold = ["--annotator", f"gold:{corpus['gold']}", "--budget", "1m", "--json"]
+    assert (cli("annotate", *gold)["spent"], llm.asked) == (0, [])
+    done = cli("annotate", *gold, "--max-spend", 0.05)
+    assert 0.03 < done["spent"] <= 0.05
+    assert done["spent"] == pytest.approx(PRICE * len(llm.asked))
+    assert done["voted"] == len(llm.asked)
+    assert done["trained"]["voted"] > 0
+
+
+@pytest.mark.usefixtures("short_training")
+@pytest.mark.slow
+def test_max_spend_is_for_all_the_rounds_of_a_watch(cli, llm, corpus, tiny_encoder):  # noqa: F811
+    cli("init", "--encoder", tiny_encoder)
+    gold = ["--annotator", f"gold:{corpus['gold']}", "--budget", "1m", "--total-budget", "4m"]
+    done = cli("annotate", *gold, "--watch", "--interval", 0.01, "--max-spend", 0.03, "--json")
+    assert done["stopped"] == "total-budget"
+    assert 0 < done["spent"] == pytest.approx(PRICE * len(llm.asked))
+    assert done["spent"] <= 0.03
+
+
+@pytest.mark.usefixtures("pool")
+def test_max_spend_needs_a_machine(cli, tmp_path):
+    assert "machine add" in cli("annotate", "--max-spend", 1, "--to", tmp_path / "t", status=2)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("goal", ["model", "labels"])
+def test_a_simulation_draws_people_the_machine_and_both(corpus, tiny_encoder, tmp_path, goal):
+    from partialab import simulate
+
+    answers = [*map(tea_is_missed, POOL)]
+    answers[0] = answers[0] | {"spans": [{"start": 0, "end": 2, "label": "invented"}]}
+    done = simulate(
+        corpus["gold"],
+        corpus["test"] if goal == "model" else None,
+        tmp_path / "out",
+        machine=write_jsonl(tmp_path / "llm.jsonl", answers),
+        examples=write_jsonl(tmp_path / "examples.jsonl", reviews(170)[160:]),
+        **{"goal": goal, "policies": ["coverage"], "seeds": 1, "jobs": 1, "budget": "4m"},
+        encoder=tiny_encoder,
+        settings=Settings(width=16, max_steps=5, self_steps=2),
+    )
+    rows = done.to_frame()
+    assert set(rows.policy) == {"coverage", "random", "people alone", "machine alone"}
+    assert (rows.cost <= rows.budget + 1e-6).all()
+    (charged,) = set(rows[rows.policy == "machine alone"].cost)
+    assert 100 < charged < rows.budget.min()
+    summary = json.loads((done.folder / "summary.json").read_text())
+    assert summary["machine"] == {
+        "runs": 1,
+        "answered": 120,
+        "examples": 10,
+        "f1": summary["machine"]["f1"],
+    }
+    assert 0.85 < summary["machine"]["f1"] < 0.97
+    if goal == "labels":
+        last = rows.groupby("policy").f1.last()
+        assert last["coverage"] >= last["machine alone"] > last["people alone"] + 0.3
+    assert "people and the machine together" in done.report.read_text()
+
+
+@pytest.mark.parametrize(
+    ("words", "cause", "status"),
+    [
+        ([], "--test FILE", 2),
+        (["--test", "test", "--examples", "gold"], "need --machine", 2),
+        (["--test", "test", "--machine", "test"], "same texts", 1),
+        (["--test", "test", "--machine", "gold", "--examples", "test"], "in the test file", 1),
+        (
+            ["--goal", "labels", "--machine", "gold", "--examples", "test", "--budget", "1m"],
+            "alone take",
+            2,
+        ),
+    ],
+)
+def test_a_simulation_names_what_is_wrong(cli, corpus, tmp_path, words, cause, status):
+    words = [corpus.get(word, word) for word in words]
+    assert cause in cli("simulate", corpus["gold"], "-o", tmp_path / "out", *words, status=status)
