@@ -13,7 +13,7 @@ import random
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import astuple, dataclass, replace
-from functools import lru_cache, partial
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -43,20 +43,25 @@ from partialab.simulation.runs import Run
 from partialab.simulation.savings import reached_at
 from partialab.simulation.task import Task
 
-Floats = np.ndarray
 FACETS = {"polarity": ("polarity",), "both facets": ("category", "polarity")}
 REVIEWS = [(name, facets) for name in ("restaurants", "hotels") for facets in FACETS]
 MINUTES = (0, 15, 30, 60)
+FIXING_MINUTES = (0, 10, 20, 35, 60, 100, 160)
+GAIN = 0.05
+"""The goal ``labels`` is timed until the pool's labels have gained this much F1."""
 
 
 @dataclass(frozen=True)
 class Trial:
-    """One run, which gives an F1 for each of its ``minutes``. The examples count towards those."""
+    """One run, which gives an F1 for each of its ``minutes``.
 
-    corpus: str
-    facets: str
+    The examples count towards those, except when the time to fix the pool's labels is measured.
+    """
+
+    corpus: str = "restaurants"
+    facets: str = "polarity"
     votes: str | None = "12345"
-    """The numbers of the recorded runs, a kind of nonsense, or ``terms``. None is people alone."""
+    """The numbers of recorded runs, ``one``, a kind of nonsense, ``terms``, or None for no machine."""
 
     minutes: tuple[float, ...] = MINUTES
     policy: str = "coverage"
@@ -126,10 +131,11 @@ def _task(trial: Trial, data: Path, tuning: bool) -> Task:
     if trial.votes == "terms":
         return task.with_machine(_term_answers(task, folder / "devel.tsv", trial.seed), ())
     answers = _with_facets(folder / "pool-llm-10.jsonl", facets)
-    if trial.votes.isdigit():
-        runs = {f"run-{number}" for number in trial.votes}
+    numbers = str(2 + trial.seed % 4) if trial.votes == "one" else trial.votes
+    if numbers.isdigit():
+        wanted = {f"run-{number}" for number in numbers}
         answers = [
-            replace(each, annotations=tuple(a for a in each.annotations if a.annotator in runs))
+            replace(each, annotations=tuple(a for a in each.annotations if a.annotator in wanted))
             for each in answers
         ]
     else:
@@ -154,8 +160,7 @@ def _from_gold(task: Task, text: EncodedText, trial: Trial) -> float:
 
 def scores(data: Path, tuning: bool, trial: Trial) -> list[float]:
     """Do a trial, unless it is on record."""
-    import os
-    name = "-".join(map(str, astuple(trial))) + "-tuning" * tuning + os.environ.get("TAG", "")
+    name = "-".join(map(str, astuple(trial))) + "-tuning" * tuning
     path = corpora.RUNS / "votes" / f"{name}.json"
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -164,12 +169,111 @@ def scores(data: Path, tuning: bool, trial: Trial) -> list[float]:
             features = features_of(task.sentences, open_encoder(DEFAULT_ENCODER), cache=corpora.CACHE)
             text = EncodedText(dict(zip(task.sentences, features, strict=True)))
             costs = PRESETS["entities" if trial.corpus == "bc5cdr" else "default"]
-            budgets = tuple(60.0 * minutes for minutes in trial.minutes)
+            free = task.examples_cost(costs) if trial.goal == "labels" else 0
+            budgets = tuple(free + 60.0 * minutes for minutes in trial.minutes)
             run = Run(trial.policy, costs, trial.seed, budgets, Settings(), 0, None, 0, trial.goal)
             if trial.gold:
                 found = [_from_gold(task, text, trial)]
             else:
-                found = [point.f1 for point in Replay(task, text, run, "cpu").rounds()]
+                found = []
+                for point in Replay(task, text, run, "cpu").rounds():
+                    found.append(point.f1)
+                    if trial.goal == "labels" and point.f1 >= found[0] + GAIN:
+                        break
         with new_file(path) as stream:
             json.dump(found, stream)
     return list(json.loads(path.read_text(encoding="utf-8")))
+
+
+Seeded = Callable[[Trial], list[list[float]]]
+"""Does a trial with each seed."""
+
+
+def _cells(rows: Sequence[Sequence[float]]) -> list[str]:
+    return [mean_and_margin(column) for column in zip(*rows, strict=True)]
+
+
+def _table(seeded: Seeded, rows: dict[str, Trial]) -> None:
+    """A row for each trial and each of its minutes, and a column for each review task."""
+    print_header("Labels", *(f"{corpus}, {facets}" for corpus, facets in REVIEWS), "Mean")
+    for name, trial in rows.items():
+        # [tasks, seeds, minutes]
+        found = np.array([seeded(replace(trial, corpus=c, facets=f)) for c, f in REVIEWS])
+        for at, minutes in enumerate(trial.minutes):
+            tasks = found[:, :, at]
+            label = name + f", {minutes} min" * bool(minutes)
+            print_row(label, *_cells(np.vstack([tasks, tasks.mean(axis=0)]).T))
+
+
+def model(seeded: Seeded) -> None:
+    """The tagger's F1 by minutes of people, with and without votes."""
+    rows = {
+        "300 random gold labels": Trial(votes=None, minutes=(0,), gold=300),
+        "The whole gold pool": Trial(votes=None, minutes=(0,), gold=10**6),
+        "Votes": Trial(),
+        "People alone": Trial(votes=None, minutes=MINUTES[1:]),
+        "Shuffled votes": Trial(votes="shuffled"),
+    }
+    _table(seeded, rows)
+
+
+def runs(seeded: Seeded) -> None:
+    """What the number and the quality of the runs change."""
+    rows = {
+        "Runs 1 to 5": Trial(minutes=(0,)),
+        "Runs 2 to 5": Trial(votes="2345", minutes=(0,)),
+        "Run 1": Trial(votes="1", minutes=(0,)),
+        "One of runs 2 to 5": Trial(votes="one"),
+        "Shuffled types": Trial(votes="shuffled types"),
+    }
+    _table(seeded, rows)
+
+
+def labels(seeded: Seeded) -> None:
+    """The minutes until the pool's own labels have gained five points."""
+    print_header("Task", "F1 at the start", "Default", "`disputed`", "`random`")
+    for corpus, facets in REVIEWS:
+        needed = []
+        for policy in ("coverage", "disputed", "random"):
+            curves = seeded(Trial(corpus, facets, "12345", FIXING_MINUTES, policy, "labels"))
+            needed.append(np.array([_minutes_to_gain(curve) for curve in curves]))
+        cells = [f"{each.mean():.1f} ± {margin_of_mean(each):.1f}" for each in needed]
+        ratios = [f" ({each.mean() / needed[0].mean():.2f} times)" for each in needed[1:]]
+        start = mean_and_margin([curve[0] for curve in curves])
+        print_row(f"{corpus}, {facets}", start, cells[0], *map(str.__add__, cells[1:], ratios))
+
+
+def _minutes_to_gain(curve: Sequence[float]) -> float:
+    minutes = np.array(FIXING_MINUTES[: len(curve)], float)
+    return reached_at(minutes, np.array(curve), curve[0] + GAIN)[0]
+
+
+def terms(seeded: Seeded) -> None:
+    """A term list on bc5cdr, against people alone."""
+    print_header("Labels", "F1")
+    for name, votes, minutes in (("Term list", "terms", (0, 7, 20)), ("People alone", None, (7, 20, 40, 60))):
+        cells = _cells(seeded(Trial("bc5cdr", "types", votes, minutes)))
+        for each, cell in zip(minutes, cells, strict=True):
+            print_row(name + f", {each} min" * bool(each), cell)
+
+
+def main() -> None:
+    tables = {each.__name__: each for each in (model, labels, terms, runs)}
+    parser = arguments(__doc__, seeds=5)
+    parser.add_argument("--tuning", action="store_true")
+    parser.add_argument("--jobs", type=int, default=2)
+    parser.add_argument("tables", nargs="*", metavar="TABLE", help=", ".join(tables))
+    args = parser.parse_args()
+    with ProcessPoolExecutor(args.jobs, mp_context=get_context("spawn")) as workers:
+
+        def seeded(trial: Trial) -> list[list[float]]:
+            trials = [replace(trial, seed=seed) for seed in range(args.seeds)]
+            return [*workers.map(partial(scores, args.data, args.tuning), trials)]
+
+        for name in args.tables or tables:
+            tables[name](seeded)
+            print()
+
+
+if __name__ == "__main__":
+    main()

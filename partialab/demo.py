@@ -41,7 +41,7 @@ def demo(
     seeds: int = 2,
     progress: Progress = SILENT,
 ) -> Demo:
-    """Import the example, annotate it for a few rounds, and then compare policies on it."""
+    """Label the example with a term list and a few rounds of questions, then compare policies."""
     folder, example = Path(folder).absolute(), bundled("examples/reviews")
     outputs.check_folder(folder)
     if folder.exists() and any(folder.iterdir()) and not (folder / _MARK).exists():
@@ -54,6 +54,8 @@ def demo(
     project = Project.create(folder, types=types, encoder=encoder, db=db, progress=progress)
     project.import_files(example / "unlabelled.txt")
     project.import_files(example / "test.jsonl", split="test")
+    project.add_machine("terms", terms=example / "terms.txt")
+    project.run_machines()
     annotator, scores = f"gold:{example / 'train.jsonl'}", []
     for number in range(1, _ROUNDS + 1):
         # With a total, running the demo again does not ask for more labels.

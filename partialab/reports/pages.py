@@ -48,7 +48,8 @@ def project_page(facts: Json) -> str:
         )
         if points and points[-1]["cost"]
     ]
-    chart = curves_chart(curves, "Hours of annotation in the training data") if curves else None
+    drawn = any(len(curve.hours) > 1 for curve in curves)
+    chart = curves_chart(curves, "Hours of annotation in the training data") if drawn else None
     return render("project.html", facts=facts, chart=chart, palette=PALETTE)
 
 

@@ -20,9 +20,7 @@ from partialab.sampling.question_types import TokenRange, span_starts
 CORRECTING = {"full", "focus", "type"}
 """The kinds of question that correct a span."""
 
-import os
-
-RANDOM_SHARE = float(os.environ.get("RS", 0.1))
+RANDOM_SHARE = 0.1
 """Of the cost. These questions find the mistakes that the tagger and every machine share."""
 
 # At an F1 of 0.8, this is what it gains by losing a wrong span and by gaining a right one.

@@ -102,14 +102,8 @@ class _Targets:
 
 def coverage(pool: Pool) -> Iterator[Question]:
     """The default policy. It corrects the pool's labels if they are the goal, or machines' work."""
-    import os
-
     able = any(each.belief for each in pool.candidates) and CORRECTING & set(pool.kinds)
-    return (
-        corrections(pool)
-        if able and (pool.goal == "labels" or (pool.voted and not os.environ.get("COV")))
-        else _covering(pool)
-    )
+    return corrections(pool) if able and (pool.goal == "labels" or pool.voted) else _covering(pool)
 
 
 def _covering(pool: Pool) -> Iterator[Question]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from partialab.formats.inputs import as_input
 from partialab.formats.reading import Change, read_documents
@@ -21,7 +21,7 @@ from partialab.units import counted
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    File = str | Path | DataFrame
+    File: TypeAlias = str | Path | DataFrame
 
 
 def read_task(

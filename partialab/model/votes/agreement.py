@@ -35,7 +35,7 @@ def run_shares(sentences: Sequence[Sentence]) -> dict[Voter, float]:
         for one, other in combinations(sorted(spans), 2):
             same[one, other] += 2 * len(spans[one] & spans[other])
             total[one, other] += len(spans[one]) + len(spans[other])
-    shares = {}
+    shares: dict[Voter, float] = {}
     for voters in map(sorted, runs.values()):
         pairs = [[(min(a, b), max(a, b)) for b in voters] for a in voters]
         f1 = np.array([[(same[p] + _ASSUMED) / (total[p] + _ASSUMED) for p in r] for r in pairs])

@@ -82,7 +82,7 @@ class Panel:
             differences * _OUTER,
             np.broadcast_to(constants, (len(edges), *constants.shape)),
         ]
-        typed = self._pooled(types, types.any(axis=2))[:2]
+        typed = self._pooled(types, np.sign(types.sum(axis=2)))[:2]
         arrays = np.concatenate(boundary, axis=2), np.concatenate(typed, axis=2), vectors
         return Inputs(*(torch.tensor(each, dtype=torch.float32) for each in arrays))
 

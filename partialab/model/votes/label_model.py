@@ -3,7 +3,6 @@
 It is a small linear CRF. Its inputs are the votes and the encoder's token vectors, and it is fitted
 to people's labels alone. Its prior trusts the machines as far as they agree. So it starts as a
 weighted vote, then learns how reliable each run is, and which words the machines get wrong.
-Because it is conditional, it is not misled by people being asked about the disputed spans.
 """
 
 from collections.abc import Iterator, Sequence
@@ -23,11 +22,6 @@ from partialab.model.batches import Features, padded, sorted_batches
 from partialab.model.network.inference import conditioned
 from partialab.model.votes.inputs import Inputs, Panel
 from partialab.model.votes.tally import STARTS
-import os, json
-
-K = dict(
-    own=0.8, tagger=0.3, lex=2.0, lextype=2.0, type=4.2, typesd=1.5, bias=0.5, conf=0.7
-) | json.loads(os.environ.get("K", "{}"))
 
 _CPU = torch.device("cpu")
 # [3, 5]: the boundary tags (O, B, I, E, S) at which a span starts, ends and continues
@@ -35,17 +29,20 @@ _EDGES = torch.tensor([[0.0, 1, 0, 0, 1], [0, 0, 0, 1, 1], [0, 0, 1, 1, 0]])
 
 # The prior's scores, in nats, for what a trusted machine says: that a span has an edge here, that
 # it continues, that the machine has read this token at all, and that the span has this type.
-_EDGE, _CONTINUES, _READ, _TYPE = 3.1, 2.0, -2.3, K["type"]
+_EDGE, _CONTINUES, _READ, _TYPE = 3.1, 2.0, -2.3, 4.2
 # The scores of starting and of continuing a span where no machine says anything.
 _UNVOTED = (-2.7, -2.0)
 # A machine whose marks are worth less than this share of that is ignored.
 _LEAST_STRENGTH = 0.3
 
 # The tagger has learned from these same votes, so the two opinions are not simply multiplied.
-_OWN_WEIGHT, _TAGGER_WEIGHT = K["own"], K["tagger"]
+_OWN_WEIGHT, _TAGGER_WEIGHT = 0.8, 0.3
 _TAGGER_DOUBT = 0.13
 # F1 gains more from a right span than it loses by a wrong one.
-_SPAN_BONUS = K["bias"]
+_SPAN_BONUS = 0.5
+# People are asked about the doubtful spans first, so the fit underrates those that remain, and the
+# tagger drops a span whenever it may. Its training data gets this many nats for each span.
+_TRAINING_BONUS = 1.0
 
 _MOST_FITTED = 2000
 _ITERATIONS = 30
@@ -120,6 +117,7 @@ class LabelModel:
         """The index and belief of each sentence that it hears, within that sentence's lattice.
 
         A tagger's beliefs about the same sentences, if they are given, count as further evidence.
+        Without them, the beliefs are those to train a tagger on.
         """
         tags = self._tags
         heard = [
@@ -138,6 +136,8 @@ class LabelModel:
                 marginals = torch.from_numpy(np.concatenate([tagged[at].marginals for at in batch]))
                 other = (marginals + _TAGGER_DOUBT / tags.size).log()
                 scores = _OWN_WEIGHT * scores + _TAGGER_WEIGHT * other
+            else:
+                scores += _TRAINING_BONUS * opens
             lengths = torch.tensor(sizes)
             scores = torch.nn.utils.rnn.pad_sequence([*scores.split(sizes)], batch_first=True)
             scores = conditioned(self._crf, scores, lengths, [lattices[at] for at in batch])
@@ -187,11 +187,11 @@ class LabelModel:
 
         spreads = _Weights(
             edges=joined(machines, machines, machines, runs / 2, [0.7, 0.7]),
-            types=joined(K["typesd"] * machines, runs),
-            inside_vector=torch.full((panel.width,), K["lex"]),
-            edge_vectors=torch.full((panel.width, 3), K["lex"] / 2),
-            type_vectors=torch.full((panel.width, types), K["lextype"]),
-            confusions=torch.full((types * len(machines), types), K["conf"]),
+            types=joined(1.5 * machines, runs),
+            inside_vector=torch.full((panel.width,), 2.0),
+            edge_vectors=torch.full((panel.width, 3), 1.0),
+            type_vectors=torch.full((panel.width, types), 2.0),
+            confusions=torch.full((types * len(machines), types), 0.7),
             type_biases=torch.full((types,), 0.7),
         )
         means = _Weights(*map(torch.zeros_like, spreads))._replace(
@@ -213,7 +213,7 @@ class LabelModel:
         scores = inputs.types @ weights.types + votes @ weights.confusions
         scores = scores + inputs.vectors @ weights.type_vectors + weights.type_biases
         sizes = [len(facet.types) for facet in self._tags.schema.facets]
-        return [each.log_softmax(dim=1) for each in scores.split(sizes, dim=1)]
+        return [each.log_softmax(dim=1) for each in torch.split(scores, sizes, dim=1)]
 
     def _fit(self, inputs: Inputs, lattices: Sequence[Lattice], spreads: _Weights) -> None:
         """Find the most probable weights, given that the tags lie within the ``lattices``."""
