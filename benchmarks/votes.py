@@ -40,7 +40,7 @@ from partialab.project.annotators.gold import GoldAnnotator
 from partialab.sampling.costs import PRESETS
 from partialab.simulation.replay import EncodedText, Replay
 from partialab.simulation.runs import Run
-from partialab.simulation.savings import reached_at
+from partialab.simulation.savings import margin_of_mean, reached_at
 from partialab.simulation.task import Task
 
 FACETS = {"polarity": ("polarity",), "both facets": ("category", "polarity")}
@@ -109,7 +109,9 @@ def _term_answers(task: Task, development: Path, seed: int) -> list[Record]:
     half = random.Random(seed).sample(mentions, len(mentions) // 2)
     file = corpora.RUNS / "votes" / f"terms-{seed}.tsv"
     with new_file(file) as stream:
-        stream.writelines(f"{term}\t{name}\n" for term, name in [("term", "type"), *sorted({*half})])
+        stream.writelines(
+            f"{term}\t{name}\n" for term, name in [("term", "type"), *sorted({*half})]
+        )
     terms = Terms({"file": str(file)}, MachineTask(schema=task.schema))
     batches = terms.label((Job(each, terms.runs) for each in task.pool), None)
     return [Record(a.sentence.text, (a.annotation,)) for b in batches for a in b if a.annotation]
@@ -166,7 +168,9 @@ def scores(data: Path, tuning: bool, trial: Trial) -> list[float]:
         path.parent.mkdir(parents=True, exist_ok=True)
         with one_thread():
             task = _task(trial, data, tuning)
-            features = features_of(task.sentences, open_encoder(DEFAULT_ENCODER), cache=corpora.CACHE)
+            features = features_of(
+                task.sentences, open_encoder(DEFAULT_ENCODER), cache=corpora.CACHE
+            )
             text = EncodedText(dict(zip(task.sentences, features, strict=True)))
             costs = PRESETS["entities" if trial.corpus == "bc5cdr" else "default"]
             free = task.examples_cost(costs) if trial.goal == "labels" else 0
@@ -251,7 +255,10 @@ def _minutes_to_gain(curve: Sequence[float]) -> float:
 def terms(seeded: Seeded) -> None:
     """A term list on bc5cdr, against people alone."""
     print_header("Labels", "F1")
-    for name, votes, minutes in (("Term list", "terms", (0, 7, 20)), ("People alone", None, (7, 20, 40, 60))):
+    for name, votes, minutes in (
+        ("Term list", "terms", (0, 7, 20)),
+        ("People alone", None, (7, 20, 40, 60)),
+    ):
         cells = _cells(seeded(Trial("bc5cdr", "types", votes, minutes)))
         for each, cell in zip(minutes, cells, strict=True):
             print_row(name + f", {each} min" * bool(each), cell)
