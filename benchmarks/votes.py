@@ -61,7 +61,7 @@ class Trial:
     corpus: str = "restaurants"
     facets: str = "polarity"
     votes: str | None = "12345"
-    """The numbers of recorded runs, ``one``, a kind of nonsense, ``terms``, or None for no machine."""
+    """The numbers of recorded runs, ``one``, a kind of nonsense, ``terms``, or None."""
 
     minutes: tuple[float, ...] = MINUTES
     policy: str = "coverage"

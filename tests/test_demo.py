@@ -29,12 +29,10 @@ def test_the_demo_runs_the_loop_in_its_own_database_and_ends_with_a_report(
         assert lost_keys(released, keys(result)) == []
     assert not (tmp_path / "real.db").exists()
     with closing(sqlite3.connect(tmp_path / "demo" / "partialab.db")) as connection:
-        assert connection.execute("SELECT count(*) FROM trainings").fetchone() == (2,)
-    (machine,) = (
-        Project.open(result["project"], db=f"sqlite:///{tmp_path}/demo/partialab.db")
-        .machines()
-        .as_dict()["machines"]
-    )
+        # One on the votes alone, and one after each round.
+        assert connection.execute("SELECT count(*) FROM trainings").fetchone() == (3,)
+    project = Project.open(result["project"], db=f"sqlite:///{tmp_path}/demo/partialab.db")
+    (machine,) = project.machines().as_dict()["machines"]
     assert (machine["name"], machine["answered"]) == ("terms", 520)
 
 

@@ -40,11 +40,11 @@ def test_votes_alone_train_a_tagger_and_removing_them_undoes_it(cli, corpus, tmp
     assert "nothing to learn" in cli("train", status=1)
 
 
-@pytest.mark.usefixtures("voted", "short_training")
+@pytest.mark.usefixtures("voted")
 def test_a_completed_export_has_the_votes_as_predictions_under_peoples_labels(cli, tmp_path):
     record = next(each for each in POOL if each["spans"] and "tea" not in each["text"])
     cli("import", write_jsonl(tmp_path / "person.jsonl", [{"text": record["text"], "spans": []}]))
-    cli("train")  # too briefly to learn anything
+    cli("train")
     exported = {each["text"]: each for each in read_jsonl(cli("export", "--complete"))}
     assert exported.pop(record["text"])["spans"] == []
     wanted = {each["text"]: places(tea_is_missed(each)) for each in POOL if each is not record}
@@ -69,26 +69,18 @@ def test_questions_are_mostly_cheap_and_held_out_ones_show_no_votes(cli, tmp_pat
 
 @pytest.mark.usefixtures("voted")
 @pytest.mark.slow
-def test_answers_fix_a_mistake_in_sentences_that_nobody_was_asked_about(cli, corpus):
+def test_a_mistake_that_the_machine_and_the_tagger_share_is_found_and_fixed(cli, corpus):
     def teas():
         records = read_jsonl(cli("export", "--complete"))
-        spans = [(r["text"][s["start"] : s["end"]], s) for r in records for s in r.get("spans", ())]
-        return sum(words == "tea" and span.get("predicted", False) for words, span in spans)
+        return sum(r["text"][s["start"] : s["end"]] == "tea" for r in records for s in r["spans"])
 
+    gold = ["--annotator", f"gold:{corpus['gold']}"]
     cli("train")
     assert teas() == 0
     for _ in range(3):
-        cli(
-            "annotate",
-            "--goal",
-            "labels",
-            "--budget",
-            "3m",
-            "--annotator",
-            f"gold:{corpus['gold']}",
-        )
-    cli("pull", "--annotator", f"gold:{corpus['gold']}")
-    assert teas() > 0
+        cli("annotate", "--goal", "labels", "--budget", "3m", *gold)
+    cli("pull", *gold)
+    assert teas() == sum(each["text"].count("tea") for each in POOL)
     assert cli("status", "--json")["conflicts"] == 0
 
 
@@ -150,13 +142,8 @@ def test_a_simulation_draws_people_the_machine_and_both(corpus, tiny_encoder, tm
     (charged,) = set(rows[rows.policy == "machine alone"].cost)
     assert 100 < charged < rows.budget.min()
     summary = json.loads((done.folder / "summary.json").read_text())
-    assert summary["machine"] == {
-        "runs": 1,
-        "answered": 120,
-        "examples": 10,
-        "f1": summary["machine"]["f1"],
-    }
-    assert 0.85 < summary["machine"]["f1"] < 0.97
+    assert 0.85 < summary["machine"].pop("f1") < 0.97
+    assert summary["machine"] == {"runs": 1, "answered": 120, "examples": 10}
     if goal == "labels":
         last = rows.groupby("policy").f1.last()
         assert last["coverage"] >= last["machine alone"] > last["people alone"] + 0.3

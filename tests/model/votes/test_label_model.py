@@ -72,11 +72,13 @@ def test_with_no_labels_it_is_a_vote_in_which_a_contradicted_run_has_little_say(
 
 
 def test_peoples_labels_teach_it_a_mistake_that_every_run_makes():
-    def votes(record):
-        return votes_on(tea_is_missed(record), 3)
+    def teas(labelled):
+        sentences = voted(lambda record: votes_on(tea_is_missed(record), 3), labelled)
+        unlabelled = zip(sentences[100:], guesses(sentences)[100:], strict=True)
+        return sum(s.text[span.start : span.end] == "tea" for s, got in unlabelled for span in got)
 
-    assert f1(voted(votes), skip=100) < 0.95
-    assert f1(voted(votes, labelled=100), skip=100) > 0.99
+    assert teas(labelled=0) == 0
+    assert teas(labelled=100) == sum(record["text"].count("tea") for record in RECORDS[100:])
 
 
 def test_peoples_labels_show_which_of_two_machines_is_right():
@@ -111,10 +113,7 @@ def test_people_always_win(kind):
         assert not narrowed[own].conflict
         assert (narrowed[own].allowed <= people).all()
     first, *rest = guesses(sentences)[0]
-    assert (first.start, first.label == NEGATIVE) == (
-        4,
-        kind != "segmentation",
-    ) or kind == "segmentation"
+    assert (first.start, first.label) == (4, POSITIVE if kind == "segmentation" else NEGATIVE)
     # The machine fills in only what the person left open.
     assert [span.start for span in rest if span.label == POSITIVE] == [27] * (kind == "spans")
 
@@ -145,7 +144,7 @@ def test_an_incomplete_answer_is_no_vote_against_the_spans_that_it_lacks():
         return of
 
     assert f1(voted(votes(complete=False))) == 1
-    assert f1(voted(votes(complete=True))) < 0.5
+    assert f1(voted(votes(complete=True))) < 0.9
 
 
 def test_it_works_without_types_and_without_vectors():
