@@ -47,8 +47,13 @@ def test_a_completed_export_has_the_votes_as_predictions_under_peoples_labels(cl
     cli("train")
     exported = {each["text"]: each for each in read_jsonl(cli("export", "--complete"))}
     assert exported.pop(record["text"])["spans"] == []
-    wanted = {each["text"]: places(tea_is_missed(each)) for each in POOL if each is not record}
-    assert {text: places(each) for text, each in exported.items()} == wanted
+    # That one correction may change other mentions of its dishes, but it discredits no other vote.
+    dishes = [record["text"][start:end] for start, end, _ in places(record)]
+    others = [each for each in POOL if not any(dish in each["text"] for dish in dishes)]
+    assert len(others) > 50
+    assert [places(exported[e["text"]]) for e in others] == [
+        places(tea_is_missed(e)) for e in others
+    ]
     assert all(span["predicted"] for each in exported.values() for span in each["spans"])
     assert not any(each.get("spans") for each in read_jsonl(cli("export")))
 

@@ -85,6 +85,9 @@ def transfer_examples(encoded: Sequence[Encoded], tags: TagSet) -> list[Example]
 _MIN_INSIDE = 0.1
 _MIN_OUTSIDE = 0.3
 _MIN_RATIO_TO_BEST = 0.3
+# The share of the words outside voted spans that may be in a span. A term list says nothing about
+# those words, and a tagger that was free to mark them all would do so.
+_MOST_OPEN = 0.1
 
 
 def pseudo_labelled(
@@ -115,21 +118,24 @@ def voted_lattices(
 ) -> dict[Sentence, Lattice]:
     """The likely tags of each sentence where votes decide something that people left open."""
     lattices = [lattice_of(each, tags) for each in sentences]
-    return {
-        sentences[at]: likely_tags(belief, tags)
+    beliefs = {
+        sentences[at]: belief
         for at, belief in label_model.beliefs(sentences, features, lattices)
         if lattices[at].allowed.sum() > len(belief.path)
     }
+    unmarked = (1 - each.marginals[np.equal(each.path, 0), 0] for each in beliefs.values())
+    least = np.quantile(np.concatenate([[0], *unmarked]), 1 - _MOST_OPEN) + 1e-3
+    return {s: likely_tags(each, tags, max(least, _MIN_INSIDE)) for s, each in beliefs.items()}
 
 
-def likely_tags(belief: Belief, tags: TagSet) -> Lattice:
+def likely_tags(belief: Belief, tags: TagSet, min_inside: float = _MIN_INSIDE) -> Lattice:
     """Rule out what the belief finds unlikely, and leave the rest open.
 
     Each part of a tag is tested separately. A threshold on whole tags would rule out a likely span
     just because its probability is spread over many types.
     """
     marginals = belief.marginals
-    allowed = (marginals > 0) & (1 - marginals[:, :1] >= _MIN_INSIDE)
+    allowed = (marginals > 0) & (1 - marginals[:, :1] >= min_inside)
     for part, values in enumerate(tags.parts):
         # [tokens, values]
         shares = marginals[:, 1:] @ tags.membership(part)[1:].astype(np.float32)

@@ -41,7 +41,7 @@ _TAGGER_DOUBT = 0.13
 # F1 gains more from a right span than it loses by a wrong one.
 _SPAN_BONUS = 0.5
 # People are asked about the doubtful spans first, so the fit underrates those that remain, and the
-# tagger drops a span whenever it may. Its training data gets this many nats for each span.
+# tagger drops a span whenever it may. Its training data gets this many nats for each voted span.
 _TRAINING_BONUS = 1.0
 
 _MOST_FITTED = 2000
@@ -137,7 +137,8 @@ class LabelModel:
                 other = (marginals + _TAGGER_DOUBT / tags.size).log()
                 scores = _OWN_WEIGHT * scores + _TAGGER_WEIGHT * other
             else:
-                scores += _TRAINING_BONUS * opens
+                marked = inputs.edges[:, STARTS, : len(self._panel.machines)].sum(dim=1) > 0
+                scores[marked] += _TRAINING_BONUS * opens
             lengths = torch.tensor(sizes)
             scores = torch.nn.utils.rnn.pad_sequence([*scores.split(sizes)], batch_first=True)
             scores = conditioned(self._crf, scores, lengths, [lattices[at] for at in batch])
@@ -186,7 +187,8 @@ class LabelModel:
             return torch.tensor(np.concatenate(parts), dtype=torch.float32)
 
         spreads = _Weights(
-            edges=joined(machines, machines, machines, runs / 2, [0.7, 0.7]),
+            # These are narrow, or one corrected sentence would discredit a whole machine.
+            edges=joined(np.tile(0.4 * machines, 3), runs / 2, [0.28, 0.28]),
             types=joined(1.5 * machines, runs),
             inside_vector=torch.full((panel.width,), 2.0),
             edge_vectors=torch.full((panel.width, 3), 1.0),

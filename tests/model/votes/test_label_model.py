@@ -131,6 +131,18 @@ def test_a_disputed_type_stays_open_and_an_agreed_one_is_settled():
     assert allowed.sum(axis=1).tolist() == [1, 1, 1, 1, 1, 1, 2, 1, 1, 1]
 
 
+@pytest.mark.parametrize("labelled", [0, 3])
+def test_a_term_list_leaves_few_of_its_unmatched_words_open(labelled):
+    def votes(record):
+        soups = (s for s in full(record).spans if record["text"][s.start : s.end] == "soup")
+        return (Vote("terms", "run-1", Annotation("spans", tuple(soups), complete=False)),)
+
+    sentences = voted(votes, labelled)
+    lattices = voted_lattices(fitted(sentences), sentences, vectors(sentences), TAGS).values()
+    allowed = np.concatenate([each.allowed for each in lattices])
+    assert 0.01 < allowed[:, 1:].any(axis=1).mean() < 0.2
+
+
 def labelled_as(span, label):
     return replace(span, label=label)
 
