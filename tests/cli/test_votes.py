@@ -54,7 +54,7 @@ def test_a_completed_export_has_the_votes_as_predictions_under_peoples_labels(cl
     assert [places(exported[e["text"]]) for e in others] == [
         places(tea_is_missed(e)) for e in others
     ]
-    assert all(span["predicted"] for each in exported.values() for span in each["spans"])
+    assert all(each["predicted"] for each in exported.values())
     assert not any(each.get("spans") for each in read_jsonl(cli("export")))
 
 

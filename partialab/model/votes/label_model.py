@@ -140,7 +140,9 @@ class LabelModel:
                 marked = inputs.edges[:, STARTS, : len(self._panel.machines)].sum(dim=1) > 0
                 scores[marked] += _TRAINING_BONUS * opens
             lengths = torch.tensor(sizes)
-            scores = torch.nn.utils.rnn.pad_sequence([*scores.split(sizes)], batch_first=True)
+            scores = torch.nn.utils.rnn.pad_sequence(
+                [*torch.split(scores, sizes)], batch_first=True
+            )
             scores = conditioned(self._crf, scores, lengths, [lattices[at] for at in batch])
             found = self._crf.posterior(scores, lengths)
             paths = self._crf.decode(scores + _SPAN_BONUS * opens, lengths)
