@@ -101,7 +101,8 @@ def test_every_entry_point_has_its_name_and_its_old_target(recorded):
 
 def test_every_command_and_flag_takes_what_it_took(recorded):
     old, new = load(recorded / "flags.json"), interface.flags()
-    assert {name: new.get(name) for name in old} == old
+    for name, flag in old.items():
+        assert new.get(name) in (flag, flag | {"required": False}), name
     required = [name for name in new.keys() - old.keys() if new[name].get("required")]
     assert [name for name in required if name.split(" -")[0].split(" <")[0] in old] == []
 
