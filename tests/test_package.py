@@ -58,7 +58,7 @@ def test_imports_run_downwards_only():
 
 
 def test_each_part_of_the_model_imports_only_the_parts_before_it():
-    order = ["network", "encoding", "folder", "tagger", "jobs", "training"]
+    order = ["network", "votes", "encoding", "folder", "tagger", "jobs", "training"]
     rank = {name: number for number, name in enumerate(order, start=1)}
     upward = []
     for path in (ROOT / "partialab" / "model").rglob("*.py"):

@@ -127,7 +127,7 @@ class Sentence:
             for span in annotation.spans
             for offset in (span.start, span.end)
         )
-        return cls(text, split_at(tokens or tokens_of(text), cuts), annotations)
+        return cls(text, split_at(tokens or tokens_of(text), cuts), tuple(annotations))
 
 
 def quoted(text: str, width: int = 60) -> str:
