@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from partialab.errors import PartialabError
 from partialab.labels.belief import Belief
 from partialab.labels.lattice import Lattice, lattice_of
 from partialab.labels.levels import Levels
@@ -14,6 +13,7 @@ from partialab.labels.tags import TagSet
 from partialab.model.batches import Features
 from partialab.model.network.inference import infer
 from partialab.model.network.modular_crf import Network
+from partialab.model.training.data import NothingToLearnError
 from partialab.model.votes.label_model import LabelModel
 from partialab.progress import Progress
 from partialab.units import counted
@@ -59,7 +59,8 @@ def labelled_examples(
     named = ", ".join(conflicts[:3]) + (", ..." if len(conflicts) > 3 else "")
     problem = f"The labels of {counted(len(conflicts), 'sentence')} contradict each other: {named}."
     if not examples:
-        raise PartialabError(f"{problem if conflicts else 'No sentence has a label.'} Add labels.")
+        cause = problem if conflicts else "No sentence has a label."
+        raise NothingToLearnError(f"{cause} Add labels.")
     if conflicts:
         progress.warn(f"{problem} They are kept, but not trained on.")
     return examples

@@ -39,6 +39,16 @@ def test_select_works_without_labels_fits_the_budget_and_stores_nothing(project,
     assert (project.folder / "partialab.db").read_bytes() == before
 
 
+def test_questions_are_chosen_when_the_only_labels_contradict_each_other(project, tmp_path):
+    said = [
+        {"annotator": name, "spans": [{"text": "soup", "label": name}]}
+        for name in ("positive", "negative")
+    ]
+    disputed = {"text": "The soup was what it was.", "annotations": said}
+    project.import_files(write_jsonl(tmp_path / "disputed.jsonl", [disputed]))
+    assert project.select("5m").seconds > 280
+
+
 def test_dev_and_test_text_is_never_asked(project, tmp_path):
     project.import_files(write_jsonl(tmp_path / "test.jsonl", RECORDS[:140]), split="test")
     project.import_files(write_jsonl(tmp_path / "dev.jsonl", RECORDS[140:280]), split="dev")
