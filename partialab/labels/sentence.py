@@ -98,6 +98,12 @@ class Vote(NamedTuple):
     run: str
     annotation: Annotation
 
+    @property
+    def stands_alone(self) -> bool:
+        """False if it failed or only names types: then its unmarked words may well hold spans."""
+        said = self.annotation
+        return (said.complete or said.kind == "spans") and not said.labels
+
 
 @dataclass(frozen=True)
 class Sentence:

@@ -645,6 +645,8 @@ class Project:
         if not complete:
             return None, split
         tagger = self._tagger(model, device)
+        if model is None:
+            training.warn_of_removed_machines(self._space, tagger)
         with tokenizing(tagger.tokenizer):
             return training.with_votes(self._space, tagger), split
 

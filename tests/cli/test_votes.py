@@ -1,10 +1,12 @@
 """From a machine's votes to a tagger, to questions, and to a completed export."""
 
 import json
+import random
 
 import pytest
 
 from partialab import Project, Tagger
+from partialab.labels.sentence import Sentence
 from partialab.model.settings import Settings
 from tests.cli.test_machines import PRICE, llm, pool, server  # noqa: F401
 from tests.reviews import read_jsonl, reviews, tea_is_missed, write_jsonl
@@ -25,7 +27,7 @@ def places(record):
 
 
 @pytest.mark.usefixtures("voted")
-def test_votes_alone_train_a_tagger_and_removing_them_undoes_it(cli, corpus, tmp_path):
+def test_votes_alone_train_a_tagger_and_removing_them_undoes_it(cli, corpus, tmp_path, caplog):
     cli("import", corpus["test"], "--split", "test")
     trained = cli("train", "--json")
     assert (trained["sentences"], trained["voted"], trained["kinds"]) == (0, 120, {})
@@ -38,6 +40,39 @@ def test_votes_alone_train_a_tagger_and_removing_them_undoes_it(cli, corpus, tmp
     cli("machine", "remove", "llm", "--yes")
     assert cli("status", "--json")["model"]["stale"]
     assert "nothing to learn" in cli("train", status=1)
+    Project.open(tmp_path / "project").export(tmp_path / "out.jsonl", complete=True)
+    assert "learned from llm, which was removed" in caplog.text
+
+
+@pytest.mark.usefixtures("voted", "short_training")
+def test_one_sentence_label_among_votes_is_too_few_for_a_sentence_classifier(cli, tmp_path):
+    one = {"text": "the soup was great.", "labels": ["positive"]}
+    cli("import", write_jsonl(tmp_path / "one.jsonl", [one]))
+    cli("train")
+    assert not Tagger.load(tmp_path / "project" / "models" / "latest").network.settings.attention
+
+
+@pytest.mark.usefixtures("short_training")
+def test_a_machine_that_only_names_types_is_not_enough_to_train_on(cli, tmp_path):
+    cli("init", "--types", "positive,negative")
+    named = [{"text": r["text"], "labels": [s["label"] for s in r["spans"]]} for r in POOL]
+    answers = write_jsonl(tmp_path / "named.jsonl", named)
+    assert "mark no span" in cli("import", answers, "--machine", "llm")
+    assert "nothing to learn" in cli("train", status=1)
+
+
+@pytest.mark.usefixtures("short_training")
+def test_an_ignored_machine_gives_the_tagger_no_types(cli, tiny_encoder, tmp_path):
+    cli("init", "--types", "positive,negative", "--encoder", tiny_encoder)
+    cli("import", write_jsonl(tmp_path / "a.jsonl", POOL), "--kind=segmentation", "--machine=edges")
+    words = (random.Random(r["text"]).choice(Sentence.of(r["text"]).tokens) for r in POOL)
+    guessed = [
+        {"text": record["text"], "spans": [{"start": start, "end": end, "label": "positive"}]}
+        for record, (start, end) in zip(POOL, words, strict=True)
+    ]
+    cli("import", write_jsonl(tmp_path / "b.jsonl", guessed), "--machine", "dice")
+    cli("train")
+    assert not Tagger.load(tmp_path / "project" / "models" / "latest").labelled_facets
 
 
 @pytest.mark.usefixtures("voted")
@@ -91,9 +126,12 @@ def test_a_mistake_that_the_machine_and_the_tagger_share_is_found_and_fixed(cli,
 
 @pytest.mark.usefixtures("voted", "short_training")
 @pytest.mark.parametrize("preset", ["finetune", "paper"])
-def test_the_other_presets_learn_from_votes_too(cli, preset):
+def test_the_other_presets_learn_from_votes_too(cli, tmp_path, preset):
     assert cli("train", "--preset", preset, "--epochs", 1, "--json")["voted"] == 120
     assert any(each["spans"] for each in read_jsonl(cli("export", "--complete")))
+    if preset == "paper":
+        (vocabulary,) = (tmp_path / "project" / "models" / "latest").rglob("vocabulary.json")
+        assert "soup" in json.loads(vocabulary.read_text())["words"]
 
 
 @pytest.mark.usefixtures("short_training")

@@ -117,16 +117,24 @@ def voted_lattices(
     features: Sequence[Features],
     tags: TagSet,
 ) -> dict[Sentence, Lattice]:
-    """The likely tags of each sentence where votes decide something that people left open."""
+    """The likely tags of each sentence where votes decide something that people left open.
+
+    A sentence is left out if those tags would let a tagger miss a type that people say it has.
+    """
     lattices = [lattice_of(each, tags) for each in sentences]
     beliefs = {
-        sentences[at]: belief
+        at: belief
         for at, belief in label_model.beliefs(sentences, features, lattices)
         if lattices[at].allowed.sum() > len(belief.path)
     }
     unmarked = (1 - each.marginals[np.equal(each.path, 0), 0] for each in beliefs.values())
     least = np.quantile(np.concatenate([[0], *unmarked]), 1 - _MOST_OPEN) + 1e-3
-    return {s: likely_tags(each, tags, max(least, _MIN_INSIDE)) for s, each in beliefs.items()}
+    likely = {at: likely_tags(each, tags, max(least, _MIN_INSIDE)) for at, each in beliefs.items()}
+    return {
+        sentences[at]: each
+        for at, each in likely.items()
+        if not any(each.allowed[:, ~mask].any(axis=1).all() for mask in lattices[at].required)
+    }
 
 
 def likely_tags(belief: Belief, tags: TagSet, min_inside: float = _MIN_INSIDE) -> Lattice:

@@ -56,11 +56,12 @@ def fit(
     the same input, seed and number of threads give the same weights.
     """
     tags, encoded = TagSet(schema), list(zip(sentences, features, strict=True))
+    voted = voted or {}
     if settings.attention is None:
-        kinds = [{each.kind for each in s.annotations} for s in sentences if s.annotations]
+        kinds = [{a.kind for a in s.annotations} for s in sentences if s.annotations or s in voted]
         common = kinds.count({"sentence"}) > _SENTENCE_LABELS_FOR_ATTENTION * len(kinds)
         settings = replace(settings, attention=common)
-    voted, levels = voted or {}, bool(settings.attention)
+    levels = bool(settings.attention)
     labelled = labelled_examples(encoded, tags, progress, levels=levels, voted=voted)
     transferred = transfer_examples(transfer, tags)
     # A token is labelled if it is known to be in a span, or known not to be. Votes do not count,

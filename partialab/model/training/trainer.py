@@ -95,7 +95,8 @@ def train_tagger(
         if not in_conflict(each.text, each.annotations, data.schema, each.tokens)
     ]
     labels = [annotation for sentence in used for annotation in sentence.annotations]
-    cast = [v.annotation for sentence in voted for v in sentence.votes]
+    trusted = label_model.trusted if label_model else ()
+    cast = [v.annotation for sentence in voted for v in sentence.votes if v.machine in trusted]
     facts = {
         "sentences": len(used),
         "conflicts": len(data.labelled) - len(used),
@@ -142,8 +143,9 @@ def _open_source(
 ) -> Source:
     """The source of features that the preset calls for."""
     if preset.word_vectors:
+        voted = (each for each in data.unlabelled if each.votes)
         others = [*data.unlabelled, *(each.sentence for each in data.dev)]
-        return Vocabulary.of([*data.labelled, *data.transfer], others, vectors)
+        return Vocabulary.of([*data.labelled, *data.transfer, *voted], others, vectors)
     if preset.frozen_encoder:
         return open_encoder(encoder, device=device)
     factory, argument = split_name(encoder)

@@ -104,8 +104,8 @@ class LabelModel:
         ]
 
     def hears(self, sentence: Sentence) -> bool:
-        """Whether a trusted machine has answered about the sentence."""
-        return any(vote.machine in self.trusted for vote in sentence.votes)
+        """Whether a trusted machine has said where the sentence's spans are."""
+        return any(vote.machine in self.trusted and vote.stands_alone for vote in sentence.votes)
 
     def beliefs(
         self,

@@ -50,9 +50,13 @@ def _count(
         own.types[:, [columns[pair] for pair in label if pair in columns]] = 1 / len(
             annotation.labels
         )
+    facets = {facet for facet, _ in columns}
     for span in without_overlap(first_labels(annotation.spans)):
         first, last = token_range(tokens, span.start, span.end)
         if first == last:
+            continue
+        if any(pair[0] in facets and pair not in columns for pair in span.label):  # a newer type
+            own.decided[first:last] = 0
             continue
         own.decided[first:last] = 1
         own.edges[first, STARTS] = own.edges[last - 1, ENDS] = 1

@@ -24,6 +24,7 @@ Document = tuple[Record, list[Record]]
 _DEFAULT_RUN = "run-1"
 _TYPES_SHOWN = 8
 _FAILED = "answers with an unknown type or a misplaced span, whose unmarked words are left unknown"
+_TYPES_ONLY = "answers that mark no span, and only help to type the spans of other machines"
 _REPEATED = "further answers by one run about the same sentence, left out"
 
 
@@ -151,6 +152,7 @@ class VoteImport:
                         continue
                     self._answered.add(key)
                     self._notes[_FAILED] += vote.outcome != "label"
+                    self._notes[_TYPES_ONLY] += answer.kind == "sentence"
                     new.append(vote)
         if new:
             machine = votes.add_machine(self._connection, self._name, votes.FILE, {})

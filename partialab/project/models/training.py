@@ -64,7 +64,7 @@ class StoredData(TrainingData):
     def learnable(self) -> bool:
         """Whether any label or vote says that there is a span."""
         stated = [each for sentence in self.labelled for each in sentence.annotations]
-        stated += [vote.annotation for sentence in self.voted for vote in sentence.votes]
+        stated += [v.annotation for each in self.voted for v in each.votes if v.stands_alone]
         return any(each.spans or each.labels for each in stated)
 
 
@@ -212,6 +212,17 @@ def warn_if_stale(space: Workspace) -> None:
         space.progress.warn(
             "The project has changed since this model was trained, so it may have seen "
             "text that is now scored, or lack labels. Run `partialab train` first."
+        )
+
+
+def warn_of_removed_machines(space: Workspace, tagger: Tagger) -> None:
+    """Warn if the tagger would bring back the labels of a machine that the project has dropped."""
+    learned = {run["machine"] for run in tagger.facts.get("reliability", []) if run["weight"]}
+    with space.database.transaction() as connection:
+        gone = ", ".join(sorted(learned - votes.stored_machines(connection).keys()))
+    if gone:
+        space.progress.warn(
+            f"The model has learned from {gone}, which was removed. Run `partialab train` first."
         )
 
 

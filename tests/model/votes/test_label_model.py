@@ -107,7 +107,7 @@ def test_people_always_win(kind):
     sentences = [own, *sentences]
     people = lattice_of(own, TAGS).allowed
     narrowed = voted_lattices(fitted(sentences), sentences, vectors(sentences), TAGS)
-    if kind == "full":
+    if kind in ("full", "sentence"):
         assert own not in narrowed
     else:
         assert not narrowed[own].conflict
@@ -116,6 +116,39 @@ def test_people_always_win(kind):
     assert (first.start, first.label) == (4, POSITIVE if kind == "segmentation" else NEGATIVE)
     # The machine fills in only what the person left open.
     assert [span.start for span in rest if span.label == POSITIVE] == [27] * (kind == "spans")
+
+
+def test_votes_cannot_deny_a_type_that_a_person_gave_the_sentence():
+    sentences = voted(lambda record: votes_on(tea_is_missed(record), 3))
+    said = (Annotation("sentence", labels=(POSITIVE,)),)
+    missed, found = (
+        replace(Sentence.of(text, said), votes=(Vote("llm", "run-1", Annotation("full", spans)),))
+        for text, spans in (("the tea was great", ()), ("the soup is great", (Span(4, 8),)))
+    )
+    sentences += [missed, found]
+    narrowed = voted_lattices(fitted(sentences), sentences, vectors(sentences), TAGS)
+    assert (missed in narrowed, found in narrowed) == (False, True)
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        Annotation("sentence", labels=(POSITIVE,)),
+        Annotation("full", (Span(0, 3, POSITIVE),), complete=False),
+    ],
+)
+def test_a_sentence_whose_only_answer_failed_or_marks_nothing_is_left_to_the_tagger(answer):
+    own = replace(Sentence.of("tea and soup were great"), votes=(Vote("llm", "run-1", answer),))
+    sentences = [own, *voted(votes_on)]
+    narrowed = voted_lattices(fitted(sentences), sentences, vectors(sentences), TAGS)
+    assert own not in narrowed
+    assert sentences[1] in narrowed
+
+
+def test_a_vote_for_a_type_that_the_tagger_lacks_does_not_become_another_type():
+    said = Annotation("full", (Span(4, 8, make_label("neutral")),))
+    own = replace(Sentence.of("the view was there"), votes=(Vote("llm", "run-1", said),))
+    assert guesses([own, *voted(votes_on)])[0] == ()
 
 
 def test_a_disputed_type_stays_open_and_an_agreed_one_is_settled():
