@@ -22,6 +22,7 @@ import numpy as np
 from benchmarks import corpora
 from benchmarks.trials import arguments, mean_and_margin, print_header, print_row
 from partialab.atomic import new_file
+from partialab.bundled import bundled
 from partialab.formats import read
 from partialab.labels.annotation import Annotation, Span
 from partialab.labels.metrics import score_against
@@ -99,8 +100,8 @@ def _nonsense(answers: list[Record], kind: str, rng: random.Random) -> list[Reco
     return made
 
 
-def _term_answers(task: Task, development: Path, seed: int) -> list[Record]:
-    """The answers of a term list made from a random half of the development set's mentions."""
+def _half_of_mentions(development: Path, seed: int) -> Path:
+    """A term list made from a random half of the development set's mentions."""
     mentions = [
         (record.text[span.start : span.end], span.label[0][1])
         for record in read(development)
@@ -112,6 +113,10 @@ def _term_answers(task: Task, development: Path, seed: int) -> list[Record]:
         stream.writelines(
             f"{term}\t{name}\n" for term, name in [("term", "type"), *sorted({*half})]
         )
+    return file
+
+
+def _term_answers(task: Task, file: Path) -> list[Record]:
     terms = Terms({"file": str(file)}, MachineTask(schema=task.schema))
     batches = terms.label((Job(each, terms.runs) for each in task.pool), None)
     return [Record(a.sentence.text, (a.annotation,)) for b in batches for a in b if a.annotation]
@@ -131,7 +136,10 @@ def _task(trial: Trial, data: Path, tuning: bool) -> Task:
     if trial.votes is None:
         return task
     if trial.votes == "terms":
-        return task.with_machine(_term_answers(task, folder / "devel.tsv", trial.seed), ())
+        file = bundled("examples/reviews") / "terms.txt"
+        if trial.corpus == "bc5cdr":
+            file = _half_of_mentions(folder / "devel.tsv", trial.seed)
+        return task.with_machine(_term_answers(task, file), ())
     answers = _with_facets(folder / "pool-llm-10.jsonl", facets)
     numbers = str(2 + trial.seed % 4) if trial.votes == "one" else trial.votes
     if numbers.isdigit():
@@ -264,8 +272,15 @@ def terms(seeded: Seeded) -> None:
             print_row(name + f", {each} min" * bool(each), cell)
 
 
+def short_list(seeded: Seeded) -> None:
+    """The demo's term list, which has no types and misses most spans, on restaurants."""
+    print_header("Labels", *(f"{each} min" for each in MINUTES[1:]))
+    for name, votes in (("Short list", "terms"), ("People alone", None)):
+        print_row(name, *_cells(seeded(Trial(votes=votes, minutes=MINUTES[1:]))))
+
+
 def main() -> None:
-    tables = {each.__name__: each for each in (model, labels, terms, runs)}
+    tables = {each.__name__: each for each in (model, labels, terms, short_list, runs)}
     parser = arguments(__doc__, seeds=5)
     parser.add_argument("--tuning", action="store_true")
     parser.add_argument("--jobs", type=int, default=2)

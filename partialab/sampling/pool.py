@@ -61,7 +61,7 @@ class Pool:
     """``model`` for the best tagger of new text, or ``labels`` for the best labels of this pool."""
 
     voted: bool = False
-    """Whether the candidates' beliefs draw on the votes of machines."""
+    """Whether the candidates' beliefs draw on the votes of a machine that marks every span."""
 
     @cached_property
     def question_type(self) -> Callable[[str], QuestionType]:

@@ -210,3 +210,25 @@ def test_a_simulation_draws_people_the_machine_and_both(corpus, tiny_encoder, tm
 def test_a_simulation_names_what_is_wrong(cli, corpus, tmp_path, words, cause, status):
     words = [corpus.get(word, word) for word in words]
     assert cause in cli("simulate", corpus["gold"], "-o", tmp_path / "out", *words, status=status)
+
+
+@pytest.fixture
+def listed(cli, corpus, tiny_encoder, tmp_path):
+    cli("init", "--types", "positive,negative", "--encoder", tiny_encoder)
+    cli("import", corpus["text"])
+    (tmp_path / "terms.txt").write_text("soup\n")
+    cli("machine", "add", "terms", "--terms", tmp_path / "terms.txt")
+    cli("machine", "run")
+    cli("import", write_jsonl(tmp_path / "people.jsonl", POOL[:12]))
+
+
+@pytest.mark.usefixtures("listed")
+def test_people_teach_the_tagger_what_a_short_term_list_lacks(cli, corpus):
+    cli("import", corpus["test"], "--split", "test")
+    assert cli("train", "--json")["scores"]["f1"] > 0.7
+
+
+@pytest.mark.usefixtures("listed", "short_training")
+@pytest.mark.parametrize("preset", ["finetune", "paper"])
+def test_the_other_presets_learn_from_a_short_term_list_too(cli, preset):
+    assert cli("train", "--preset", preset, "--epochs", 1, "--json")["voted"] == 108

@@ -116,15 +116,18 @@ def voted_lattices(
     sentences: Sequence[Sentence],
     features: Sequence[Features],
     tags: TagSet,
+    advisor: Network | None = None,
 ) -> dict[Sentence, Lattice]:
     """The likely tags of each sentence where votes decide something that people left open.
 
-    A sentence is left out if those tags would let a tagger miss a type that people say it has.
+    An ``advisor``, which has learned from people alone, is heard beside the votes. A sentence is
+    left out if those tags would let a tagger miss a type that people say it has.
     """
     lattices = [lattice_of(each, tags) for each in sentences]
+    advice = infer(advisor, features, lattices) if advisor else None
     beliefs = {
         at: belief
-        for at, belief in label_model.beliefs(sentences, features, lattices)
+        for at, belief in label_model.beliefs(sentences, features, lattices, advice)
         if lattices[at].allowed.sum() > len(belief.path)
     }
     unmarked = (1 - each.marginals[np.equal(each.path, 0), 0] for each in beliefs.values())

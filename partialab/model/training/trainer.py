@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -63,37 +64,39 @@ def train_tagger(
         data = replace(data, transfer=())
     if settings.patience and not data.dev:
         data = _with_dev_set(data, settings.seed)
-    sentences = [*data.labelled, *(s for s in data.unlabelled if settings.self_training or s.votes)]
+    unlabelled = [each for each in data.unlabelled if settings.self_training or each.votes]
+    sentences = [*data.labelled, *unlabelled]
     source = earlier.encoder if earlier else encoder
     if isinstance(source, str):
         source = _open_source(source, preset, data, vectors, device)
         warn_of_language(sentences, source, progress)
     features = features_of([*sentences, *data.transfer], source, cache=cache, progress=progress)
     own, label_model, voted = features[: len(sentences)], None, {}
-    if data.voted:
-        tags = TagSet(data.schema)
-        label_model = LabelModel(sentences, own, tags, vectors=source.cached)
-        _check_trust(label_model, data, progress)
-        voted = voted_lattices(label_model, sentences, own, tags)
-    fitted = fit(
-        data.schema,
-        sentences,
-        own,
-        voted=voted,
-        settings=settings,
-        device=device,
-        embedder=source.embedder,
-        transfer=list(zip(data.transfer, features[len(sentences) :], strict=True)),
-        dev_score=_dev_scorer(data.dev, source, cache) if data.dev else None,
-        # The self-trained network would pass its own guesses on from round to round.
-        start=earlier.teacher if earlier else None,
-        progress=progress,
-    )
     used = [
         each
         for each in data.labelled
         if not in_conflict(each.text, each.annotations, data.schema, each.tokens)
     ]
+    train = partial(fit, data.schema, device=device, embedder=source.embedder, progress=progress)
+    if data.voted:
+        tags, advisor = TagSet(data.schema), None
+        label_model = LabelModel(sentences, own, tags, vectors=source.cached)
+        _check_trust(label_model, data, progress)
+        if label_model.deference:
+            rows, sound = dict(zip(sentences, own, strict=True)), [*used, *unlabelled]
+            plain = replace(settings, self_training=False)
+            advisor = train(sound, [rows[each] for each in sound], settings=plain).network
+        voted = voted_lattices(label_model, sentences, own, tags, advisor)
+    fitted = train(
+        sentences,
+        own,
+        voted=voted,
+        settings=settings,
+        transfer=list(zip(data.transfer, features[len(sentences) :], strict=True)),
+        dev_score=_dev_scorer(data.dev, source, cache) if data.dev else None,
+        # The self-trained network would pass its own guesses on from round to round.
+        start=earlier.teacher if earlier else None,
+    )
     labels = [annotation for sentence in used for annotation in sentence.annotations]
     trusted = label_model.trusted if label_model else ()
     cast = [v.annotation for sentence in voted for v in sentence.votes if v.machine in trusted]

@@ -38,6 +38,11 @@ _LEAST_STRENGTH = 0.3
 # The tagger has learned from these same votes, so the two opinions are not simply multiplied.
 _OWN_WEIGHT, _TAGGER_WEIGHT = 0.8, 0.3
 _TAGGER_DOUBT = 0.13
+# A term list that misses more spans than this for each one that it finds would hold a tagger back.
+# A tagger of people's labels then takes over, halfway at so many further misses. That is for
+# training only: questions that seek out mistakes make a good list look poor.
+_MISSES_PER_HIT, _MISSES_AT_HALF = 2, 8
+_LIST_WEIGHT_AT_LAST, _LIST_TAGGER_DOUBT = 0.3, 0.02
 # F1 gains more from a right span than it loses by a wrong one.
 _SPAN_BONUS = 0.5
 # People are asked about the doubtful spans first, so the fit underrates those that remain, and the
@@ -63,10 +68,24 @@ class _Weights(NamedTuple):
     type_biases: Tensor
 
 
+def _excess_misses(sentence: Sentence) -> int:
+    """People's spans that no machine has with the same type, less a credit for the others.
+
+    Misses count only in complete labels, without which a tagger would mark every word.
+    """
+    said = {span for each in sentence.annotations for span in each.spans}
+    cast = {span for vote in sentence.votes for span in vote.annotation.spans}
+    complete = any(each.complete for each in sentence.annotations)
+    return complete * len(said - cast) - _MISSES_PER_HIT * len(said & cast)
+
+
 class LabelModel:
     """Fitted to those of the ``sentences`` that have both votes and labels by people.
 
     The ``features`` are used only if they are ``vectors`` of a frozen encoder.
+
+    It is ``exhaustive`` if a trusted machine claims to mark every span, as a term list does not.
+    If none does, its ``deference`` to a tagger rises from 0 to 1 as people find most spans missed.
     """
 
     def __init__(
@@ -88,6 +107,11 @@ class LabelModel:
             self._fit(self._inputs([*known], [voted[s] for s in known]), [*known.values()], spreads)
         strengths = zip(self._panel.machines, self._weights.edges / _EDGE, strict=False)
         self.trusted = {name for name, strength in strengths if strength >= _LEAST_STRENGTH}
+        heard = (v for s in voted for v in s.votes if v.machine in self.trusted and v.stands_alone)
+        self.exhaustive = any(vote.annotation.complete for vote in heard)
+        listed = self.trusted and not self.exhaustive
+        misses = max(0, sum(map(_excess_misses, known))) if listed else 0
+        self.deference = misses / (misses + _MISSES_AT_HALF)
 
     def reliability(self) -> list[dict[str, Any]]:
         """Each run's ``weight``, from 0 (ignored) to 1 (as trusted as a machine is at first)."""
@@ -113,11 +137,12 @@ class LabelModel:
         features: Sequence[Features],
         lattices: Sequence[Lattice],
         tagged: Sequence[Belief] | None = None,
+        *,
+        for_training: bool = True,
     ) -> Iterator[tuple[int, Belief]]:
         """The index and belief of each sentence that it hears, within that sentence's lattice.
 
         A tagger's beliefs about the same sentences, if they are given, count as further evidence.
-        Without them, the beliefs are those to train a tagger on.
         """
         tags = self._tags
         heard = [
@@ -134,9 +159,8 @@ class LabelModel:
                 scores += facet[:, types - 1] * opens
             if tagged:
                 marginals = torch.from_numpy(np.concatenate([tagged[at].marginals for at in batch]))
-                other = (marginals + _TAGGER_DOUBT / tags.size).log()
-                scores = _OWN_WEIGHT * scores + _TAGGER_WEIGHT * other
-            else:
+                scores = self._with_tagger(scores, marginals, for_training * self.deference)
+            if for_training:
                 marked = inputs.edges[:, STARTS, : len(self._panel.machines)].sum(dim=1) > 0
                 scores[marked] += _TRAINING_BONUS * opens
             lengths = torch.tensor(sizes)
@@ -167,10 +191,17 @@ class LabelModel:
     ) -> list[Belief]:
         """A tagger's beliefs, joined with the votes where there are any."""
         found = list(tagged)
-        for at, belief in self.beliefs(sentences, features, lattices, tagged):
+        for at, belief in self.beliefs(sentences, features, lattices, tagged, for_training=False):
             if all(mask[belief.path].any() for mask in lattices[at].required):
                 found[at] = belief
         return found
+
+    def _with_tagger(self, scores: Tensor, marginals: Tensor, deference: float) -> Tensor:
+        own, other, doubt = _OWN_WEIGHT, _TAGGER_WEIGHT, _TAGGER_DOUBT
+        if deference:
+            own = 1 - (1 - _LIST_WEIGHT_AT_LAST) * deference
+            other, doubt = deference, _LIST_TAGGER_DOUBT
+        return own * scores + other * (marginals + doubt / self._tags.size).log()
 
     def _vectors(self, features: Sequence[Features]) -> list[Features]:
         return [rows[:, self._columns] for rows in features]

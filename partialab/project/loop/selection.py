@@ -87,7 +87,7 @@ def select(
         held = corpus.load_sentences(connection, reserved)
     earlier = sum(each.state != "reserved" for each in asked)
     rng = np.random.default_rng([request.seed, earlier])
-    pool = Pool([], tags, prices.learned, request.kinds, rng, request.goal, learner.voted)
+    pool = Pool([], tags, prices.learned, request.kinds, rng, request.goal, learner.prelabelled)
     # Without a belief, a question has no suggestion that could sway the answer.
     unswayed = (Candidate(sentence, lattice_of(sentence, tags)) for sentence in held.values())
     reserve = [

@@ -54,6 +54,11 @@ class Learner:
         """Whether the tagger's beliefs draw on the votes of a machine that is trusted."""
         return bool(self.tagger and self.tagger.label_model and self.tagger.label_model.trusted)
 
+    @property
+    def prelabelled(self) -> bool:
+        """Whether one of those machines claims to mark every span, as a term list does not."""
+        return bool(self.tagger and self.tagger.label_model and self.tagger.label_model.exhaustive)
+
     def encoder(self) -> Source:
         """The source of features to use before there is a tagger."""
         from partialab.model.device import resolve_device

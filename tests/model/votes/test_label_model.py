@@ -15,7 +15,7 @@ from partialab.labels.sentence import Sentence, Vote
 from partialab.labels.tags import TagSet
 from partialab.model.training.examples import voted_lattices
 from partialab.model.votes.label_model import LabelModel
-from tests.reviews import SCHEMA, full, reviews, tea_is_missed, votes_on
+from tests.reviews import DISHES, SCHEMA, full, reviews, tea_is_missed, votes_on
 
 RECORDS, TAGS = reviews(200), TagSet(SCHEMA)
 POSITIVE, NEGATIVE = make_label("positive"), make_label("negative")
@@ -174,6 +174,25 @@ def test_a_term_list_leaves_few_of_its_unmatched_words_open(labelled):
     lattices = voted_lattices(fitted(sentences), sentences, vectors(sentences), TAGS).values()
     allowed = np.concatenate([each.allowed for each in lattices])
     assert 0.01 < allowed[:, 1:].any(axis=1).mean() < 0.2
+
+
+def test_it_defers_to_a_tagger_only_where_people_show_that_a_list_misses_most_spans():
+    def deference(words, labelled, complete=False, kind="full"):
+        def votes(record):
+            spans = (s for s in full(record).spans if record["text"][s.start : s.end] in words)
+            said = Annotation("full" if complete else "spans", tuple(spans))
+            return (Vote("terms", "run-1", said),)
+
+        sentences = [
+            replace(each, annotations=tuple(weakened(a, kind) for a in each.annotations if a.spans))
+            for each in voted(votes, labelled)
+        ]
+        return fitted(sentences).deference
+
+    assert deference(["soup"], 0) == 0 < deference(["soup"], 8) < 0.7 < deference(["soup"], 60)
+    assert deference(DISHES[1:], 60) == 0
+    assert deference(["soup"], 60, complete=True) == 0
+    assert deference(["soup"], 60, kind="spans") == 0
 
 
 def labelled_as(span, label):
