@@ -4,7 +4,8 @@
 
 Each size is imported by the real command into a new SQLite project, and exported again. Every
 sentence is distinct, and has 10 to 25 words and 0 to 3 typed spans. A record has an id and N
-sentences. ``--checkout`` times the code in another folder. It needs a system with `wait4`.
+sentences. ``--checkout`` times a version installed with `pip install --no-deps --target DIR`.
+It needs a system with `wait4`.
 """
 
 from __future__ import annotations
