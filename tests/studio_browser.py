@@ -70,6 +70,9 @@ class Annotator:
     def click(self, words):
         box = self.page.evaluate(_BOX, [TEXT, words])
         self.page.mouse.click(box["left"] + box["width"] / 2, box["top"] + box["height"] / 2)
+        # The editor finishes selecting a span in a timer, which undoes any label's key that was
+        # pressed first. Only a program is that quick. Timers of one delay run in order.
+        self.page.evaluate("new Promise(done => setTimeout(done))")
 
     def submit(self, key="Control+Enter"):
         with self.page.expect_response(
