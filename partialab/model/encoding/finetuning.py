@@ -1,13 +1,14 @@
 """The ``finetune`` preset: the encoder is part of the network, and is trained with it."""
 
-import contextlib
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from partialab.labels.sentence import Sentence
 from partialab.model.batches import Features, padded, sorted_batches
@@ -19,6 +20,9 @@ from partialab.model.settings import Settings
 
 # Divided by the hidden size, it gives the usual rates: 8e-5 for a small model, 4e-5 for a base one.
 _RATE_BY_WIDTH = 0.03
+# Not cuDNN's, which torch prefers in half precision on some cards. It builds a plan for each new
+# shape of batch, and sentences make so many shapes that a short run takes a third longer.
+_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 def half_precision(device: torch.device) -> torch.dtype | None:
@@ -27,6 +31,16 @@ def half_precision(device: torch.device) -> torch.dtype | None:
         return None
     native = torch.cuda.is_bf16_supported(including_emulation=False)
     return torch.bfloat16 if native else torch.float16
+
+
+@contextmanager
+def _mixed_precision(device: torch.device) -> Iterator[None]:
+    """Run a transformer in half precision, if ``device`` has it."""
+    if half := half_precision(device):
+        with torch.autocast(device.type, half), sdpa_kernel(_ATTENTION):
+            yield
+    else:
+        yield
 
 
 class TunedEncoder(Encoder):
@@ -83,8 +97,7 @@ class TunedEmbedder(Embedder):
         """The features that a frozen encoder with these weights would give."""
         shapes, ranges, pieces = features.tensor_split([SHAPE_SIZE, SHAPE_SIZE + 2], dim=2)
         ids = [(row[row > 0].long() - 1).tolist() for row in pieces.flatten(1).cpu()]
-        half = half_precision(features.device)
-        with torch.autocast(features.device.type, half) if half else contextlib.nullcontext():
+        with _mixed_precision(features.device):
             states = self.transformer(ids)
         means = [pooled(each, places) for each, places in zip(states, ranges.long(), strict=True)]
         return torch.cat([torch.stack(means), shapes], dim=2)

@@ -45,3 +45,12 @@ def test_the_encoder_learns_in_single_and_mixed_precision(tiny_encoder, monkeypa
     after.register_forward_hook(lambda _, __, output: types.append(output.dtype))
     tagger.predict("the soup")
     assert types == [half or torch.float32]
+
+
+def test_cudnn_attention_is_off_in_mixed_precision_and_only_there(tiny_encoder, monkeypatch):
+    monkeypatch.setattr(finetuning, "half_precision", lambda device: torch.bfloat16)
+    encoder, enabled = TunedEncoder(tiny_encoder), torch.backends.cuda.cudnn_sdp_enabled
+    tuned, during = encoder.embedder(0, Settings(width=8)), []
+    tuned.transformer.register_forward_hook(lambda *_: during.append(enabled()))
+    tuned._states(padded(encoder.encode([Sentence.of("the soup")]), CPU))
+    assert (during, enabled()) == ([False], True)
