@@ -12,6 +12,7 @@ from partialab.labels.metrics import Comparison, score
 from partialab.model.device import resolve_device
 from partialab.model.encoding import finetuning
 from partialab.model.encoding.encoder import Encoder
+from partialab.model.network.inference import infer
 from partialab.model.settings import Settings
 from partialab.model.training import optimiser
 from partialab.model.training.data import TrainingData
@@ -60,6 +61,26 @@ def test_every_kind_of_label_and_unlabelled_text_train_together(tiny_encoder, tm
     assert [each.spans for each in completed[::5]] == [
         each.annotations[0].spans for each in labelled[:20:5]
     ]
+
+
+@needs_gpu
+@pytest.mark.filterwarnings("error:RNN module weights")
+def test_the_teacher_runs_without_a_warning_from_cudnn(tiny_encoder):
+    data = TrainingData(SCHEMA, TRAIN[:20], [replace(each, annotations=()) for each in TEST])
+    settings = Settings(epochs=2, self_steps=2)
+    tagger = train_tagger(data, settings, device=DEVICE, encoder=tiny_encoder)
+    assert tagger.teacher is not tagger.network
+    infer(tagger.teacher, tagger.encoder.encode(TEST))
+
+
+@needs_gpu
+def test_fine_tuning_builds_no_cudnn_plan_for_each_shape_of_batch(tiny_encoder):
+    data, settings = TrainingData(SCHEMA, TRAIN[:20]), Settings.of("finetune", epochs=1)
+    with torch.autograd.profiler.profile() as profile:
+        train_tagger(data, settings, device=DEVICE, encoder=tiny_encoder)
+    attention = {each.key for each in profile.key_averages() if "attention" in each.key}
+    assert attention
+    assert not [name for name in attention if "cudnn" in name]
 
 
 @needs_gpu

@@ -99,7 +99,8 @@ def fit(
             if settings.self_training
             else []
         ):
-            teacher = copy.deepcopy(network)
+            # A copy scatters an LSTM's weights. Moving it packs them again, as cuDNN needs.
+            teacher = copy.deepcopy(network).to(device)
             copies = math.ceil(len(pseudo) / len(labelled) / _PSEUDO_PER_LABELLED)
             # With many labels, a short second run would forget more than it learns.
             steps = max(settings.self_steps, steps // 2)
