@@ -100,13 +100,16 @@ def test_simulate_and_a_live_project_ask_the_same_questions(tiny_encoder, tmp_pa
     )
     project.import_files(gold, kind="none")
     shared = {"encoder": tiny_encoder, "cache": project.folder / ".cache", "jobs": 1, "seeds": 2}
+    shared["device"] = "cpu"  # a GPU rounds differently, and draws other dropout masks
     write_jsonl(test, records[200:])
     simulate(gold, test, tmp_path, policies=["coverage"], settings=settings.Settings.of(), **shared)
 
     annotator = GoldAnnotator({r["text"]: full(r).spans for r in records}, project.schema)
     with one_thread():
         for budget in budgets:
-            project.annotate(budget, total_budget=budget, annotator=annotator, seed=seed)
+            project.annotate(
+                budget, total_budget=budget, annotator=annotator, seed=seed, device="cpu"
+            )
             annotator.time_limit = budget
             project.pull(annotator=annotator)
     live = questions_of(project._space)

@@ -150,7 +150,7 @@ def test_the_teacher_is_the_network_before_self_training_and_is_saved_too(train,
     mixed = TRAIN[:10] + [replace(sentence, annotations=()) for sentence in TRAIN[10:40]]
     plain = train(mixed, epochs=5)
     train(mixed, epochs=5, self_training=True, self_steps=5).save(tmp_path / "model")
-    loaded = Tagger.load(tmp_path / "model")
+    loaded = Tagger.load(tmp_path / "model", device="cpu")
     assert torch.equal(loaded.teacher.embedder.linear.weight, plain.network.embedder.linear.weight)
     assert not torch.equal(
         loaded.network.embedder.linear.weight, plain.network.embedder.linear.weight
