@@ -127,8 +127,13 @@ def seconds(
     rounds: int,
     device: torch.device,
     clock: Callable[[], float] = time.perf_counter,
+    *,
+    repeat: bool = True,
 ) -> list[list[float]]:
-    """The time of each call in each round, with the calls taking turns."""
+    """The time of each call in each round, with the calls taking turns.
+
+    With ``repeat``, a short call is made several times in its turn.
+    """
 
     def now() -> float:
         if device.type != "cpu":
@@ -137,7 +142,7 @@ def seconds(
 
     def turn(call: Callable[[], object]) -> float:
         start, count = now(), 0
-        while not count or clock() - start < _SECONDS_A_TURN:
+        while not count or (repeat and clock() - start < _SECONDS_A_TURN):
             call()
             count += 1
         return (now() - start) / count

@@ -129,16 +129,37 @@ def _step_and_inference(
     return step, lambda: infer(network, features)
 
 
-def timing_table(device: torch.device, rounds: int, encoder: str, size: int) -> Iterator[str]:
+def step_seconds(
+    calls: Sequence[_Call], rounds: int, steps: int, device: torch.device
+) -> list[list[float]]:
+    """The mean time of ``steps`` steps, for each call in each round.
+
+    A step's time depends on its batch. So every call takes the same number of steps, however fast
+    it is, and they all meet the same batches.
+    """
+
+    def several(step: _Call) -> None:
+        for _ in range(steps):
+            step()
+
+    times = crf.seconds([partial(several, each) for each in calls], rounds, device, repeat=False)
+    return [[total / steps for total in each] for each in times]
+
+
+def timing_table(
+    device: torch.device, rounds: int, steps: int, encoder: str, size: int
+) -> Iterator[str]:
     """The lines of a Markdown table: each piece of work on the CPU, and with each back end."""
     columns = {"cpu": (_CPU, "auto"), f"{device}, torch back end": (device, "torch")}
     if device.type == "cuda":
         columns[f"{device}, Triton"] = device, "auto"
 
-    def row(name: str, work: str, calls: Sequence[_Call]) -> str:
-        # The first round compiles.
-        times = [each[1:] for each in crf.seconds(calls, 1 + rounds, device)]
-        cells = " | ".join(f"{1000 * statistics.median(each):,.1f} ms" for each in times)
+    # The first round compiles, and is left out.
+    timed = partial(crf.seconds, rounds=1 + rounds, device=device)
+    stepped = partial(step_seconds, rounds=1 + rounds, steps=steps, device=device)
+
+    def row(name: str, work: str, times: Sequence[list[float]]) -> str:
+        cells = " | ".join(f"{1000 * statistics.median(each[1:]):,.1f} ms" for each in times)
         return f"| {name} | {work} | {cells} |"
 
     yield f"| Model | Work | {' | '.join(columns)} |"
@@ -152,8 +173,8 @@ def timing_table(device: torch.device, rounds: int, encoder: str, size: int) -> 
             _step_and_inference(corpus, schema, settings, Projection, *each)
             for each in columns.values()
         ]
-        yield row(name, "A step of 16 sentences", [step for step, _ in pairs])
-        yield row(name, f"Inference on {size}", [inference for _, inference in pairs])
+        yield row(name, "A step of 16 sentences", stepped([step for step, _ in pairs]))
+        yield row(name, f"Inference on {size}", timed([inference for _, inference in pairs]))
 
     _, schema = next(iter(_MODELS.values()))
     sentences, tuned = synthetic.corpus(TagSet(schema), size, 0).sentences, TunedEncoder(encoder)
@@ -162,10 +183,12 @@ def timing_table(device: torch.device, rounds: int, encoder: str, size: int) -> 
         _step_and_inference(corpus, schema, settings, tuned.embedder, *each)
         for each in columns.values()
     ]
-    yield row("`finetune`, 13 tags", "A step of 16 sentences", [step for step, _ in pairs])
+    yield row("`finetune`, 13 tags", "A step of 16 sentences", stepped([step for step, _ in pairs]))
     frozen = [Encoder(encoder, device=place) for place, _ in columns.values()]
     yield row(
-        "The frozen encoder", f"Encoding {size}", [partial(e.encode, sentences) for e in frozen]
+        "The frozen encoder",
+        f"Encoding {size}",
+        timed([partial(e.encode, sentences) for e in frozen]),
     )
 
 
@@ -209,7 +232,7 @@ def training_table(device: torch.device, seeds: int, size: int, faults: list[str
 def main(device: torch.device, *, quick: bool, tests: bool) -> list[str]:
     """Print the tables, and give what failed."""
     rounds, seeds, tags = (1, 1, crf.TAGS[:1]) if quick else (5, 3, crf.TAGS)
-    timed, trained = (50, 500) if quick else (500, 1000)
+    steps, timed, trained = (1, 50, 500) if quick else (12, 500, 1000)
     found, faults = facts(device), []
     with tempfile.TemporaryDirectory() as folder:
         if tests:
@@ -218,7 +241,7 @@ def main(device: torch.device, *, quick: bool, tests: bool) -> list[str]:
         synthetic.save_encoder(encoder := Path(folder, "encoder"))
         for table in (
             ["| Run | |", "|---|---|", *(f"| {key} | {value} |" for key, value in found.items())],
-            timing_table(device, rounds, str(encoder), timed),
+            timing_table(device, rounds, steps, str(encoder), timed),
             training_table(device, seeds, trained, faults),
             crf.backend_table(tags, rounds, device),
         ):
