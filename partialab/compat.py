@@ -58,6 +58,7 @@ MOVED_NAMES = {
     "model.shapes:SHAPE_SIZE": "model.network.embedding:SHAPE_SIZE",
     "model.training:fit": "model.training.stages:fit",
     "project.team:Annotator": "project.loop.team:AnnotatorStats",
+    "screens.controls:STYLE": "screens.style:STYLE",
     "studio.tasks:result_of": "screens.screen:result_of",
 }
 

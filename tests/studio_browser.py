@@ -7,21 +7,45 @@ from contextlib import contextmanager
 from playwright.sync_api import expect, sync_playwright
 
 TEXT = ".lsf-htx-richtext"
-_PATIENCE = 120_000
+SPANS = f"{TEXT} .htx-highlight:not([class*=htx-highlight-highlight-])"
+_PATIENCE = 60_000
 
-# The rectangle of the first place where some words stand in the sentence, marked or not.
-_BOX = """([selector, words]) => {
+# Where a drag over the first place that has some words begins and ends, marked or not.
+_ENDS = """([selector, words]) => {
     const root = document.querySelector(selector);
-    const walker = document.createTreeWalker(root, NodeFilter.SHOW_TEXT);
-    while (walker.nextNode()) {
-        const at = walker.currentNode.data.indexOf(words);
-        if (at < 0) continue;
+    const at = typeof words === "string" ? root.textContent.indexOf(words) : words[0];
+    const end = typeof words === "string" ? at + words.length : words[1];
+    const boxOf = (offset) => {
+        const walker = document.createTreeWalker(root, NodeFilter.SHOW_TEXT);
+        while (walker.nextNode() && offset >= walker.currentNode.length) {
+            offset -= walker.currentNode.length;
+        }
         const range = document.createRange();
-        range.setStart(walker.currentNode, at);
-        range.setEnd(walker.currentNode, at + words.length);
-        return range.getBoundingClientRect().toJSON();
-    }
+        range.setStart(walker.currentNode, offset);
+        range.setEnd(walker.currentNode, offset + 1);
+        return [...range.getClientRects()].find((box) => box.width);
+    };
+    const isBackward = (offset) => /[\\u0590-\\u06ff]/.test(root.textContent[offset]);
+    return [[at, isBackward(at)], [end - 1, !isBackward(end - 1)]].map(([offset, right]) => {
+        const box = boxOf(offset);
+        return [right ? box.right - 1 : box.left + 1, box.top + box.height / 2];
+    });
 }"""
+# The editor draws the spans and binds the keys after it has shown the text.
+_READY = """(last) => {
+    const answer = window.Htx?.annotationStore?.selected;
+    if (!answer || Htx.isLoading || Htx.isSubmitting) return false;
+    if (Htx.noTask) return true;
+    return Htx.task.id !== last && document.querySelector(".lsf-htx-richtext")
+        && answer.objects.every((text) => text.isReady);
+}"""
+# What follows each span on the screen.
+_TAGS = """(spans) => spans.flatMap((span) => {
+    const { display, content } = getComputedStyle(span, "::after");
+    if (display === "none" || content === "none") return [];
+    const isAttribute = content.startsWith("attr(");
+    return isAttribute ? span.getAttribute(content.slice(5, -1)) : content.slice(1, -1);
+})"""
 
 
 class Annotator:
@@ -31,71 +55,105 @@ class Annotator:
     def open(self, link):
         """Go to a labelling stream."""
         self.page.goto(link)
-        self.page.wait_for_selector(TEXT)
+        self.wait()
+
+    def wait(self, last=None):
+        """Wait until a task other than ``last`` takes keys, or the queue is empty."""
+        self.page.wait_for_function(_READY, arg=last, polling=10)
+
+    def task(self):
+        """The data of the task that is shown, or None at the end of the queue."""
+        return self.page.evaluate("Htx.noTask ? null : Htx.task.dataObj")
 
     def sees(self, words):
-        """Wait for a task, and for its editor to take keys."""
         expect(self.page.locator(TEXT)).to_contain_text(words, timeout=_PATIENCE)
-        self.page.wait_for_function("window.Htx && !Htx.isLoading && !Htx.isSubmitting")
-        self.page.wait_for_timeout(700)
+
+    def is_scripted(self):
+        return bool(self.page.locator("html.partialab-scripted").count())
 
     def marked(self):
         """The text of each span that is shown."""
-        return self.page.locator(f"{TEXT} .htx-highlight").all_text_contents()
+        return self.page.locator(SPANS).all_text_contents()
+
+    def tags(self):
+        """The types that the sentence shows."""
+        return self.page.locator(f"{TEXT} .htx-highlight").evaluate_all(_TAGS)
 
     def chosen(self):
         """The name of each choice that is ticked."""
         boxes = self.page.locator(".lsf-choices input:checked").all()
         return [box.get_attribute("name") for box in boxes]
 
+    def warning(self):
+        """Why the answer was not submitted, in a line of the screen or in a dialog."""
+        shown = self.page.locator("[data-warning], .ant-modal-confirm-content")
+        return shown.get_attribute("data-warning") or shown.text_content()
+
     def press(self, *keys):
         for key in keys:
             self.page.keyboard.press(key)
-
-    def arm(self, name, key):
-        """Have a label ready to draw with. Its key would put it away if it is ready already."""
-        if not self.page.locator(".lsf-label_selected", has_text=name).count():
-            self.press(key)
+            self._pause()
 
     def drag(self, words):
-        box = self.page.evaluate(_BOX, [TEXT, words])
-        y = box["top"] + box["height"] / 2
-        before = len(self.marked())
-        self.page.mouse.move(box["left"] + 1, y)
+        """Drag over some words, or over a ``(start, end)`` in UTF-16 units."""
+        start, end = self.page.evaluate(_ENDS, [TEXT, words])
+        self.page.mouse.move(*start)
         self.page.mouse.down()
-        self.page.mouse.move(box["right"] - 1, y, steps=4)
+        self.page.mouse.move(*end, steps=4)
         self.page.mouse.up()
-        expect(self.page.locator(f"{TEXT} .htx-highlight")).not_to_have_count(before)
+        self._pause()
 
     def click(self, words):
-        box = self.page.evaluate(_BOX, [TEXT, words])
-        self.page.mouse.click(box["left"] + box["width"] / 2, box["top"] + box["height"] / 2)
+        (left, top), (right, bottom) = self.page.evaluate(_ENDS, [TEXT, words])
+        self.page.mouse.click((left + right) / 2 if top == bottom else left + 3, top)
+        self._pause()
+
+    def _pause(self):
         # The editor finishes selecting a span in a timer, which undoes any label's key that was
         # pressed first. Only a program is that quick. Timers of one delay run in order.
         self.page.evaluate("new Promise(done => setTimeout(done))")
 
     def submit(self, key="Control+Enter"):
-        with self.page.expect_response(
-            lambda reply: "/annotations" in reply.url and reply.request.method == "POST"
-        ) as saved:
-            self.press(key)
-        assert saved.value.ok, saved.value.text()
+        """Submit or skip, and wait for the next task."""
+        last = self.page.evaluate("Htx.task.id")
+        self.page.keyboard.press(key)
+        self.wait(last)
+
+
+def firefox():
+    """The program, if it is installed. Playwright drives it through WebDriver BiDi."""
+    return shutil.which("firefox-esr") or shutil.which("firefox")
 
 
 @contextmanager
-def annotator_at(url, email, password, *, width=1280, height=720):
-    """A logged-in browser: ``PARTIALAB_CHROMIUM``, or chromium on the path, or Playwright's."""
-    program = os.environ.get("PARTIALAB_CHROMIUM") or shutil.which("chromium")
+def browser_of(name="chromium"):
+    """Firefox, or else ``PARTIALAB_CHROMIUM``, or chromium on the path, or Playwright's."""
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program)
-        page = browser.new_page(viewport={"width": width, "height": height})
-        page.set_default_timeout(_PATIENCE)
-        # The page would call on other hosts, and its tips would make the server do so.
-        page.route(lambda to: not to.startswith(url) or "/heidi-tips" in to, lambda r: r.abort())
-        page.goto(f"{url}/user/login/")
-        page.fill("#email", email)
-        page.fill("#password", password)
-        with page.expect_navigation(wait_until="commit"):
-            page.click("button[type=submit]")
-        yield Annotator(page)
+        if name == "firefox":
+            browser = playwright.firefox.launch(channel="moz-firefox", executable_path=firefox())
+        else:
+            program = os.environ.get("PARTIALAB_CHROMIUM") or shutil.which("chromium")
+            browser = playwright.chromium.launch(executable_path=program)
+        yield browser
         browser.close()
+
+
+def logged_in(browser, url, email, password, *, width=1280, height=720):
+    """An annotator in a new window of ``browser``."""
+    page = browser.new_page(viewport={"width": width, "height": height})
+    page.set_default_timeout(_PATIENCE)
+    # The page would call on other hosts, and its tips would make the server do so.
+    page.route(lambda to: not to.startswith(url) or "/heidi-tips" in to, lambda r: r.abort())
+    page.goto(f"{url}/user/login/")
+    page.fill("#email", email)
+    page.fill("#password", password)
+    with page.expect_navigation(wait_until="commit"):
+        page.click("button[type=submit]")
+    return Annotator(page)
+
+
+@contextmanager
+def annotator_at(url, email, password, **size):
+    """A logged-in annotator in Chromium."""
+    with browser_of() as browser:
+        yield logged_in(browser, url, email, password, **size)

@@ -128,7 +128,7 @@ def annotate(
         if done.trained:
             say_trained(done.trained)
         say_files(done.files)
-        if len(done.open_questions) > 1:
+        if len(done.files) > 1:
             say(f"Answer them in this order: {', '.join(done.open_questions)}.")
     else:
         say(f"Pulled {counted(done.pulled, 'answer')}.")
@@ -149,12 +149,15 @@ def _say_machines(done: Round) -> None:
 
 
 def _say_queues(done: Round, *, login: bool) -> None:
-    for kind, count in done.open_questions.items():
-        first = "  <- open this first" * (kind == done.first and len(done.open_questions) > 1)
-        say(f"  {kind:<12} {count:>4} open  {done.links.get(kind, '')}{first}")
+    for queue in done.queues:
+        first = "  <- open this first" * (queue is done.queues[0] and len(done.queues) > 1)
+        kinds = f" ({tally(queue.open)})" * ([*queue.open] != [queue.name])
+        say(f"  {queue.name}: {sum(queue.open.values()):,} open{kinds}  {queue.link}{first}")
+    if done.open_questions and not done.queues:
+        say(f"  Open: {tally(done.open_questions)}")
     if login and done.login and done.open_questions:
         if done.login.network_url:
-            say(f"Colleagues can open these projects at {done.login.network_url}")
+            say(f"Colleagues can log in at {done.login.network_url}")
         say(f"Log in as {done.login.email}. For the password, run `partialab studio status`.")
 
 
@@ -174,7 +177,7 @@ def pull(context: typer.Context, url: options.Url = None, annotator: Annotator =
     call = invocation(context)
     pulled = call.project().pull(url=url, annotator=annotator)
     if not call.printed_json(pulled.as_dict()):
-        rest = {"skipped": pulled.skipped, "rejected": pulled.rejected, "deleted": pulled.deleted}
+        rest = {name: count for name, count in pulled.as_dict().items() if name != "pulled"}
         also = f" ({tally(rest)})" if any(rest.values()) else ""
         say(f"Pulled {counted(pulled.pulled, 'answer')}{also}.")
 
@@ -201,12 +204,16 @@ def review(
         say(f"Suspected errors, found by cross-validation: {len(found.doubts):,}")
     for number, finding in enumerate(found.doubts, start=1):
         _say_finding(number, finding)
-    if found.set_aside:
-        say(f"Rejected answers, which their annotators must correct: {len(found.set_aside):,}")
-    for number, answer in enumerate(found.set_aside, start=1):
-        task = f", task {answer['task']}" if answer["task"] else ""
-        say(f"{number:>4}. {_one_line(answer['text'])}")
-        say(f"        {answer['annotator']}{task}: {answer['reason']}")
+    for heading, listed in (
+        ("Rejected answers, which their annotators must correct", found.set_aside),
+        ("Answers that may be slips, which are used as they are", found.flagged),
+    ):
+        if listed:
+            say(f"{heading}: {len(listed):,}")
+        for number, answer in enumerate(listed, start=1):
+            task = f", task {answer['task']}" if answer["task"] else ""
+            say(f"{number:>4}. {_one_line(answer['text'])}")
+            say(f"        {answer['annotator']}{task}: {_one_line(answer['reason'])}")
     if to:
         say_files(found.files)
     elif send:

@@ -10,7 +10,10 @@ QUESTION_KINDS = ("full", "segmentation", "type", "focus", "sentence")
 """The usual kinds, in the order in which they are listed. A ``QuestionType`` defines each."""
 
 REVIEW = "review"
-"""Each kind of question has a queue. This further one holds full questions for a reviewer."""
+"""The queue that holds full questions for a reviewer."""
+
+SHARED = "questions"
+"""The queue that the usual kinds share. Any other queue is named after its kind."""
 
 
 @dataclass(frozen=True)

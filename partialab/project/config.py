@@ -19,6 +19,7 @@ from partialab.model.settings import DEFAULT_ENCODER
 FILE_NAME = "partialab.toml"
 FORMAT = 1
 _SUGGESTIONS = ("auto", "imported", "model", "none")
+_QUEUES = ("auto", "one", "by-kind")
 
 _TEMPLATE = f"""\
 # Settings of a partialab project. docs/projects.md describes every key.
@@ -46,6 +47,7 @@ class Config:
     facets: Mapping[str, Sequence[str]] = field(default_factory=dict)
     costs: Mapping[str, Any] = field(default_factory=dict)
     sentences: str | None = None
+    queues: str = "auto"
 
     @property
     def declared(self) -> Schema:
@@ -74,6 +76,7 @@ _RULES = {
     "holdout_share": (lambda v: type(v) in (int, float) and 0 <= v < 1, "from 0 to under 1"),
     "overlap": (lambda v: type(v) in (int, float) and 0 <= v <= 1, "a share from 0 to 1"),
     "suggestions": (lambda v: v in _SUGGESTIONS, " or ".join(f'"{v}"' for v in _SUGGESTIONS)),
+    "queues": (lambda v: v in _QUEUES, " or ".join(f'"{v}"' for v in _QUEUES)),
     "title": (_is_name, "a name, in quotes"),
     "guidelines": (lambda v: isinstance(v, str), "text, in quotes or triple quotes"),
     "show_meta": (

@@ -4,37 +4,17 @@ from xml.etree.ElementTree import Element, SubElement
 
 from partialab.labels.schema import Facet, Schema
 from partialab.screens.instructions import Wording, hotkeys
-from partialab.screens.names import HIGHLIGHT, TEXT, control_name, shown_value, stored_value
+from partialab.screens.names import CLEARED, NONE, TEXT, control_name, shown_value, stored_value
+from partialab.screens.style import YELLOW as YELLOW
 
-YELLOW = "#ffe14d"
-"""The colour of the highlight, which no type may have."""
+NO_KEY = "ctrl+alt+shift+f9"
+"""For a hidden option, which would otherwise be given a free key."""
 
 COLOURS = (
     *("#1f77b4", "#e8590c", "#7048e8", "#0c8599", "#c2255c", "#5c940d"),
     *("#8c564b", "#364fc7", "#ae3ec9", "#087f5b", "#a61e4d", "#495057"),
 )
 _SENTIMENT_COLOURS = {"positive": "#2f9e44", "negative": "#e03131", "neutral": "#748094"}
-
-# The editor turns each region's id into a CSS class. Clicks pass through the highlight, because
-# no key works while a locked region is selected.
-_WORD = f".partialab-sentence .htx-highlight[class*=htx-highlight-{HIGHLIGHT}-]"
-STYLE = f"""
-.partialab-sentence {{ margin: 12px 0; }}
-.partialab-sentence .lsf-htx-richtext {{ font-size: 20px; line-height: 2; }}
-.partialab-sentence p {{ margin: 0; font: inherit; white-space: pre-wrap; }}
-.partialab-sentence mark, {_WORD} {{
-  background: {YELLOW} !important; color: #000 !important; font-weight: 700;
-  padding: 3px; margin: 0 2px; border-radius: 4px; box-shadow: 0 0 0 2px #000; }}
-{_WORD} {{ pointer-events: none; }}
-{_WORD}::after {{ display: none; }}
-{_WORD} .htx-highlight {{ pointer-events: auto; }}
-.lsf-richtext__line, .partialab-aside * {{ display: block; unicode-bidi: plaintext; }}
-.lsf-richtext__line + br {{ display: none; }}
-.partialab-aside * {{ margin: 0 8px !important; font-size: 16px; font-weight: 400;
-  opacity: 0.55; white-space: pre-wrap; user-select: none; }}
-.partialab-about * {{ font-size: 13px; margin-bottom: 4px !important; }}
-.partialab-note * {{ font-size: 14px; opacity: 1; margin-top: 12px !important; }}
-"""
 
 
 def add_sentence(view: Element, tag: str = "Text", value: str = "$text", **options: str) -> Element:
@@ -75,6 +55,25 @@ def add_types(
     return control
 
 
+def add_none(row: Element) -> None:
+    """Add the choice that says that the highlight is in no span."""
+    box = SubElement(row, "View", className="partialab-none")
+    SubElement(box, "Choice", value="none (not in a span)", alias=NONE, hotkey="0")
+
+
+def keep_selected(row: Element) -> None:
+    """Stop a key from clearing its own option in a finished row of labels or radio buttons.
+
+    The editor toggles every option that has the key, in order. So each key first selects a hidden
+    option, which clears the rest, and then its own.
+    """
+    tag = row.tag.removesuffix("s")
+    keys = ",".join(key for option in row.iter(tag) if (key := option.get("hotkey")))
+    row.insert(0, box := Element("View", style="display: none"))
+    # No stored value holds the invisible joiner, so the editor cannot mistake this for a type.
+    SubElement(box, tag, value="?\u2060", alias=CLEARED, hotkey=keys or NO_KEY)
+
+
 def add_labels(view: Element, schema: Schema, wording: Wording) -> None:
     """Add a row of labels for each facet. Adding a type later changes no other type's colour."""
     # With a `Labels` tag for each facet, rather than choices per region, one drag sets them all.
@@ -83,6 +82,7 @@ def add_labels(view: Element, schema: Schema, wording: Wording) -> None:
         for position, (name, label) in enumerate(zip(facet.types, labels, strict=True)):
             default = COLOURS[(position + 5 * row) % len(COLOURS)]
             label.set("background", _SENTIMENT_COLOURS.get(name.lower(), default))
+        keep_selected(labels)
 
 
 def add_label(view: Element, name: str, key: str, colour: str, *, hidden: bool = False) -> None:
@@ -90,3 +90,5 @@ def add_label(view: Element, name: str, key: str, colour: str, *, hidden: bool =
     parent = SubElement(view, "View", style="display: none") if hidden else view
     labels = SubElement(parent, "Labels", name=name, toName=TEXT)
     SubElement(labels, "Label", value=name, hotkey=key, background=colour)
+    if not hidden:
+        keep_selected(labels)

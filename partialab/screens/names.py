@@ -29,6 +29,14 @@ HIGHLIGHT = "highlight"
 # `stored_value` only writes a percent sign before two hex digits, so no type can equal these.
 NONE = "%none"
 UNSURE = "%unsure"
+UNKNOWN = "%unknown"
+"""Unsure of one facet only."""
+
+CLEARED = "%cleared"
+"""The hidden option that a key selects on its way to its own. Undo can stop on it."""
+
+CHOICE = "choice_"
+"""Starts the name of a focus question's row of choices, as the facet's name is for its labels."""
 
 # Label Studio replaces `$word` with task data, and XML drops or alters control characters.
 _UNSAFE = re.compile(r"[%$\x00-\x1f\x7f-\x9f\u2060\ufffe\uffff]|^\s|\s\Z")
@@ -47,6 +55,20 @@ def facet_name(control: str) -> str | None:
         if facet.encode() and control_name(facet) == control:
             return facet
     return None
+
+
+def shared_name(kind: str, name: str) -> str:
+    """The name that a tag of one kind's screen has in the shared queue.
+
+    Some names stay, since a program may submit results under them, and the server refuses any
+    later config that lacks a name which answers have used.
+    """
+    return name if kind == "full" or name == HIGHLIGHT else f"partialab_{kind}_{name}"
+
+
+def own_name(name: str) -> str:
+    """The inverse of :func:`shared_name`. Any other name is returned as it is."""
+    return re.sub("^partialab_[a-z]+_", "", name)
 
 
 def stored_value(name: str) -> str:

@@ -4,7 +4,7 @@ The server stores whatever it is sent, so everything is checked here.
 """
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
@@ -13,7 +13,7 @@ from partialab.labels.annotation import Span, Stretch
 from partialab.labels.schema import UNNAMED, Label
 from partialab.labels.sentence import Sentence
 from partialab.labels.tokens import snap
-from partialab.screens.names import HIGHLIGHT, SPAN, TEXT, facet_name, type_name
+from partialab.screens.names import CLEARED, HIGHLIGHT, SPAN, TEXT, facet_name, own_name, type_name
 
 Json = dict[str, Any]
 
@@ -36,6 +36,7 @@ class RawAnswer:
     seconds: float | None
     skipped: bool
     result: list[Json]
+    updated: str = ""
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class Entry:
     """The values that one control gave to the region at ``place``, or else to the whole task.
 
     ``field`` is ``labels`` or ``choices``. For any other control it is None, and only ``raw``,
-    the item of the result, says what the annotator entered.
+    the item of the result, says what the annotator entered. ``position`` is that item's index.
     """
 
     control: str
@@ -51,6 +52,7 @@ class Entry:
     values: list[Any]
     place: Stretch | None
     raw: Json
+    position: int = 0
 
 
 def raw_answer(
@@ -63,7 +65,15 @@ def raw_answer(
     name = user_name(user) if type(user) is int else user.strip() if isinstance(user, str) else ""
     skipped = bool(annotation.get("was_cancelled") or annotation.get("skipped"))
     seconds, result = _seconds(annotation.get("lead_time")), annotation.get("result") or []
-    return RawAnswer(annotation.get("id", 0), name or None, seconds, skipped, result)
+    updated = str(annotation.get("updated_at") or "")
+    return RawAnswer(annotation.get("id", 0), name or None, seconds, skipped, result, updated)
+
+
+def outdated(answers: Sequence[RawAnswer]) -> list[RawAnswer]:
+    """Those of a task's answers whose annotator has since given or edited another."""
+    given = [answer for answer in answers if answer.annotator and not answer.skipped]
+    newest = {each.annotator: each for each in sorted(given, key=lambda each: each.updated)}
+    return [answer for answer in given if answer != newest[answer.annotator]]
 
 
 def _seconds(lead_time: object) -> float | None:
@@ -78,11 +88,12 @@ def entries_of(result: object) -> list[Entry]:
     """Parse a result. Relations are dropped, as the editor allows them on every screen."""
     if not isinstance(result, list) or not all(isinstance(item, dict) for item in result):
         raise ResultError("the result is not a list of regions and choices")
-    return [_entry(item) for item in result if item.get("type") != "relation"]
+    items = (item for item in result if item.get("type") != "relation")
+    return [replace(_entry(item), position=position) for position, item in enumerate(items)]
 
 
 def _entry(item: Json) -> Entry:
-    control, value = str(item.get("from_name") or UNNAMED), item.get("value") or {}
+    control, value = own_name(str(item.get("from_name") or UNNAMED)), item.get("value") or {}
     if not isinstance(value, dict):
         raise ResultError(f"the entry for {control!r} has no list of labels or choices")
     if "choices" in value or "taxonomy" in value:
@@ -94,7 +105,8 @@ def _entry(item: Json) -> Entry:
     place: Any = (value["start"], value.get("end")) if "start" in value else None
     if place and not all(type(offset) is int for offset in place):
         raise ResultError(f"the offsets {place[0]!r}-{place[1]!r} are not whole numbers")
-    return Entry(control, field, values if isinstance(values, list) else [values], place, item)
+    values = values if isinstance(values, list) else [values]
+    return Entry(control, field, [each for each in values if each != CLEARED], place, item)
 
 
 def snapped(entries: Iterable[Entry], sentence: Sentence) -> list[Entry]:

@@ -11,13 +11,15 @@ from partialab.labels.annotation import Annotation, Stretch
 from partialab.labels.questions import Question
 from partialab.labels.schema import Schema
 from partialab.plugins import Registry
-from partialab.screens.controls import STYLE
+from partialab.screens.controls import add_aside
 from partialab.screens.instructions import PLAIN, Wording, instructions
-from partialab.screens.names import KEY, MODEL_VERSION, QUESTION
+from partialab.screens.names import KEY, MODEL_VERSION, QUESTION, shown_value
 from partialab.screens.results import Entry, Json, RawAnswer, ResultError, entries_of, snapped
+from partialab.screens.style import style_sheet
 
 _TITLE_LENGTH = 50  # the server's limit
-_ASIDES = {"about": "", "before": "", "after": "", "note": ""}
+_LONGEST_ENDING = 40
+ASIDES = ("about", "before", "after", "note", "suggested", "left")
 _LAST_STEP = (
     "Grey text is only there to help you read. "
     "Ctrl+Enter (Cmd+Enter on a Mac) submits. Skip gives no answer at all."
@@ -31,7 +33,7 @@ class QuestionScreen(ABC):
     """
 
     title: str
-    """A few words that end the title of the Label Studio project."""
+    """A few words that follow the kind's name in the title of its Label Studio project."""
 
     steps: tuple[str, ...] = ()
     """The lines of the instructions that explain how to answer."""
@@ -49,6 +51,10 @@ class QuestionScreen(ABC):
     def headline(self) -> str:
         """The line at the top of the screen."""
 
+    def hint(self, *, scripted: bool) -> str:
+        """The line below the headline: how to answer, with or without editor.js."""
+        return ""
+
     @abstractmethod
     def lay_out(self, view: Element) -> None:
         """Add the sentence and the controls to the label config, below the headline."""
@@ -60,6 +66,10 @@ class QuestionScreen(ABC):
     @abstractmethod
     def read(self, entries: list[Entry], question: Question) -> Annotation | None:
         """The label that a result gives, or None for "unsure". May raise ``ResultError``."""
+
+    def slip(self, entries: list[Entry], question: Question) -> str | None:
+        """Why a readable result may not be what the annotator meant, as a lower-case clause."""
+        return None
 
     def unsure_result(self) -> list[Json] | None:
         """What an annotator who is unsure submits, if the screen has such an answer."""
@@ -88,7 +98,7 @@ class Screen:
 
 @dataclass(frozen=True)
 class Answer:
-    """A parsed answer. A label has an ``annotation``, and a rejected answer has a ``reason``."""
+    """A parsed answer. ``reason`` says why it was rejected, or why its label may be a slip."""
 
     outcome: Literal["label", "unsure", "skip", "rejected"]
     annotation: Annotation | None = None
@@ -100,16 +110,44 @@ def screen_of(kind: str, schema: Schema, wording: Wording = PLAIN) -> Screen:
     screen = SCREENS.named(kind)(schema, wording)
     if screen.needs_types and not schema.facets:
         raise UsageError(f"{kind} questions need types, but this project has none.")
-    view = Element("View")
-    SubElement(view, "Style").text = STYLE
-    SubElement(view, "Header", value=screen.headline(), size="5")
+    view = new_view(schema, wording)
+    view.append(screen_view(kind, screen))
+    title, steps = f"{kind} ({screen.title})", [screen.headline(), *screen.steps]
+    return finished_screen(view, title, steps, schema, wording, keyed=screen.asks_types)
+
+
+def new_view(schema: Schema, wording: Wording) -> Element:
+    """The root of a label config, with its style sheet."""
+    view, names = Element("View"), (shown_value(wording.name(pair)) for pair in schema.pairs())
+    SubElement(view, "Style").text = style_sheet(names)
+    return view
+
+
+def screen_view(kind: str, screen: QuestionScreen) -> Element:
+    """One kind's part of a label config: its name, headline and hint, then its own layout."""
+    view = Element("View", className=f"partialab-screen partialab-screen-{kind}")
+    top = SubElement(view, "View", className="partialab-top")
+    badge = SubElement(top, "View", className=f"partialab-kind partialab-kind-{kind}")
+    SubElement(badge, "Header", value=kind, size="5")
+    SubElement(top, "Header", value=screen.headline(), size="5")
+    add_aside(top, "left")
+    for name, scripted in (("plain", False), ("quick", True)):
+        if hint := screen.hint(scripted=scripted):
+            line = SubElement(view, "View", className=f"partialab-hint partialab-{name}")
+            SubElement(line, "Header", value=hint, size="5")
     screen.lay_out(view)
+    return view
+
+
+def finished_screen(
+    view: Element, title: str, steps: list[str], schema: Schema, wording: Wording, *, keyed: bool
+) -> Screen:
+    """A label config with its project's title, which ends in ``title``, and its instructions."""
     indent(view)
-    steps = [screen.headline(), *screen.steps, _LAST_STEP]
     return Screen(
-        _title(wording.title, f": {screen.title}"),
+        _title(wording.title, f": {title}"[:_LONGEST_ENDING]),
         tostring(view, encoding="unicode"),
-        instructions(schema, wording, steps, keyed=screen.asks_types),
+        instructions(schema, wording, [*steps, _LAST_STEP], keyed=keyed),
     )
 
 
@@ -125,11 +163,13 @@ def task_of(
     """The task that asks ``question``.
 
     ``asides`` are the grey lines around the sentence: ``about`` shows its meta, ``before`` and
-    ``after`` its neighbours, and ``note`` a message for a reviewer.
+    ``after`` its neighbours, ``note`` a message for a reviewer, ``suggested`` every facet of the
+    suggestion, and ``left`` how many questions remain.
     """
     screen = SCREENS.named(question.kind)(schema)
     asked = {"kind": question.kind, "highlight": [*map(int, question.highlight or ())]}
-    data = {"text": question.text, **_ASIDES, **(asides or {}), KEY: key, QUESTION: asked}
+    blank = dict.fromkeys(ASIDES, "")
+    data = {"text": question.text, **blank, **(asides or {}), KEY: key, QUESTION: asked}
     task: Json = {"data": data | screen.data(question)}
     if screen.has_prediction(question):
         result = screen.result(Annotation("full", question.suggestion or ()), question)
@@ -160,7 +200,8 @@ def read_answer(raw: RawAnswer, question: Question, schema: Schema) -> Answer:
         return Answer("skip")
     try:
         entries = snapped(entries_of(raw.result), question.sentence)
-        annotation = SCREENS.named(question.kind)(schema).read(entries, question)
+        screen = SCREENS.named(question.kind)(schema)
+        annotation = screen.read(entries, question)
     except ResultError as error:
         return Answer("rejected", reason=str(error))
     if annotation is None:
@@ -168,7 +209,8 @@ def read_answer(raw: RawAnswer, question: Question, schema: Schema) -> Answer:
     for facet, name in annotation.pairs():
         if (facet, name) not in schema.pairs():
             return Answer("rejected", reason=f"{name!r} is not a type of {facet!r}")
-    return Answer("label", replace(annotation, annotator=raw.annotator, seconds=raw.seconds))
+    label = replace(annotation, annotator=raw.annotator, seconds=raw.seconds)
+    return Answer("label", label, screen.slip(entries, question))
 
 
 def highlight_of(question: Question) -> Stretch:

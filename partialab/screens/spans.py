@@ -1,15 +1,29 @@
 """The screens on which the annotator marks spans with the mouse."""
 
-from xml.etree.ElementTree import Element
+from dataclasses import replace
+from itertools import combinations
+from xml.etree.ElementTree import Element, SubElement
 
 from partialab.labels.annotation import Annotation, Span, first_labels
 from partialab.labels.questions import Question
 from partialab.labels.schema import Schema
 from partialab.screens import controls
 from partialab.screens.instructions import PLAIN, Wording
-from partialab.screens.names import HIGHLIGHT, SPAN, control_name, stored_value
-from partialab.screens.results import Entry, Json, marked_spans, region_item
+from partialab.screens.names import CHOICE, HIGHLIGHT, NONE, SPAN, TEXT, control_name, stored_value
+from partialab.screens.overlaps import (
+    CHANGED,
+    DRAWN,
+    SUGGESTED,
+    Region,
+    corrected,
+    overlap,
+    regions_of,
+    replaces,
+)
+from partialab.screens.results import Entry, Json, chosen_types, marked_spans, region_item
 from partialab.screens.screen import QuestionScreen, at_highlight, highlight_of
+
+_REPLACES = "A new span replaces any that it overlaps."
 
 
 class FullScreen(QuestionScreen):
@@ -17,7 +31,7 @@ class FullScreen(QuestionScreen):
 
     title = "label sentences"
     task = "Mark every span"
-    how_with_one_label = "drag over the first, and press 1 for another"
+    how_with_one_label = "press 1, then drag over it"
     about_suggestions = "Suggestions may be marked already."
     about_no_span = "If the sentence has no span, submit with nothing marked."
     always_names_spans = False
@@ -27,36 +41,43 @@ class FullScreen(QuestionScreen):
         super().__init__(schema if self.asks_types else Schema(), wording)
         self.one_label = len(self.schema.pairs()) <= 1
         self.steps = (
-            f"{self.about_suggestions} Click a span and press Backspace to remove it"
-            + (", or a type's key to change it." if self.schema.facets else "."),
-            "Spans are widened to whole words, so a drag need not be exact.",
-            'To press a key only once for many spans, turn on "Keep label selected after '
-            "creating a region\" in the editor's settings.",
+            self.about_suggestions,
+            f"{_REPLACES} Spans are widened to whole words, so a drag need not be exact.",
             self.about_no_span,
         )
 
     def headline(self) -> str:
+        return f"{self.task}."
+
+    def hint(self, *, scripted: bool) -> str:
+        rows = len(self.schema.facets) > 1
+        keys = "a key in each row" if rows else "its type's key"
         if self.one_label:
-            return f"{self.task}: {self.how_with_one_label}."
-        if len(self.schema.facets) == 1:
-            return f"{self.task}: press its type's key, then drag over it."
-        # In the sentence itself, the editor shows only one facet of each span.
-        how = "press a key in each row, then drag over it"
-        return f"{self.task}: {how}. Check types under Regions."
+            add, retype = "drag over it" if scripted else self.how_with_one_label, ""
+        elif scripted:
+            add, retype = f"drag over it and press {keys}, in either order", "a type's key, or "
+        else:
+            add, retype = f"press {keys}, then drag over it", "a type's key and then Esc, or "
+        pick, end = " (or press Tab)" * scripted, "Enter" if scripted else "Ctrl+Enter"
+        check = " Regions, on the right, shows all its types." * (rows and not scripted)
+        return (
+            f"To add a span, {add}. To change one, click it{pick} and press {retype}Backspace to "
+            f"remove it.{check} {_REPLACES} {end} submits."
+        )
 
     def lay_out(self, view: Element) -> None:
+        controls.add_aside(self.add_sentence(view), "suggested")
         self.add_labels(view)
-        self.add_sentence(view)
 
     def add_labels(self, view: Element) -> None:
         """Add the labels. If there is only one, it is selected, so the first span needs no key."""
         controls.add_labels(view, self.schema, self.wording)
         # Once there are types, the untyped label is hidden rather than removed, because the
         # server refuses a config that drops a control which answers have used.
-        key = "ctrl+alt+shift+f9" if self.schema.facets else "1"
+        key = controls.NO_KEY if self.schema.facets else "1"
         controls.add_label(view, SPAN, key, controls.COLOURS[0], hidden=bool(self.schema.facets))
         if self.one_label:
-            next(view.iter("Label")).set("selected", "true")
+            view.findall(".//Labels/Label")[0].set("selected", "true")
 
     def add_sentence(self, view: Element) -> Element:
         """Add the sentence, and return the box around it."""
@@ -75,7 +96,43 @@ class FullScreen(QuestionScreen):
         return result
 
     def read(self, entries: list[Entry], question: Question) -> Annotation:
-        return Annotation("full", marked_spans(entries))
+        return Annotation("full", marked_spans(corrected(entries)))
+
+    def slip(self, entries: list[Entry], question: Question) -> str | None:
+        regions = regions_of(entries)
+
+        def words(start: int, end: int) -> str:
+            return f"«{question.text[start:end]}»"
+
+        for span in self.read(entries, question).spans if any(r.origin for r in regions) else ():
+            for facet in (name for name in self.schema.names if name not in dict(span.label)):
+                what = facet if len(self.schema.facets) > 1 else "type"
+                return f"{words(span.start, span.end)} has no {what}"
+        for older, newer in combinations(regions, 2):
+            if older.origin == SUGGESTED:
+                continue
+            old, new = words(*older.place), words(*newer.place)
+            if replaces(newer, older):
+                if older.origin == DRAWN and older.place != newer.place:
+                    return f"{old} and {new} were both drawn, and only the later, {new}, is kept"
+            elif (older.origin, newer.origin) == (CHANGED, DRAWN) and _leaked(
+                older, newer, question
+            ):
+                return f"the key for {new} may also have retyped {old}, if that was still selected"
+        return None
+
+
+def _leaked(retyped: Region, drawn: Region, question: Question) -> bool:
+    """Whether a suggestion was given the very type that a new span has.
+
+    Without the private server's script, which marks the spans drawn under it, a span stays
+    selected after it is retyped, and takes the next key too.
+    """
+    if any(entry.raw.get("meta") for entry in drawn.entries):
+        return False
+    before = [s for s in question.suggestion or () if (s.start, s.end) == retyped.place]
+    now, new = (set(marked_spans(region.entries)[0].label) for region in (retyped, drawn))
+    return bool(before and (now - set(before[0].label)) & new)
 
 
 class ReviewScreen(FullScreen):
@@ -86,8 +143,8 @@ class ReviewScreen(FullScreen):
     about_suggestions = "One of the existing labels is marked, and your answer replaces them all."
 
     def lay_out(self, view: Element) -> None:
-        self.add_labels(view)
-        controls.add_aside(self.add_sentence(view), "note")
+        super().lay_out(view)
+        controls.add_aside(view, "note")
 
 
 class SegmentationScreen(FullScreen):
@@ -97,24 +154,51 @@ class SegmentationScreen(FullScreen):
     asks_types = False
 
     def read(self, entries: list[Entry], question: Question) -> Annotation:
-        spans = (Span(span.start, span.end) for span in marked_spans(entries))
+        spans = (Span(span.start, span.end) for span in marked_spans(corrected(entries)))
         return Annotation("segmentation", tuple(dict.fromkeys(spans)))
 
 
 class FocusScreen(FullScreen):
-    """Mark the span that contains the highlighted word, if there is one."""
+    """Give the span that contains the underlined word, if there is one.
+
+    A key cannot reach a span that is not selected, so the keys answer in rows of radio buttons,
+    which overrule the types of the span. They also select hidden labels, for a drag.
+    """
 
     title = "check one word"
-    task = "Mark the yellow word's span, if any"
+    task = "Check the span at the underlined word"
     how_with_one_label = "drag over it"
-    about_no_span = (
-        "If the yellow word is in no span, submit with nothing marked. Ignore other spans."
-    )
+    about_suggestions = "A span may be suggested, and is kept unless you change it."
+    about_no_span = "If the underlined word is in no span, press 0. Ignore the other words."
     always_names_spans = True
 
+    def hint(self, *, scripted: bool) -> str:
+        key = "1 marks the word" if self.one_label else "A type's key marks or retypes it"
+        drag = "drag" if scripted else f"press {'1' if self.one_label else 'that key'} and drag"
+        return (
+            f"{key}, and 0 says that it is in no span. If the span has other words, {drag} over "
+            f"all of them. {'Enter' if scripted else 'Ctrl+Enter'} accepts what is shown."
+        )
+
     def add_labels(self, view: Element) -> None:
-        super().add_labels(view)
-        controls.add_label(view, HIGHLIGHT, "ctrl+alt+shift+f10", controls.YELLOW, hidden=True)
+        super().add_labels(hidden := SubElement(view, "View", style="display: none"))
+        if not self.one_label:  # so that correcting a boundary needs no key
+            hidden.findall(f".//Labels[@name='{SPAN}']/Label")[0].set("selected", "true")
+        controls.add_label(hidden, HIGHLIGHT, controls.NO_KEY, controls.YELLOW, hidden=True)
+        radio = {"choice": "single-radio", "showInline": "true", "toName": TEXT}
+        rows = []
+        for index, facet in enumerate(self.schema.facets):
+            box = SubElement(view, "View", className=f"partialab-row-{index}")
+            rows.append(
+                controls.add_types(box, "Choice", facet, self.schema, self.wording, **radio)
+            )
+        # As with the untyped label, this row stays in the config once there are types.
+        untyped = SubElement(hidden if rows else view, "Choices", radio, name=SPAN)
+        SubElement(untyped, "Choice", value=SPAN, hotkey=controls.NO_KEY if rows else "1")
+        controls.add_none(rows[0] if rows else untyped)
+        for row in (*rows, untyped):
+            row.set("name", CHOICE + row.attrib["name"])
+            controls.keep_selected(row)
 
     def has_prediction(self, question: Question) -> bool:
         return True  # the highlight is part of the prediction
@@ -127,7 +211,24 @@ class FocusScreen(FullScreen):
         return [{**locked, "readonly": True}, *spans]
 
     def read(self, entries: list[Entry], question: Question) -> Annotation:
-        marked = Annotation("spans", marked_spans(entries))
-        if at_highlight(marked, question).spans:
-            return marked
-        return Annotation("spans", marked.spans, outside=(highlight_of(question),))
+        word, rows = highlight_of(question), [e for e in entries if e.control.startswith(CHOICE)]
+        regions = [entry for entry in entries if entry not in rows]
+        spans = marked_spans(corrected(regions))
+        here = [span for span in spans if overlap((span.start, span.end), word)]
+        others = [span for span in spans if span not in here]
+        chosen = [replace(row, control=row.control.removeprefix(CHOICE)) for row in rows]
+        if any(NONE in row.values for row in chosen):
+            here = []
+        elif any(row.values for row in chosen):
+            types = dict(chosen_types(row for row in chosen if row.control != SPAN))
+            # With a span drawn elsewhere, the key was pressed for that one.
+            here = here or ([] if others else [Span(*word)])
+            here = [replace(s, label=tuple(sorted((dict(s.label) | types).items()))) for s in here]
+        kept = sorted(dict.fromkeys([*here, *others]), key=lambda span: (span.start, span.end))
+        return Annotation("spans", tuple(kept), outside=() if here else (word,))
+
+    def slip(self, entries: list[Entry], question: Question) -> str | None:
+        for region in regions_of(entries):
+            if region.origin == DRAWN and not overlap(region.place, highlight_of(question)):
+                return f"«{question.text[slice(*region.place)]}» leaves out the underlined word"
+        return super().slip(entries, question)

@@ -14,7 +14,11 @@ from partialab.store.tables import annotation_rows, answers, questions
 
 @dataclass(frozen=True)
 class Reply:
-    """One annotator's answer as it was given, and the annotation that it was read as, if any."""
+    """One annotator's answer as it was given, and the annotation that it was read as, if any.
+
+    ``reason`` says why it is ``rejected``, or why its ``label`` may be a slip. It is ``replaced``
+    once its annotator has answered the same task again.
+    """
 
     remote_id: int
     outcome: str
@@ -120,16 +124,21 @@ class StoredAnswer:
     annotator: str | None = None
     reason: str | None = None
 
+    @property
+    def flagged(self) -> bool:
+        """Whether it gives a label that may be a slip."""
+        return self.outcome == "label" and self.reason is not None
+
 
 def current_answers(connection: Connection) -> list[StoredAnswer]:
-    """Every answer that has not been superseded by an edit or deleted, oldest first."""
+    """Every answer that has not been edited, deleted or replaced by a newer one, oldest first."""
     by_id = {asked.id: asked for asked in questions_in(connection, ("answered", "skipped"))}
     own = (answers.c.question_id, answers.c.outcome, answers.c.reason)
     source = (answers.c.seconds.label("taken"), answers.c.annotator.label("person"))
     query = (
         select(*own, *source, annotation_rows)
         .outerjoin_from(answers, annotation_rows, annotation_rows.c.answer_id == answers.c.id)
-        .where(current(answers), answers.c.outcome != "deleted")
+        .where(current(answers), answers.c.outcome.not_in(("deleted", "replaced")))
         .order_by(answers.c.id)
     )
     return [

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, select, update
 
-from partialab.labels.questions import Question
+from partialab.labels.questions import QUESTION_KINDS, SHARED, Question
 from partialab.store.corpus import load_sentences
 from partialab.store.rows import chunks, spans_from, spans_json
 from partialab.store.tables import (
@@ -29,7 +29,7 @@ WAITING: tuple[State, ...] = ("planned", "open")
 
 @dataclass(frozen=True)
 class Queue:
-    """The Label Studio project for one kind of question. ``marker`` detects a reused id."""
+    """A Label Studio project, for one or more kinds of question. ``marker`` detects a reused id."""
 
     id: int
     marker: str
@@ -61,8 +61,12 @@ class Asked:
 
     @property
     def queue_kind(self) -> str:
-        """The kind of queue that shows this question."""
+        """The kind of screen that shows this question."""
         return "review" if self.purpose == "review" else self.question.kind
+
+    def queue_name(self, *, shared: bool) -> str:
+        """The queue to send it to, if the usual kinds are ``shared`` or else each on its own."""
+        return SHARED if shared and self.queue_kind in QUESTION_KINDS else self.queue_kind
 
 
 def all_queues(connection: Connection) -> list[Queue]:
@@ -75,6 +79,12 @@ def queues_with_open_questions(connection: Connection) -> set[int]:
     """The ids of the queues that are waiting for an answer."""
     query = select(questions.c.queue_id).where(questions.c.state == "open").distinct()
     return set(connection.scalars(query)) - {None}
+
+
+def kinds_on_queue(connection: Connection, queue_id: int) -> list[str]:
+    """The kinds of question that a queue has been sent."""
+    query = select(questions.c.kind).where(questions.c.queue_id == queue_id).distinct()
+    return list(connection.scalars(query))
 
 
 def add_queue(connection: Connection, kind: str, url: str) -> Queue:

@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING, Any
 from tenacity import RetryError, Retrying, retry_if_result, stop_after_delay, wait_exponential
 
 from partialab.errors import StudioError
-from partialab.screens.names import KEY, MODEL_VERSION
+from partialab.screens.names import KEY, MODEL_VERSION, QUESTION
 from partialab.screens.results import Json
-from partialab.screens.screen import Screen
+from partialab.screens.screen import ASIDES, Screen
 from partialab.studio.tasks import RemoteTask, key_of, remote_task, server_time
 
 if TYPE_CHECKING:
@@ -30,6 +30,12 @@ _OVERLAP = timedelta(seconds=30)
 # The server applies one list of fields both to a task and to the annotations inside it.
 _ANSWER_FIELDS = (
     "id,data,created_at,updated_at,annotations,result,was_cancelled,lead_time,completed_by"
+)
+_HIDDEN_COLUMNS = (
+    *("inner_id", "annotations_ids", "annotations_results", "avg_lead_time", "draft_exists"),
+    *("predictions_score", "predictions_results", "predictions_model_versions", "file_upload"),
+    *("storage_filename", "created_at", "updated_at", "updated_by", "total_predictions"),
+    *(f"data.{name}" for name in (*ASIDES, "html", KEY, QUESTION)),
 )
 _SPACER = Screen(
     "partialab: temporary, do not label", '<View><Text name="text" value="$text"/></View>', ""
@@ -106,6 +112,18 @@ class Studio:
     def update_project(self, project_id: int, screen: Screen) -> None:
         """Replace a project's title, label config and instructions."""
         self._update(project_id, **_shown(screen))
+
+    def hide_columns(self, project_id: int) -> None:
+        """Keep markup and keys out of a project's task list, unless it already has a tab."""
+        hidden = [f"tasks:{name}" for name in _HIDDEN_COLUMNS]
+        tab: Any = {
+            "title": "Questions",
+            "hiddenColumns": {"explore": hidden, "labeling": hidden},
+            "columnsWidth": {"tasks:data.text": 600},
+        }
+        action = f"arrange the task list of project {project_id}"
+        if not self._call(action, lambda sdk: sdk.views.list(project=project_id)):
+            self._call(action, lambda sdk: sdk.views.create(project=project_id, data=tab))
 
     def show_suggestions(self, project_id: int) -> None:
         """Make the labelling stream show our predictions. Only the first import does so itself."""

@@ -17,6 +17,7 @@ from filelock import FileLock
 
 from partialab.errors import PartialabError, UsageError
 from partialab.progress import SILENT, Progress
+from partialab.studio import extension
 from partialab.studio.addresses import LOOPBACK, checked_host, choose_port, is_exposed, reachable
 
 _DEFAULT_PORT = 8080
@@ -104,6 +105,7 @@ class PrivateServer:
         self.home = Path(chosen).expanduser().absolute()
         self.log = self.home / "server.log"
         self._state_file = self.home / "server.json"
+        self._extension = self.home / "extension"
 
     def start(
         self, *, port: int | None = None, host: str | None = None, progress: Progress = SILENT
@@ -178,6 +180,11 @@ class PrivateServer:
                 f"Label Studio is already running on {state.host}:{state.port}. Run `partialab "
                 f"studio stop` before moving it to {host or state.host}:{port or state.port}."
             )
+        elif not extension.is_current(self._extension):
+            progress.warn(
+                "Label Studio was started by another release of partialab. For this release's "
+                "keys and checks, run `partialab studio stop` while nobody is annotating."
+            )
         if not _ready(state):
             with progress.task("Starting Label Studio"):
                 self._wait(state)
@@ -185,15 +192,18 @@ class PrivateServer:
 
     def _launch(self, python: Path, state: _State) -> _State:
         self._save(replace(state, pid=None))  # before the server can store the secrets
+        extension.write(self._extension)
         variables = {
             **{name: value for name, value in os.environ.items() if name.upper() in _INHERITED},
             **_SETTINGS,
+            "DJANGO_SETTINGS_MODULE": extension.SETTINGS_MODULE,
             "LABEL_STUDIO_BASE_DATA_DIR": str(self.home / "data"),
             "LABEL_STUDIO_USERNAME": state.email,
             "LABEL_STUDIO_PASSWORD": state.password,
             "LABEL_STUDIO_USER_TOKEN": state.api_key,
         }
-        command = [str(python), "-I", "-u", "-X", "utf8", "-m", "label_studio.server", "start"]
+        # Without -I, Python finds the settings module in the working folder.
+        command = [str(python), "-Esu", "-X", "utf8", "-m", "label_studio.server", "start"]
         command += ["--no-browser", "--enable-legacy-api-token"]
         command += ["--internal-host", state.host, "--port", str(state.port)]
         flags = 0
@@ -202,7 +212,7 @@ class PrivateServer:
         with self.log.open("wb") as log:
             child = subprocess.Popen(
                 command,
-                cwd=self.home,
+                cwd=self._extension,
                 env=variables,
                 stdin=subprocess.DEVNULL,
                 stdout=log,

@@ -9,7 +9,7 @@ from partialab.labels.annotation import Annotation, Span
 from partialab.labels.questions import Question
 from partialab.labels.schema import Schema, make_label
 from partialab.labels.sentence import Sentence
-from partialab.screens.results import RawAnswer
+from partialab.screens.results import RawAnswer, outdated
 from partialab.screens.screen import Answer, read_answer, result_of, task_of
 
 KINDS = ("full", "segmentation", "type", "focus", "sentence")
@@ -98,6 +98,68 @@ def test_two_types_on_one_span_are_alternatives():
     result = [region(6, 16), region(7, 15, "negative"), region(6, 16, "food", "facet_category")]
     other = replace(SOUP, label=make_label({"polarity": "negative", "category": "food"}))
     assert read(result, "full").annotation.spans == (SOUP, other)
+
+
+def drawn(*regions):
+    """The editor's result for ``(origin, start, end, type...)``, in the order of their making."""
+    controls = {"food": "facet_category", "span": "span"}
+    return [
+        region(start, end, name, controls.get(name, "facet_polarity")) | {"id": n, "origin": origin}
+        for n, (origin, start, end, *names) in enumerate(regions)
+        for name in names
+    ]
+
+
+SUGGESTED_SOUP = ("prediction", 12, 16, "positive", "food")
+BAD_SOUP = replace(SOUP, label=make_label({"polarity": "negative", "category": "food"}))
+
+
+@pytest.mark.parametrize("kind", ["full", "focus"])
+@pytest.mark.parametrize(
+    ("regions", "span", "flag"),
+    [
+        ([SUGGESTED_SOUP, ("manual", 6, 16, "span")], SOUP, None),
+        ([SUGGESTED_SOUP, ("manual", 7, 14, "negative")], BAD_SOUP, None),
+        ([("prediction-changed", 6, 16, "negative", "food"), SUGGESTED_SOUP], BAD_SOUP, None),
+        ([("manual", 6, 16, "positive", "food"), ("manual", 6, 16, "negative")], BAD_SOUP, None),
+        ([("manual", 2, 16, "positive", "food"), ("manual", 6, 16, "negative")], BAD_SOUP, "both"),
+        (
+            [("prediction", 6, 11, "negative", "food"), SUGGESTED_SOUP, ("manual", 6, 16, "span")],
+            Span(6, 16),
+            "«onion soup» has no polarity",
+        ),
+    ],
+)
+def test_the_newer_of_two_overlapping_spans_is_kept(kind, regions, span, flag):
+    answer = read(drawn(*regions), kind)
+    assert answer.annotation.spans == (span,)
+    assert flag in answer.reason if flag else answer.reason is None
+
+
+def test_suggestions_that_overlap_each_other_are_both_kept():
+    result = drawn(("prediction", 6, 16, "positive", "food"), SUGGESTED_SOUP)
+    assert read(result, "full").annotation.spans == (SOUP, replace(SOUP, start=12))
+
+
+def test_a_focus_span_that_misses_the_word_takes_the_key_and_is_flagged():
+    result = [*drawn(("manual", 6, 11, "negative")), choice("choice_facet_polarity", "negative")]
+    answer = read(result, "focus")
+    assert (answer.annotation.outside, len(answer.annotation.spans)) == ((WORD,), 1)
+    assert answer.reason == "«onion» leaves out the underlined word"
+
+
+def test_an_undone_key_is_no_answer():
+    assert read([choice("facet_polarity", "%cleared")], "type") == Answer("unsure")
+    result = [*result_of(GOLD, ask("focus"), SCHEMA), choice("choice_facet_polarity", "%cleared")]
+    assert read(result, "focus").annotation == ANSWERS["focus"]
+
+
+def test_a_persons_newest_answer_outdates_their_others_and_a_skip_does_not():
+    edited, added, skip, other, *unknown = (
+        RawAnswer(number, name, None, number == 2, [], f"2030-01-0{day}")
+        for number, (name, day) in enumerate(zip([*"aaab", None, None], "324111", strict=True))
+    )
+    assert outdated([edited, added, skip, other, *unknown]) == [added]
 
 
 def test_a_span_beside_the_focus_word_is_kept_and_the_word_is_outside():

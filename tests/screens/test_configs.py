@@ -9,7 +9,8 @@ from partialab.errors import UsageError
 from partialab.labels.schema import Schema
 from partialab.screens.instructions import Wording
 from partialab.screens.names import NONE, UNSURE, control_name, stored_value
-from partialab.screens.screen import screen_of
+from partialab.screens.screen import ASIDES, screen_of
+from partialab.screens.shared import shared_screen
 
 KINDS = ("full", "segmentation", "type", "focus", "sentence")
 THIRTY = [f"type {number}" for number in range(30)]
@@ -17,7 +18,10 @@ TYPED_KINDS = [kind for kind in KINDS if kind != "segmentation"]
 
 
 def options(kind: str, schema: Schema) -> list[dict[str, str]]:
+    """The labels and choices that are shown."""
     view = fromstring(screen_of(kind, schema).config)
+    for hidden in view.findall(".//View[@style='display: none']"):
+        hidden.clear()
     return [node.attrib for node in view.iter() if node.tag in ("Label", "Choice")]
 
 
@@ -43,7 +47,8 @@ def test_names_stay_text(kind):
     markup = '"/><Image value="x'
     schema = Schema.of({"$facet <i>": [markup, "$price", "a\x00b"], "b": ["c"]})
     config = screen_of(kind, schema).config
-    assert set(re.findall(r"\$\w+", config)) <= {"$text", "$html", "$about", "$before", "$after"}
+    assert set(re.findall(r"\$(\w+)", config)) <= {"text", "html", *ASIDES}
+    assert "Image value" not in fromstring(config).findtext("Style")
     assert markup in [option["value"] for option in options(kind, schema)]
     assert fromstring(config).find(".//Image") is None
 
@@ -71,7 +76,18 @@ def test_questions_about_types_need_types(kind):
 def test_titles_fit_the_server_and_tell_the_kinds_apart(name):
     titles = {screen_of(kind, Schema.of({"a": ["b"]}), Wording(name)).title for kind in KINDS}
     assert len(titles) == len(KINDS)
+    assert all(any(f": {kind} (" in title for title in titles) for kind in KINDS)
     assert all(3 <= len(title) <= 50 for title in titles)
+
+
+@pytest.mark.parametrize("facets", [{}, {"a": ["b"], "span": ["c"]}])
+def test_the_shared_config_has_each_usable_screen_and_no_name_twice(facets):
+    view = fromstring(shared_screen(Schema.of(facets)).config)
+    shown = [tag.get("on").rpartition(".")[2] for tag in view.iter("Repeater")]
+    assert shown == [kind for kind in KINDS if facets or kind not in ("type", "sentence")]
+    names = [tag.get("name") for tag in view.iter() if tag.get("name")]
+    assert len(set(names)) == len(names)
+    assert {tag.get("toName") for tag in view.iter()} - {None} <= set(names)
 
 
 def test_a_kind_without_a_screen_is_an_error():

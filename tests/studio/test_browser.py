@@ -1,9 +1,11 @@
-"""Every screen, worked by mouse and keyboard in Chromium against the real server."""
+"""Real rounds, answered by mouse and keyboard in Chromium against the real server."""
 
 import pytest
 
 from partialab import Project
 from partialab.labels.questions import QUESTION_KINDS
+from partialab.project.annotators.protocol import Pulled
+from partialab.screens.names import KEY
 from tests.reviews import ASIDES, OPINIONS, write_jsonl
 from tests.studio_browser import annotator_at
 from tests.studio_fixtures import answer_task, configure, labelled, questions_of
@@ -48,7 +50,7 @@ def contradict(person, question):
         nothing = ["none (not in a span)"] * (question.kind == "type")
         assert set(person.chosen()) == set(suggested or nothing)
     if question.kind == "sentence":
-        person.press(*(KEYS[name] for name in set(suggested) ^ {label}))
+        person.press("0", KEYS[label])
         return {"kind": "sentence", "labels": [label]}
     start, end = question.highlight or (START, question.text.index(" was"))
     span = {"start": start, "end": end, "label": label}
@@ -56,16 +58,15 @@ def contradict(person, question):
         person.press(KEYS[label])
         return {"kind": "type", "spans": [span]}
     words = [question.text[each.start : each.end] for each in question.suggestion]
-    assert set(person.marked()) >= set(words)
+    assert "".join(person.marked()) == "".join(words)
     assert words or question.kind == "focus"
     for word in words:
         person.click(word.split()[0])
         person.press("Backspace")
     if question.kind == "segmentation":
         del span["label"]
-        person.arm("span", "1")
     else:
-        person.arm(label, KEYS[label])
+        person.press(KEYS[label])
     person.drag(question.text[start:end])
     return {"kind": "spans" if question.kind == "focus" else question.kind, "spans": [span]}
 
@@ -83,21 +84,21 @@ def test_all_five_kinds_are_answered_in_the_stream_in_a_second_round(
     project.pull()
 
     links, expected = ask_every_kind(project), {}
-    for kind in QUESTION_KINDS:
-        own = [q.question for q in questions_of(project.folder) if q.question.kind == kind]
-        best = max(own, key=lambda question: question.value)
-        person.open(links[kind])
-        person.sees(best.text)
-        expected[best.text] = contradict(person, best)
+    (link,) = set(links.values())
+    waiting = {asked.key: asked.question for asked in questions_of(project.folder)}
+    assert {question.kind for question in waiting.values()} == set(QUESTION_KINDS)
+    person.open(link)
+    while task := person.task():
+        expected[task["text"]] = contradict(person, waiting[task[KEY]])
         person.submit()
 
-    assert cli("pull", "--json") == {"pulled": 5, "skipped": 0, "rejected": 0, "deleted": 0}
+    assert cli("pull", "--json") == Pulled(len(waiting)).as_dict()
     stored = {record["text"]: record for record in labelled(cli)}
-    assert len(stored) == 25
+    assert len(stored) == 20 + len(waiting)
     for text, label in expected.items():
         assert {key: stored[text][key] for key in label} == label
     (me,) = project.status().annotators
-    assert (me.name, me.answers, me.suggested) == (studio_server.email, 5, 5)
+    assert (me.name, me.answers, me.suggested) == (studio_server.email, *[len(waiting)] * 2)
 
 
 def test_awkward_text_and_names_stay_text_and_drafts_and_skips_are_no_labels(
@@ -119,6 +120,7 @@ def test_awkward_text_and_names_stay_text_and_drafts_and_skips_are_no_labels(
     page.get_by_role("button", name="Instructions").click()
     page.get_by_text("Mark <i>dishes</i> & $text.").wait_for()
     page.reload()
+    person.wait()
 
     for asked in sorted(questions_of(project.folder), key=lambda asked: asked.task_id):
         word, key, name = steps[asked.question.text]
@@ -130,6 +132,7 @@ def test_awkward_text_and_names_stay_text_and_drafts_and_skips_are_no_labels(
         person.press(key.replace("shift", "Shift"), "w")
         if name:
             person.drag(word)
+            assert person.tags() == [f"{name.replace('$', '$' + chr(0x2060))} · negative"]
             person.submit()
             continue
         with page.expect_response(lambda reply: "/drafts" in reply.url):

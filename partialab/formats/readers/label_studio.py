@@ -13,7 +13,8 @@ from partialab.formats.records.objects import Object
 from partialab.formats.source import BadRecord, Source
 from partialab.formats.tables import fields
 from partialab.labels.sentence import Record
-from partialab.screens.results import raw_answer
+from partialab.screens.names import KEY
+from partialab.screens.results import outdated, raw_answer
 
 
 def recognises(source: Source) -> bool:
@@ -69,6 +70,11 @@ def _answers(task: Object, source: Source) -> list[Object]:
     kept = [each for each in made if not raw_answer(each).skipped]
     if len(kept) < len(made):
         source.notes["skips left out"] += len(made) - len(kept)
+    if len(kept) > 1 and KEY in _data(task):
+        raws = [raw_answer(each) for each in kept]
+        if old := outdated(raws):
+            source.notes["answers left out, as their annotator answered again"] += len(old)
+            kept = [each for each, raw in zip(kept, raws, strict=True) if raw not in old]
     predicted = [each for each in objects.list_of(task, "predictions") if isinstance(each, dict)]
     if not kept and predicted and source.options.keep_predicted:
         kept = [predicted[-1]]

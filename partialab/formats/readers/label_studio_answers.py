@@ -117,7 +117,8 @@ class AnswerReader:
 
     def _infer(self, entries: list[Entry], sentence: Sentence) -> Annotation | None:
         """Read an answer to someone else's config. Its spans are not snapped to tokens."""
-        regions = [self._translated(entry) for entry in entries if entry.place]
+        # Without their origins, spans that overlap are all kept: there they may be nested.
+        regions = [self._translated(replace(entry, raw={})) for entry in entries if entry.place]
         choices = [entry for entry in entries if entry.field and not entry.place]
         if self._choice_kind == "type":
             chosen = {str(name).casefold() for entry in choices for name in entry.values}

@@ -15,7 +15,7 @@ from partialab.formats.records.objects import Object
 from partialab.formats.source import BadRecord, Source
 from partialab.formats.tables import fields
 from partialab.labels.sentence import Record
-from partialab.screens.names import KEY, facet_name
+from partialab.screens.names import CHOICE, KEY, SPAN, facet_name, own_name
 
 _OWN = ("annotation_id", "annotator", "lead_time", "created_at", "updated_at", "agreement")
 
@@ -53,7 +53,7 @@ class _Export:
             self._per_task += [n for n in free if n not in self._per_task and _wrapped(row.get(n))]
         free = [name for name in free if name not in (*self._spans, *self._per_task)]
         self._per_region = self._one_for_each_span(free)
-        named = [*objects.label_keys(source, names), *filter(facet_name, free)]
+        named = [*objects.label_keys(source, names), *filter(_is_own_choice, free)]
         self._per_task += [n for n in free if n in named and n not in self._per_region]
         self._reader = self._survey()
         if self._per_task or KEY in names:  # the choices are known
@@ -143,6 +143,11 @@ class _Export:
 def _choices(control: str, cell: Any, region: Object) -> dict[str, Any]:
     chosen = cell if _wrapped(cell) else {"choices": cell}
     return {"from_name": control, "value": {**region, **chosen}}
+
+
+def _is_own_choice(name: str) -> bool:
+    control = own_name(name)
+    return bool(facet_name(control.removeprefix(CHOICE))) or control == CHOICE + SPAN
 
 
 def _wrapped(value: object) -> bool:

@@ -36,8 +36,9 @@ class LabelStudio:
         """Create a task for each question that the server lacks."""
         sync = self._sync or self._server.sync(self._space)
         asked = sync.push(questions)
-        links = {kind: self._server.studio.link(key) for kind, key in sync.projects.items()}
-        return Sent(asked, sync.projects, links, login=self._server.private)
+        projects = sync.projects
+        links = {kind: self._server.studio.link(key) for kind, key in projects.items()}
+        return Sent(asked, projects, links, login=self._server.private, queues=sync.open_queues())
 
 
 PRIVATE = "private"

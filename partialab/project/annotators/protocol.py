@@ -36,6 +36,15 @@ class Annotator(Protocol):
 
 
 @dataclass(frozen=True)
+class OpenQueue:
+    """A Label Studio project, and how many questions of each kind are ``open`` in it."""
+
+    name: str
+    link: str
+    open: dict[str, int]
+
+
+@dataclass(frozen=True)
 class Sent:
     """How many questions were newly ``asked``, and where the annotators find them."""
 
@@ -44,6 +53,7 @@ class Sent:
     links: dict[str, str] = field(default_factory=dict)
     files: dict[str, int] = field(default_factory=dict)
     login: ServerInfo | None = None
+    queues: list[OpenQueue] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -54,6 +64,8 @@ class Pulled(Result):
     skipped: int = 0
     rejected: int = 0
     deleted: int = 0
+    flagged: int = 0
+    """How many of the ``pulled`` answers may be slips."""
 
     def __add__(self, other: Pulled) -> Pulled:
         return Pulled(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
@@ -109,9 +121,12 @@ def store_responses(space: Workspace, connection: Connection, batch: Iterable[Re
         for reply in answers.record(connection, replace(response, replies=replies)):
             outcomes[reply.outcome] += 1
             if reply.outcome == "rejected":
-                space.progress.warn(_rejection(response, reply))
+                space.progress.warn(_warning(response, reply, "was rejected", "Correct"))
+            elif reply.outcome == "label" and reply.reason:
+                outcomes["flagged"] += 1
+                space.progress.warn(_warning(response, reply, "may be a slip", "Check"))
     given = outcomes["label"] + outcomes["unsure"]
-    return Pulled(given, outcomes["skip"], outcomes["rejected"], outcomes["deleted"])
+    return Pulled(given, *(outcomes[name] for name in ("skip", "rejected", "deleted", "flagged")))
 
 
 def _problem(annotation: Annotation, text: str, schema: Schema) -> str | None:
@@ -120,7 +135,7 @@ def _problem(annotation: Annotation, text: str, schema: Schema) -> str | None:
     return annotation.fault(text)
 
 
-def _rejection(response: Response, reply: Reply) -> str:
-    message = f"The answer about {quoted(response.asked.question.text)} was rejected"
-    task = f" Correct task {response.task_id} in Label Studio." if response.task_id else ""
+def _warning(response: Response, reply: Reply, verdict: str, action: str) -> str:
+    message = f"The answer about {quoted(response.asked.question.text)} {verdict}"
+    task = f" {action} task {response.task_id} in Label Studio." if response.task_id else ""
     return f"{message}: {reply.reason}.{task}"

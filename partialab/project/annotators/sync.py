@@ -4,6 +4,7 @@ Whatever is about to be created on the server is first stored with a key of its 
 or a lost reply, that key tells whether it arrived.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import astuple, replace
@@ -11,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from partialab.errors import StudioError
-from partialab.labels.questions import in_order
+from partialab.labels.questions import REVIEW, SHARED, in_order
+from partialab.project.annotators.protocol import OpenQueue
 from partialab.project.annotators.tasks import Screens
 from partialab.project.workspace import Workspace
 from partialab.screens.screen import has_prediction
@@ -43,9 +45,34 @@ class Sync:
 
     @property
     def projects(self) -> dict[str, int]:
-        """The Label Studio project that takes each kind of question, if it has one."""
-        newest = {self._queues[key].kind: project.id for key, project in self._remote.items()}
-        return {kind: newest[kind] for kind in in_order(newest)}
+        """The Label Studio project of each kind: one that has open questions, or the newest."""
+        found: dict[str, int] = {}
+        with self._transaction() as connection:
+            busy = queues.queues_with_open_questions(connection)
+            # A kind's own queue from before they were shared is named until it is empty.
+            shared = {key for key in self._remote if self._queues[key].kind == SHARED}
+            for key in sorted(self._remote, key=lambda k: (k in busy, k in busy - shared, k)):
+                own = [self._queues[key].kind]
+                kinds = queues.kinds_on_queue(connection, key) if key in shared else own
+                found |= dict.fromkeys(kinds, self._remote[key].id)
+        return {kind: found[kind] for kind in in_order(found)}
+
+    def open_queues(self) -> list[OpenQueue]:
+        """The queues that have open questions: reviews first, then by their best question."""
+        with self._transaction() as connection:
+            waiting = queues.questions_in(connection, queues.WAITING)
+        kinds: dict[int, Counter[str]] = {}
+        for asked in sorted(waiting, key=lambda q: (q.queue_kind != REVIEW, -q.question.value)):
+            if asked.queue_id in self._remote:
+                kinds.setdefault(asked.queue_id, Counter())[asked.queue_kind] += 1
+        return [
+            OpenQueue(
+                self._queues[key].kind,
+                self._studio.link(self._remote[key].id),
+                {kind: counts[kind] for kind in in_order(counts)},
+            )
+            for key, counts in kinds.items()
+        ]
 
     @property
     def all_projects(self) -> list[int]:
@@ -89,11 +116,17 @@ class Sync:
         here = [queue for queue in self._queues.values() if queue.url == self._place]
         last = max((queue.last_task_id for queue in here), default=0) if unsent else 0
         marker = f"{here[0].marker}-spacer" if here else None
+        shared = self._space.config.queues != "by-kind"
+        batches: dict[str, list[Asked]] = {self._queues[key].kind: [] for key in self._remote}
+        for asked in unsent:
+            # One that may have arrived before a crash stays with its queue.
+            old = self._queues[asked.queue_id].kind if asked.queue_id in self._remote else None
+            batches.setdefault(old or asked.queue_name(shared=shared), []).append(asked)
         with self._studio.ids_above(last, marker=marker) if marker else nullcontext():
-            for kind in in_order([*self.projects, *(asked.queue_kind for asked in unsent)]):
-                key = self._ready_queue(kind)
-                if batch := [asked for asked in unsent if asked.queue_kind == kind]:
-                    self._send(key, batch)
+            for name in in_order(batches):
+                key = self._ready_queue(name)
+                if batches[name]:
+                    self._send(key, batches[name])
         return sum(asked.state in queues.WAITING for asked in unsent)
 
     def _send(self, key: int, batch: Sequence[Asked]) -> None:
@@ -104,7 +137,9 @@ class Sync:
         missing = [q for q in batch if q.key not in ids and q.state in queues.WAITING]
         with self._transaction(write=True) as connection:
             queues.update_questions(connection, {q.id: _placed(key, None) for q in batch})
-            tasks = self._screens.tasks(connection, missing)
+            tasks = self._screens.tasks(
+                connection, missing, shared=self._queues[key].kind == SHARED
+            )
         ids |= self._studio.push(project.id, tasks, queued=lambda n: record.write_text(str(n)))
         record.unlink(missing_ok=True)
         sent = [asked for asked in batch if asked.key in ids]
@@ -156,6 +191,8 @@ class Sync:
             self._remote[queue.id] = RemoteProject(made, "", 0, suggesting=False)
         elif queue.config != config:
             self._studio.update_project(self._remote[queue.id].id, screen)
+        if queue.config != config:
+            self._studio.hide_columns(self._remote[queue.id].id)
         self._keep(queue.id, remote_id=self._remote[queue.id].id, config=config)
         return queue.id
 
@@ -168,7 +205,7 @@ class Sync:
             return
         elif queue.url == self._place:
             self._space.progress.warn(
-                f"The Label Studio project for {queue.kind} questions is gone. "
+                f"The Label Studio project of the queue {queue.kind!r} is gone. "
                 "The answers that were pulled from it are kept."
             )
             with self._transaction(write=True) as connection:

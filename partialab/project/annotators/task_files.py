@@ -13,7 +13,7 @@ from partialab.atomic import new_file
 from partialab.errors import DataError, UsageError
 from partialab.formats.options import Reading
 from partialab.formats.source import opened
-from partialab.labels.questions import REVIEW, in_order
+from partialab.labels.questions import REVIEW, SHARED, in_order
 from partialab.project.annotators.protocol import Pulled, Sent, store_responses
 from partialab.project.annotators.tasks import Screens
 from partialab.project.workspace import Workspace
@@ -60,11 +60,10 @@ class TaskFiles:
         written = {key for path in earlier for key in _KEYS.findall(_text(path))}
         with space.database.transaction() as connection:
             screens = Screens(space, connection)
-        files = {}
-        for kind in in_order(
-            [*(asked.queue_kind for asked in questions), *question_kinds(), REVIEW]
-        ):
-            own = [asked for asked in questions if asked.queue_kind == kind]
+        files, shared = {}, space.config.queues == "one"
+        names = [asked.queue_name(shared=shared) for asked in questions]
+        for kind in in_order([*names, *question_kinds(), REVIEW, SHARED]):
+            own = [asked for asked, name in zip(questions, names, strict=True) if name == kind]
             pattern = re.compile(rf"{re.escape(kind)}-(\d+)\.tasks\.json")
             numbers = [int(found[1]) for path in earlier if (found := pattern.fullmatch(path.name))]
             if own or numbers:
@@ -73,7 +72,7 @@ class TaskFiles:
                 _write(folder / f"{kind}.instructions.html", screen.instructions)
             if batch := [asked for asked in own if asked.key not in written]:
                 with space.database.transaction(write=True) as connection:
-                    tasks = screens.tasks(connection, batch)
+                    tasks = screens.tasks(connection, batch, shared=kind == SHARED)
                 path = folder / f"{kind}-{max(numbers, default=0) + 1:03}.tasks.json"
                 _write(path, json.dumps(tasks, indent=1))
                 files[str(path)] = len(tasks)

@@ -7,11 +7,13 @@ from typing import Any
 
 from sqlalchemy import Connection
 
+from partialab.labels.questions import SHARED, Question
 from partialab.labels.schema import Label, Schema
 from partialab.project.workspace import Workspace
 from partialab.screens.instructions import Wording
-from partialab.screens.results import Json, RawAnswer
+from partialab.screens.results import Json, RawAnswer, outdated
 from partialab.screens.screen import Screen, read_answer, screen_of, task_of
+from partialab.screens.shared import shared_screen, shared_task
 from partialab.store import answers, label_types, queues
 from partialab.store.answers import Reply, Response
 from partialab.store.context import contexts_of
@@ -19,6 +21,7 @@ from partialab.store.queues import Asked
 from partialab.studio.tasks import RemoteTask
 
 _LONGEST_ASIDE = 400
+_TYPED = ("full", "focus")
 
 
 class Screens:
@@ -35,27 +38,29 @@ class Screens:
 
     def screen(self, kind: str) -> Screen:
         """What the Label Studio project of a queue shows."""
+        if kind == SHARED:
+            return shared_screen(self._schema, self._wording)
         return screen_of(kind, self._schema, self._wording)
 
-    def tasks(self, connection: Connection, batch: Sequence[Asked]) -> list[Json]:
+    def tasks(
+        self, connection: Connection, batch: Sequence[Asked], *, shared: bool = False
+    ) -> list[Json]:
         """The tasks of ``batch``, the most valuable first. What they show is recorded."""
         around = contexts_of(connection, {asked.sentence_id for asked in batch})
         tasks, shown = [], {}
-        for asked in sorted(batch, key=lambda asked: -asked.question.value):
-            question, place = asked.question, around[asked.sentence_id]
-            if question.suggestion:
-                spans = (
-                    replace(s, label=_named(s.label, self._first)) for s in question.suggestion
-                )
-                question = replace(question, suggestion=tuple(spans))
+        for done, asked in enumerate(sorted(batch, key=lambda asked: -asked.question.value)):
+            question, place = self._as_shown(asked.question), around[asked.sentence_id]
             before, after = place.texts
             asides = {
                 "about": self._about(place.meta),
                 "before": _clipped(before[::-1])[::-1],
                 "after": _clipped(after),
                 "note": question.reason if asked.purpose == "review" else "",
+                "suggested": self._suggested(asked.question) if question.kind in _TYPED else "",
+                "left": f"{len(batch) - done:,} left in this round",
             }
-            tasks.append(task_of(asked.key, question, self._schema, asides))
+            task = task_of(asked.key, question, self._schema, asides)
+            tasks.append(shared_task(task) if shared else task)
             shown[asked.id] = {"previous_id": place.ids[0], "next_id": place.ids[1]}
         queues.update_questions(connection, shown)
         return tasks
@@ -70,16 +75,38 @@ class Screens:
         responses = []
         for task in relevant:
             if asked := known.get(task.key):
-                replies = [self._reply(raw, asked) for raw in task.answers]
+                old = outdated(task.answers)
+                replies = [self._reply(raw, asked, replaced=raw in old) for raw in task.answers]
                 times = task.created, task.updated
                 responses.append(Response(asked, replies, task.task_id, *times, exported))
         return responses
 
-    def _reply(self, raw: RawAnswer, asked: Asked) -> Reply:
-        answer = read_answer(raw, asked.question, self._schema)
-        label = answer.annotation and answer.annotation.relabelled(lambda x: _named(x, self._now))
+    def _reply(self, raw: RawAnswer, asked: Asked, *, replaced: bool) -> Reply:
         source = (raw.annotator, raw.seconds, raw.result)
+        if replaced:
+            return Reply(raw.id, "replaced", None, *source)
+        answer = read_answer(raw, self._as_shown(asked.question), self._schema)
+        label = answer.annotation and answer.annotation.relabelled(lambda x: _named(x, self._now))
         return Reply(raw.id, answer.outcome, answer.reason, *source, label)
+
+    def _as_shown(self, question: Question) -> Question:
+        """The question with the names that its suggestion has in Label Studio."""
+        if not question.suggestion:
+            return question
+        spans = (replace(s, label=_named(s.label, self._first)) for s in question.suggestion)
+        return replace(question, suggestion=tuple(spans))
+
+    def _suggested(self, question: Question) -> str:
+        """Every facet of each suggested span, of which the editor itself shows only the first."""
+        if len(self._schema.facets) < 2 or not question.suggestion:
+            return ""
+        order = self._schema.names
+        spans = (
+            f"\u2068{question.text[span.start : span.end]}\u2069: "  # isolated, if right-to-left
+            + " · ".join(dict(span.label).get(facet, "?") for facet in order)
+            for span in question.suggestion
+        )
+        return f"Suggested: {'; '.join(spans)}"
 
     def _about(self, meta: Any) -> str:
         held = meta if isinstance(meta, dict) else {}

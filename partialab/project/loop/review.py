@@ -79,6 +79,8 @@ class Review:
     sent: int = 0
     link: str | None = None
     files: dict[str, int] = field(default_factory=dict)
+    flagged: list[dict[str, Any]] = field(default_factory=list)
+    """The answers that may be slips, in the same form as ``set_aside``."""
 
     def as_dict(self) -> dict[str, Any]:
         """The review as JSON values."""
@@ -122,9 +124,7 @@ def find_problems(space: Workspace, *, top: int, folds: int, device: str, seed: 
         ]
         labelled = corpus.load_sentences(connection, ids if top else ())
         asked = queues.reviews(connection)
-        rejected = [
-            each for each in answers.current_answers(connection) if each.outcome == "rejected"
-        ]
+        given = answers.current_answers(connection)
     waiting = {each.sentence_id for each in asked if each.state in queues.WAITING}
     seen = {each.sentence_id for each in asked if each.state != "withdrawn"}
     doubts = []
@@ -139,15 +139,27 @@ def find_problems(space: Workspace, *, top: int, folds: int, device: str, seed: 
     return Review(
         [Finding(key, sentence, sent=key in waiting) for key, sentence in conflicting.items()],
         doubts[:top],
-        [
-            {
-                "text": each.asked.question.text,
-                "annotator": each.annotator,
-                "task": each.asked.task_id,
-                "reason": each.reason,
-            }
-            for each in rejected
+        [_listed(each) for each in given if each.outcome == "rejected"],
+        flagged=[
+            _listed(each) for each in given if each.flagged and not _reviewed_since(each, asked)
         ],
+    )
+
+
+def _listed(answer: answers.StoredAnswer) -> dict[str, Any]:
+    return {
+        "text": answer.asked.question.text,
+        "annotator": answer.annotator,
+        "task": answer.asked.task_id,
+        "reason": answer.reason,
+    }
+
+
+def _reviewed_since(answer: answers.StoredAnswer, reviews: Iterable[queues.Asked]) -> bool:
+    own = answer.asked
+    return any(
+        (each.sentence_id, each.state) == (own.sentence_id, "answered") and each.id > own.id
+        for each in reviews
     )
 
 
@@ -167,7 +179,9 @@ def send_for_review(space: Workspace, review: Review, annotator: Annotator) -> R
         for findings in (review.conflicts, review.doubts)
     )
     link = sent.links.get(REVIEW)
-    return Review(conflicting, suspected, review.set_aside, len(new), link, sent.files)
+    return Review(
+        conflicting, suspected, review.set_aside, len(new), link, sent.files, review.flagged
+    )
 
 
 def _question(finding: Finding, schema: Schema, price: Price, value: float) -> Question:

@@ -3,12 +3,12 @@
 ``annotate``, ``--watch``, ``demo`` and ``simulate`` all run :func:`run_round`.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
 from partialab.errors import PartialabError, UsageError
 from partialab.labels.questions import REVIEW, in_order
-from partialab.project.annotators.protocol import Annotator, ask, collect
+from partialab.project.annotators.protocol import Annotator, OpenQueue, ask, collect
 from partialab.project.loop import selection
 from partialab.project.loop.machine_turn import ask_machines
 from partialab.project.loop.pricing import pricing
@@ -74,6 +74,9 @@ class Round:
     spent: float = 0.0
     """The sentences that machines answered, and the money that this cost."""
 
+    queues: list[OpenQueue] = field(default_factory=list)
+    """The Label Studio projects that have open questions, in the order in which to answer them."""
+
     @property
     def first(self) -> str | None:
         """The kind whose Label Studio project to open first."""
@@ -83,7 +86,8 @@ class Round:
         """The round as JSON values."""
         values = {key: value for key, value in vars(self).items() if key != "login"}
         trained = self.trained.as_dict() if self.trained else None
-        return {**values, "trained": trained, "first": self.first}
+        open_queues = [asdict(queue) for queue in self.queues]
+        return {**values, "trained": trained, "first": self.first, "queues": open_queues}
 
 
 def run_round(
@@ -129,7 +133,7 @@ def check_ready(space: Workspace, options: RoundOptions) -> None:
 
 
 def open_by_queue(space: Workspace) -> dict[str, int]:
-    """How many questions wait in each queue: reviews first, then by the best question's value."""
+    """How many questions of each kind wait: reviews first, then by the best question's value."""
     with space.database.transaction() as connection:
         waiting = queues.questions_in(connection, queues.WAITING)
     values = {

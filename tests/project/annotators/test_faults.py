@@ -93,6 +93,9 @@ def test_a_kill_at_any_step_loses_no_answer_and_doubles_no_task(
         folder = tmp_path / f"step-{step}"
         project = Project.create(folder, types=["positive", "negative"], encoder=tiny_encoder)
         project.import_files(records, suggestions=True)
+        # Two queues, so that a project is also created.
+        configure(folder, 'queues = "by-kind"')
+        project = Project.open(folder)
         first = project.annotate("45s", questions=["full"]).projects["full"]
         *answered, deleted = sorted(questions_of(folder), key=lambda asked: asked.task_id)
         for asked in answered:
@@ -257,7 +260,8 @@ def test_a_review_uses_the_queues_that_were_made_while_it_trained(cli, team, mon
     assert Project.open(team.folder).review(top=0, send=True).sent == 1
     with Project.open(team.folder)._space.database.transaction() as connection:
         kinds = [queue.kind for queue in queues.all_queues(connection)]
-    assert sorted(kinds) == sorted([*rounds[0].projects, "review"])
+    assert rounds[0].asked
+    assert sorted(kinds) == ["questions", "review"]
 
 
 def test_a_queue_that_was_sent_is_open_though_the_next_one_fails(cli, team, monkeypatch):
@@ -267,6 +271,7 @@ def test_a_queue_that_was_sent_is_open_though_the_next_one_fails(cli, team, monk
         return SEND(self, request)
 
     imports = count(1)
+    configure(team.folder, 'queues = "by-kind"')
     space = Project.open(team.folder)._space
     with space.database.transaction(write=True) as connection:
         ids = corpus.trainable_ids(connection, labelled=False)[:2]

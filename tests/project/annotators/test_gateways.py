@@ -147,7 +147,8 @@ def test_the_servers_own_background_import_is_waited_for(
             patch.setattr(subprocess, "Popen", launch)
             private_server.start()
         board = ask(project)
-        reply = call_api(studio_server, "POST", f"/api/projects/{board}/import", [{"text": "a"}])
+        foreign = [{"text": "a", "html": ""}]
+        reply = call_api(studio_server, "POST", f"/api/projects/{board}/import", foreign)
         assert list(reply) == ["import"]
         answer_task(studio_server, questions_of(project.folder)[0].task_id, [])
         assert project.pull().pulled == 1

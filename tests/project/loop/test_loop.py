@@ -5,6 +5,7 @@ import pytest
 from partialab import Project
 from partialab.labels.annotation import Annotation
 from partialab.labels.questions import QUESTION_KINDS
+from partialab.project.annotators.protocol import Pulled
 from partialab.project.loop.pricing import pricing
 from partialab.screens.screen import result_of
 from tests.reviews import SCHEMA
@@ -57,7 +58,7 @@ def test_a_skip_is_no_label_and_an_empty_answer_is_one(cli, team):
     )
     answer_task(team.server, emptied, [])
     answer_task(team.server, spoiled, [{"from_name": "odd", "type": "labels", "value": {}}])
-    assert cli("pull", "--json") == {"pulled": 1, "skipped": 1, "rejected": 1, "deleted": 0}
+    assert cli("pull", "--json") == Pulled(pulled=1, skipped=1, rejected=1).as_dict()
     assert [(r["text"], r["kind"], r["spans"]) for r in labelled(cli)] == [(empty.text, "full", [])]
     asked = {
         question["text"] for question in cli("select", "--budget", "9h", "--json")["questions"]
@@ -74,7 +75,7 @@ def test_edits_and_deletions_supersede_and_a_deleted_project_loses_nothing(cli, 
     result = result_of(Annotation("full", GOLD[question.text]), question, SCHEMA)
     call_api(team.server, "PATCH", f"/api/annotations/{edited}/", {"result": result})
     call_api(team.server, "DELETE", f"/api/annotations/{deleted}/")
-    assert cli("pull", "--json") == {"pulled": 1, "skipped": 0, "rejected": 0, "deleted": 1}
+    assert cli("pull", "--json") == Pulled(pulled=1, deleted=1).as_dict()
     (record,) = labelled(cli)
     assert len(record["spans"]) == len(GOLD[question.text])
 

@@ -205,7 +205,7 @@ def test_the_server_takes_a_renamed_and_an_added_type_over_old_answers(cli, team
     configure(team.folder, 'title = "Dishes"')
     cli("annotate", "--budget", "1s")
     shown = call_api(team.server, "GET", f"/api/projects/{projects['full']}/")
-    assert shown["title"] == "Dishes: label sentences"
+    assert shown["title"] == "Dishes: questions"
     assert all(f'value="{name}"' in shown["label_config"] for name in ("good", "bad", "neutral"))
     answer_task(team.server, later, right_answer(other))
     assert cli("pull", "--json")["pulled"] == 1

@@ -1,0 +1,360 @@
+"""What is stored when people use the screens as they would expect to, in a real browser.
+
+Each test runs on the private server, which has partialab's script, and on a plain Label Studio.
+"""
+
+import shutil
+
+import pytest
+
+from partialab.studio import extension
+from partialab.studio.addresses import free_port
+from partialab.studio.server import PrivateServer
+from tests.studio.sitting import TWO_FACETS, Sitting, asked
+from tests.studio_browser import browser_of, firefox, logged_in
+
+pytestmark = pytest.mark.studio
+
+SUGGESTED = {"white": "positive", "staff": "positive"}
+WHITE = {"white": "positive"}
+in_firefox_too = pytest.mark.parametrize("browser", ["chromium", "firefox"], indirect=True)
+in_chromium = pytest.mark.parametrize("browser", ["chromium"], indirect=True)
+
+
+@pytest.fixture(scope="module")
+def plain_server(private_server, tmp_path_factory):
+    """Label Studio with its own settings module, as on a user's own server."""
+    server = PrivateServer(tmp_path_factory.mktemp("plain"))
+    # A copy of the database saves a minute of migrations.
+    private_server.stop()
+    shutil.copytree(private_server.home, server.home, dirs_exist_ok=True)
+    private_server.start()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(extension, "SETTINGS_MODULE", "label_studio.core.settings.label_studio")
+        info = server.start(port=free_port())
+    yield info
+    server.stop()
+
+
+@pytest.fixture(scope="module")
+def browser(request):
+    if request.param == "firefox" and not firefox():
+        pytest.skip("Firefox is not installed")
+    with browser_of(request.param) as opened:
+        yield opened, {}
+
+
+@pytest.fixture(params=["private", "plain"])
+def sitting(request, browser, studio_server, plain_server, tmp_path):
+    server = studio_server if request.param == "private" else plain_server
+    opened, people = browser
+    if server.url not in people:
+        people[server.url] = logged_in(opened, server.url, server.email, server.password)
+    sitting = Sitting(people[server.url], server, tmp_path / "reviews")
+    sitting.scripted, errors = request.param == "private", []
+    sitting.person.page.on("pageerror", note := lambda error: errors.append(error))
+    yield sitting
+    sitting.person.page.remove_listener("pageerror", note)
+    sitting.person.page.goto("about:blank")
+    # partialab's script is in the page itself. Label Studio has errors of its own.
+    assert not [e for e in errors if "/data?" in (e.stack or "") and "Report-Only" not in str(e)]
+
+
+@in_firefox_too
+def test_the_key_for_a_new_span_does_not_retype_the_last_one(sitting):
+    me = sitting.begin(*[asked("full", SUGGESTED)] * 2)
+    assert me.is_scripted() == sitting.scripted
+    for keys in (["2", "3"], ["2", "Escape", "3"]):
+        me.click("white")
+        me.press(*keys)
+        me.drag("soup")
+        me.submit()
+    hasty, as_told = sitting.stored()
+    assert as_told == {"white": "negative", "staff": "positive", "soup": "neutral"}
+    if sitting.scripted:
+        assert (hasty, sitting.warnings.seen) == (as_told, [])
+    else:
+        (warning,) = sitting.warnings.seen
+        assert "the key for «soup» may also have retyped «white»" in warning
+        assert sitting.pulled.flagged == len(sitting.project.review(top=0).flagged) == 1
+
+
+@in_firefox_too
+def test_a_key_that_is_pressed_twice_still_means_its_type(sitting):
+    me = sitting.begin(
+        asked("segmentation", WHITE),
+        asked("full", WHITE),
+        asked("type", WHITE, at="white"),
+        asked("focus", WHITE, at="white"),
+    )
+    for words in ("staff", "soup"):
+        me.press("1")
+        me.drag(words)
+    me.submit()
+    me.press("2", "2")
+    me.drag("staff")
+    me.click("white")
+    me.press("1")
+    me.submit()
+    for keys in (["1"], ["2", "2"]):
+        me.press(*keys)
+        me.submit()
+    assert sitting.stored() == [
+        {"white": "", "staff": "", "soup": ""},
+        {"white": "positive", "staff": "negative"},
+        WHITE,
+        {"white": "negative"},
+    ]
+    assert sitting.warnings.seen == []
+
+
+@in_firefox_too
+def test_a_drag_before_the_key_loses_nothing(sitting):
+    me = sitting.begin(asked("full"), asked("focus", at="white"))
+    for words in ("soup", "flat white"):
+        me.drag(words)
+        assert me.page.evaluate("getSelection().toString()") == ""
+        me.press("2")
+        me.drag(words)
+        me.submit()
+    assert sitting.stored() == [{"soup": "negative"}, {"flat white": "negative"}]
+    assert sitting.warnings.seen == []
+
+
+@in_firefox_too
+def test_a_span_drawn_over_a_suggestion_replaces_it(sitting):
+    wide = {"flat white": "positive"}
+    me = sitting.begin(
+        *(asked(kind, WHITE, at="white") for kind in ("full", "focus")),
+        *(asked(kind, wide, at="white") for kind in ("full", "focus", "segmentation")),
+    )
+    for words in ["flat white"] * 2 + ["white"] * 3:
+        me.press("1")
+        me.drag(words)
+        if sitting.scripted:
+            assert "".join(me.marked()) == words
+        me.submit()
+    assert sitting.stored() == [wide, wide, WHITE, WHITE, {"white": ""}]
+    assert sitting.warnings.seen == []
+
+
+@in_chromium
+def test_of_two_drawn_spans_that_overlap_the_later_is_kept(sitting):
+    me = sitting.begin(asked("full"))
+    for key, words in (("1", "flat white"), ("2", "white was")):
+        me.press(key)
+        me.drag(words)
+    me.submit()
+    assert sitting.stored() == [{"white was": "negative"}]
+    assert sitting.pulled.flagged == (not sitting.scripted)
+
+
+@in_firefox_too
+def test_a_focus_question_needs_no_mouse(sitting):
+    wide = {"flat white": "positive"}
+    me = sitting.begin(*[asked("focus", wide, at="white")] * 4, *[asked("focus", at="white")] * 2)
+    for keys in ([], ["2"], ["0"], ["0", "3"], [], ["2"]):
+        me.press(*keys)
+        me.submit("Enter" if sitting.scripted else "Control+Enter")
+    assert sitting.stored() == [
+        wide,
+        {"flat white": "negative"},
+        {"white": None},
+        {"flat white": "neutral"},
+        {"white": None},
+        {"white": "negative"},
+    ]
+
+
+@in_chromium
+def test_the_newest_answer_of_one_person_wins(sitting):
+    me = sitting.begin(asked("full", WHITE))
+    task = me.page.evaluate("Htx.task.id")
+    me.submit()
+    assert sitting.stored() == [WHITE]
+    me.page.goto(sitting.queues[0].link.replace("labeling=1", f"task={task}"))
+    me.wait()
+    me.page.get_by_label("Create an annotation").click()
+    me.page.wait_for_function("!Htx.annotationStore.selected.pk")
+    me.wait()
+    me.press("2")
+    me.drag("flat white")
+    with me.page.expect_response(
+        lambda reply: reply.request.url.count("/annotations") and reply.request.method == "POST"
+    ):
+        me.press("Control+Enter")
+    assert sitting.stored() == [{"flat white": "negative"}]
+    state = sitting.project.status()
+    assert (state.conflicts, state.answers, sitting.pulled.deleted) == (0, 1, 0)
+
+
+@in_chromium
+def test_two_facets_on_every_screen(sitting):
+    both = {"white": "positive drinks"}
+    kinds = ("full", "segmentation", "type", "focus", "sentence")
+    me = sitting.begin(*(asked(kind, both, at="white") for kind in kinds), facets=TWO_FACETS)
+    if sitting.scripted:
+        assert me.tags() == ["positive · drinks"]
+    else:
+        assert me.page.locator(".partialab-suggested").inner_text().endswith("positive · drinks")
+    me.click("white")
+    me.press("q", *["Escape"] * (not sitting.scripted), "2", "w")
+    me.drag("staff")
+    me.submit()
+    me.submit()
+    for key in ("q", "w", "q"):
+        me.press(key)
+        me.submit()
+    assert sitting.stored() == [
+        {"white": "positive food", "staff": "negative service"},
+        {"white": ""},
+        {"white": "positive food"},
+        {"white": "positive service"},
+        {"positive", "drinks", "food"},
+    ]
+    assert sitting.warnings.seen == []
+
+
+@in_chromium
+def test_each_facet_of_a_type_question_is_answered_on_its_own(sitting):
+    me = sitting.begin(*[asked("type", at="soup")] * 5, facets=TWO_FACETS)
+    for key, row, other in (("q", "polarity", "1"), ("1", "category", "q")):
+        me.press(key, "Control+Enter")
+        assert f'in the row "{row}"' in me.warning()
+        me.page.get_by_role("button", name="OK").click()
+        me.page.locator(".ant-modal-confirm").wait_for(state="detached")
+        me.press(other)
+        me.submit()
+    for keys in (["x", "q"], ["x", "Shift+x"], ["0"]):
+        me.press(*keys)
+        me.submit()
+    whole = {"soup": "positive food"}
+    assert sitting.stored() == [whole, whole, {"soup": "food"}, None, {"soup": None}]
+
+
+@in_chromium
+def test_a_span_that_lacks_a_facet_does_not_pass_in_silence(sitting):
+    me = sitting.begin(asked("full"), facets=TWO_FACETS)
+    me.press("1")
+    me.drag("soup")
+    if sitting.scripted:
+        me.press("Enter")
+        assert "“soup” needs a type from the row that begins food" in me.warning()
+    me.submit()
+    assert sitting.stored() == [{"soup": "positive"}]
+    assert "«soup» has no category" in sitting.warnings.seen[0]
+
+
+@in_chromium
+def test_a_review_has_its_own_queue_and_the_same_keys(sitting):
+    both = {"white": "positive drinks", "staff": "positive service"}
+    me = sitting.begin(asked("full"), asked("review", both), facets=TWO_FACETS)
+    assert [queue.name for queue in sitting.queues] == ["review", "questions"]
+    assert me.page.locator(".partialab-note").inner_text() == "a note"
+    me.click("staff")
+    me.press("Backspace", "2")
+    me.drag("flat white")
+    me.submit()
+    assert sitting.stored() == [{"flat white": "negative drinks"}]
+
+
+@in_chromium
+def test_twenty_types_are_in_view_and_each_has_a_key(sitting):
+    names = [f"type {number}" for number in range(1, 21)]
+    kinds = ("full", "type", "focus", "sentence")
+    me = sitting.begin(*(asked(kind, at="soup") for kind in kinds), facets={"label": names})
+    for kind, key in zip(kinds, ("s", "a", "p", "s"), strict=True):
+        last = me.page.get_by_text("type 20").locator("visible=true").bounding_box()
+        assert last["y"] + last["height"] < me.page.locator(".lsf-bottombar").bounding_box()["y"]
+        me.press(key)
+        if kind == "full":
+            me.drag("soup")
+            assert me.tags() == ["type 20"]
+        me.submit()
+    soups = [{"soup": f"type {number}"} for number in (20, 19, 18)]
+    assert sitting.stored() == [*soups, {"type 20"}]
+
+
+@in_firefox_too
+def test_right_to_left_text(sitting):
+    text, soup = "המרק החם היה טעים, אבל המלצר איחר.", {"המרק": "positive"}
+    kinds = ("full", "focus", "type")
+    me = sitting.begin(*(asked(kind, soup, at="המרק", text=text) for kind in kinds))
+    for kind in kinds:
+        middle = me.page.locator(".partialab-sentence").bounding_box()["width"] / 2
+        assert me.page.locator(".htx-highlight, mark").first.bounding_box()["x"] > middle
+        me.press("2")
+        if kind != "type":
+            me.drag("המרק החם")
+        me.submit()
+    assert sitting.stored() == [*[{"המרק החם": "negative"}] * 2, {"המרק": "negative"}]
+
+
+@in_chromium
+def test_one_queue_serves_the_best_first_and_says_how_many_are_left(sitting):
+    kinds = ["type", "full", "focus", "type"]
+    me = sitting.begin(*(asked(kind, WHITE, at="white") for kind in kinds))
+    (queue,) = sitting.queues
+    assert queue.open == {"full": 1, "type": 2, "focus": 1}
+    for done, kind in enumerate(kinds):
+        assert me.page.locator(".partialab-kind").inner_text() == kind
+        if sitting.scripted:
+            me.page.locator(f"[data-left='{4 - done} left']").wait_for()
+        else:
+            assert me.page.locator(".partialab-left").inner_text().startswith(f"{4 - done} left")
+        assert me.tags() == ["positive"] * (kind != "type")
+        me.submit()
+    assert me.task() is None
+    me.page.goto(queue.link.partition("?")[0])
+    rows = me.page.locator(".lsf-table-row", has_text="The flat white")
+    rows.nth(3).wait_for()
+    assert "<" not in "".join(rows.all_inner_texts())
+
+
+@in_chromium
+def test_a_project_without_types_and_with_a_queue_for_each_kind(sitting):
+    questions = [asked("focus", {"white": ""}, at="white")] * 2 + [asked("focus", at="white")]
+    me = sitting.begin(*questions, asked("full"), facets={}, settings='queues = "by-kind"')
+    assert [queue.name for queue in sitting.queues] == ["focus", "full"]
+    me.drag("flat white")
+    me.submit()
+    for key in ("0", "1"):
+        me.press(key)
+        me.submit()
+    assert sitting.stored() == [{"flat white": ""}, {"white": None}, {"white": ""}]
+
+
+@in_firefox_too
+@pytest.mark.parametrize("sitting", ["private"], indirect=True)
+def test_the_private_server_takes_keys_and_drags_in_either_order(sitting):
+    me = sitting.begin(*[asked("full", WHITE)] * 4, asked("sentence", SUGGESTED))
+    for words, key in (("staff", "2"), ("soup", "3")):
+        me.drag(words)
+        me.press(key)
+    me.drag("flat white")
+    me.submit("Enter")
+
+    me.press("Tab", "2", "3")
+    me.submit("Enter")
+
+    me.press("Tab", "2", "Control+z", "Escape")
+    me.drag("flat white")
+    me.press("Control+z")
+    assert (me.marked(), me.tags()) == (["white"], ["positive"])
+    me.submit("Enter")
+
+    me.press("2", "Enter")
+    assert "You chose negative, but no span has taken it" in me.warning()
+    me.submit("Enter")
+
+    me.press("1", "2")
+    assert me.chosen() == ["positive", "negative"]
+    me.press("0", "3")
+    me.submit("Enter")
+    assert sitting.stored() == [
+        {"flat white": "positive", "staff": "negative", "soup": "neutral"},
+        {"white": "neutral"},
+        WHITE,
+        WHITE,
+        {"neutral"},
+    ]
