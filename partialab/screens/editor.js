@@ -14,6 +14,10 @@
 
   // The same names as in names.py.
   const nameOf = (control) => control.name.replace(/^partialab_[a-z]+_/, "");
+  const facetOf = (control) =>
+    nameOf(control)
+      .replace("facet_", "")
+      .replace(/_([0-9a-f]+)_/g, (_, code) => String.fromCodePoint(parseInt(code, 16)));
   const controls = (start) => [...answer().names.values()].filter((c) => nameOf(c).startsWith(start));
   const facets = () => controls("facet_").filter((control) => control.type === "labels");
   const optionsOf = (control) => control.tiedChildren.filter((option) => option.alias !== CLEARED);
@@ -118,8 +122,7 @@
       const row = facets()[typesOf(span).findIndex((type) => !type)];
       if (!row) continue;
       if (!isFocus()) answer().selectArea(span);
-      const keys = optionsOf(row).slice(0, 3).map((label) => label._value).join(", ");
-      return `“${span.text}” needs a type from the row that begins ${keys}.`;
+      return `“${span.text}” has no ${facets().length > 1 ? facetOf(row) : "type"}.`;
     }
     if (word) {
       const stray = spans().find((span) => !overlap(span, word));
@@ -180,7 +183,12 @@
     let history = null;
     function finish() {
       if (!history) return;
-      if (isEditable()) [after, dropUntyped, refresh].forEach((step) => step?.());
+      if (isEditable()) {
+        delete screen().dataset.warning;
+        after?.();
+        dropUntyped();
+        refresh();
+      }
       history.unfreeze("partialab");
       history = null;
     }

@@ -239,7 +239,7 @@ def test_a_span_that_lacks_a_facet_does_not_pass_in_silence(sitting):
     me.drag("soup")
     if sitting.scripted:
         me.press("Enter")
-        assert "“soup” needs a type from the row that begins food" in me.warning()
+        assert "“soup” has no category" in me.warning()
     me.submit()
     assert sitting.stored() == [{"soup": "positive"}]
     assert "«soup» has no category" in sitting.warnings.seen[0]
