@@ -9,6 +9,7 @@ from partialab.labels.annotation import Annotation, Span, first_labels
 from partialab.labels.questions import Question
 from partialab.labels.schema import Label, Schema
 from partialab.screens.controls import NO_KEY, add_none, add_sentence, add_types, keep_selected
+from partialab.screens.instructions import submit_key
 from partialab.screens.names import NONE, UNKNOWN, UNSURE, control_name, shown_value, stored_value
 from partialab.screens.results import Entry, Json, choices_item, chosen_types, labels_of
 from partialab.screens.screen import QuestionScreen, at_highlight, highlight_of
@@ -32,7 +33,7 @@ class TypeScreen(QuestionScreen):
 
     def hint(self, *, scripted: bool) -> str:
         keys = "a key in each row" if len(self.schema.facets) > 1 else "its key"
-        return f"Press {keys}, unless it is chosen already. {_submits(scripted)}"
+        return f"Press {keys}, unless it is chosen already. {submit_key(scripted)} submits."
 
     def lay_out(self, view: Element) -> None:
         add_sentence(view, "HyperText", "$html", inline="true", selectionEnabled="false")
@@ -95,7 +96,7 @@ class SentenceScreen(QuestionScreen):
             keys = "A key ticks its type, and 0 clears every tick."
         else:
             keys = "A key ticks its type, or unticks it if it is ticked already."
-        return f"{keys} No tick means no span. {_submits(scripted)}"
+        return f"{keys} No tick means no span. {submit_key(scripted)} submits."
 
     def lay_out(self, view: Element) -> None:
         add_sentence(view, showLabels="true")
@@ -108,10 +109,6 @@ class SentenceScreen(QuestionScreen):
 
     def read(self, entries: list[Entry], question: Question) -> Annotation:
         return Annotation("sentence", labels=tuple((pair,) for pair in chosen_types(entries)))
-
-
-def _submits(scripted: bool) -> str:
-    return "Enter submits." if scripted else "Ctrl+Enter submits."
 
 
 def _ticks(labels: Iterable[Label], schema: Schema) -> list[Json]:

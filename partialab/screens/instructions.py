@@ -44,6 +44,11 @@ def hotkeys(schema: Schema, facet: Facet) -> dict[str, str]:
     return dict(zip(facet.types, keys, strict=False))
 
 
+def submit_key(scripted: bool) -> str:
+    """The shortest key that submits, with or without the private server's script."""
+    return "Enter" if scripted else "Ctrl+Enter"
+
+
 def instructions(schema: Schema, wording: Wording, steps: Sequence[str], *, keyed: bool) -> str:
     """The guidelines, the types (with their keys, if ``keyed``) and the ``steps``, as HTML."""
     parts = [part.strip() for part in re.split(r"\n\s*\n", wording.guidelines) if part.strip()]

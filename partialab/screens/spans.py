@@ -8,7 +8,7 @@ from partialab.labels.annotation import Annotation, Span, first_labels
 from partialab.labels.questions import Question
 from partialab.labels.schema import Schema
 from partialab.screens import controls
-from partialab.screens.instructions import PLAIN, Wording
+from partialab.screens.instructions import PLAIN, Wording, submit_key
 from partialab.screens.names import CHOICE, HIGHLIGHT, NONE, SPAN, TEXT, control_name, stored_value
 from partialab.screens.overlaps import (
     CHANGED,
@@ -52,18 +52,17 @@ class FullScreen(QuestionScreen):
     def hint(self, *, scripted: bool) -> str:
         rows = len(self.schema.facets) > 1
         keys = "a key in each row" if rows else "its type's key"
+        click, end = "click it" + " (or press Tab)" * scripted, submit_key(scripted)
         if self.one_label:
-            add, retype = "drag over it" if scripted else self.how_with_one_label, ""
-        elif scripted:
-            add, retype = f"drag over it and press {keys}, in either order", "a type's key, or "
+            add = "drag over it" if scripted else self.how_with_one_label
+            change = f"To remove one, {click} and press Backspace."
         else:
-            add, retype = f"press {keys}, then drag over it", "a type's key and then Esc, or "
-        pick, end = " (or press Tab)" * scripted, "Enter" if scripted else "Ctrl+Enter"
+            either = f"drag over it and press {keys}, in either order"
+            add = either if scripted else f"press {keys}, then drag over it"
+            retype = "a type's key" if scripted else "a type's key and then Esc"
+            change = f"To change one, {click} and press {retype}, or Backspace to remove it."
         check = " Regions, on the right, shows all its types." * (rows and not scripted)
-        return (
-            f"To add a span, {add}. To change one, click it{pick} and press {retype}Backspace to "
-            f"remove it.{check} {_REPLACES} {end} submits."
-        )
+        return f"To add a span, {add}. {change}{check} {_REPLACES} {end} submits."
 
     def lay_out(self, view: Element) -> None:
         controls.add_aside(self.add_sentence(view), "suggested")
@@ -151,6 +150,7 @@ class SegmentationScreen(FullScreen):
     """Mark every span, without types."""
 
     title = "mark spans"
+    task = "Mark every span, without types"
     asks_types = False
 
     def read(self, entries: list[Entry], question: Question) -> Annotation:
@@ -177,7 +177,7 @@ class FocusScreen(FullScreen):
         drag = "drag" if scripted else f"press {'1' if self.one_label else 'that key'} and drag"
         return (
             f"{key}, and 0 says that it is in no span. If the span has other words, {drag} over "
-            f"all of them. {'Enter' if scripted else 'Ctrl+Enter'} accepts what is shown."
+            f"all of them. {submit_key(scripted)} accepts what is shown."
         )
 
     def add_labels(self, view: Element) -> None:

@@ -32,7 +32,7 @@ STYLE = f"""
 .partialab-top .partialab-left {{ margin-left: auto; white-space: nowrap; }}
 .partialab-left[data-left] * {{ display: none; }}
 .partialab-left::after {{ content: attr(data-left); opacity: 0.55; }}
-/* The sentence is in the same place on every screen. */
+/* A short hint takes two lines too, so that the sentence moves little between screens. */
 .partialab-hint * {{ margin: 0 !important; min-height: 40px; font-size: 14px; line-height: 20px;
   font-weight: 400; }}
 .partialab-scripted :is(.partialab-plain, .partialab-suggested), {_PLAIN} .partialab-quick {{
@@ -42,7 +42,7 @@ STYLE = f"""
 
 .partialab-sentence {{ margin: 12px 0; }}
 .partialab-sentence .lsf-htx-richtext {{ font-size: 20px; line-height: 2; }}
-.partialab-sentence p {{ margin: 0; font: inherit; white-space: pre-wrap; }}
+.partialab-sentence p {{ margin: 0 8px; font: inherit; white-space: pre-wrap; }}
 .lsf-richtext__line, .partialab-aside * {{ display: block; unicode-bidi: plaintext; }}
 .lsf-richtext__line + br {{ display: none; }}
 .partialab-aside * {{ margin: 0 8px !important; font-size: 16px; font-weight: 400;

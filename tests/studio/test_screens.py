@@ -3,10 +3,12 @@
 Each test runs on the private server, which has partialab's script, and on a plain Label Studio.
 """
 
+import re
 import shutil
 
 import pytest
 
+from partialab import formats
 from partialab.studio import extension
 from partialab.studio.addresses import free_port
 from partialab.studio.server import PrivateServer
@@ -309,6 +311,29 @@ def test_one_queue_serves_the_best_first_and_says_how_many_are_left(sitting):
     rows = me.page.locator(".lsf-table-row", has_text="The flat white")
     rows.nth(3).wait_for()
     assert "<" not in "".join(rows.all_inner_texts())
+
+
+@in_chromium
+@pytest.mark.parametrize("sitting", ["private"], indirect=True)
+def test_every_export_of_the_queue_gives_another_project_the_same_labels(sitting, tmp_path):
+    both = {"white": "positive drinks"}
+    kinds = ("full", "segmentation", "type", "focus", "sentence", "focus")
+    me = sitting.begin(*(asked(kind, both, at="white") for kind in kinds), facets=TWO_FACETS)
+    for keys in ([], [], ["w"], ["2"], ["q"], ["0"]):
+        me.press(*keys)
+        me.submit()
+    sitting.stored()
+    sitting.project.export(tmp_path / "pulled.jsonl")
+    project = re.search(r"/projects/\d+", sitting.queues[0].link)[0]
+    for form, name in (("JSON", "a.json"), ("JSON_MIN", "b.json"), ("CSV", "c.csv")):
+        reply = me.page.request.get(f"{sitting.server.url}/api{project}/export?exportType={form}")
+        (tmp_path / name).write_bytes(reply.body())
+        assert labels_in(tmp_path / name) == labels_in(tmp_path / "pulled.jsonl"), form
+
+
+def labels_in(path):
+    labels = {record.text: record.annotations[0] for record in formats.read(path)}
+    return {text: (a.kind, a.spans, a.outside, {*a.labels}) for text, a in labels.items()}
 
 
 @in_chromium

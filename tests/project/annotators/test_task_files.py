@@ -10,6 +10,7 @@ from partialab.project.annotators.protocol import Pulled
 from partialab.project.annotators.task_files import import_answers
 from partialab.project.data import suggestions
 from partialab.project.loop import selection as selecting
+from partialab.screens.names import QUESTION
 from partialab.screens.results import RawAnswer
 from partialab.screens.screen import read_answer
 from partialab.store import queues
@@ -36,6 +37,19 @@ def test_each_question_is_written_once_and_the_best_first(cli, desk):
     assert all(desk.task(asked) for asked in questions_of(desk.project.folder))
     assert "is a file. Give a folder" in cli("annotate", "--to", path, status=2)
     assert "--watch" in cli("annotate", "--to", desk.folder, "--watch", status=2)
+
+
+def test_the_kinds_can_share_one_series_of_files(cli, desk):
+    configure(desk.project.folder, 'queues = "one"')
+    for budget, kind in (("30s", "full"), ("1m", "sentence")):
+        cli("annotate", "--budget", budget, "--questions", kind, "--to", desk.folder)
+    assert {path.name for path in desk.folder.iterdir()} == {
+        *("questions.config.xml", "questions.instructions.html"),
+        *("questions-001.tasks.json", "questions-002.tasks.json"),
+    }
+    waiting = questions_of(desk.project.folder)
+    shown = [[*desk.task(asked)["data"][QUESTION]["show"]] for asked in waiting]
+    assert shown == [[asked.question.kind] for asked in waiting]
 
 
 def test_an_old_export_undoes_nothing_and_a_dry_run_stores_nothing(cli, desk):
