@@ -139,8 +139,10 @@ class Hands:
             is_armed = False
         for span in answer.spans:
             if (old := places.get(_place(span))) and old.label != span.label:
-                yield "click", _place(span)
-                yield from self._press(set(span.label) - set(old.label))
+                for done, key in enumerate(self._press(set(span.label) - set(old.label))):
+                    if not done or self._screens == "private":  # there, a key lets the span go
+                        yield "click", _place(span)
+                    yield key
 
 
 def _place(span: Span) -> tuple[int, int]:

@@ -34,7 +34,7 @@ _ENDS = """([selector, words]) => {
 # The editor draws the spans and binds the keys after it has shown the text.
 _READY = """(last) => {
     const answer = window.Htx?.annotationStore?.selected;
-    if (!answer || Htx.isLoading || Htx.isSubmitting) return false;
+    if (window.isLeft || !answer || Htx.isLoading || Htx.isSubmitting) return false;
     if (Htx.noTask) return true;
     return Htx.task.id !== last && document.querySelector(".lsf-htx-richtext")
         && answer.objects.every((text) => text.isReady);
@@ -54,8 +54,12 @@ class Annotator:
 
     def open(self, link):
         """Go to a labelling stream."""
-        self.page.goto(link)
+        self.go(link)
         self.wait()
+
+    def go(self, link):
+        # In Firefox, `goto` now and then takes its own navigation for one that interrupts it.
+        self.page.evaluate("(link) => { window.isLeft = true; location.href = link; }", link)
 
     def wait(self, last=None):
         """Wait until a task other than ``last`` takes keys, or the queue is empty."""
@@ -94,9 +98,12 @@ class Annotator:
             self.page.keyboard.press(key)
             self._pause()
 
+    def ends(self, words):
+        """The two ends on the screen of some words, or of a ``(start, end)`` in UTF-16 units."""
+        return self.page.evaluate(_ENDS, [TEXT, words])
+
     def drag(self, words):
-        """Drag over some words, or over a ``(start, end)`` in UTF-16 units."""
-        start, end = self.page.evaluate(_ENDS, [TEXT, words])
+        start, end = self.ends(words)
         self.page.mouse.move(*start)
         self.page.mouse.down()
         self.page.mouse.move(*end, steps=4)
@@ -104,7 +111,7 @@ class Annotator:
         self._pause()
 
     def click(self, words):
-        (left, top), (right, bottom) = self.page.evaluate(_ENDS, [TEXT, words])
+        (left, top), (right, bottom) = self.ends(words)
         self.page.mouse.click((left + right) / 2 if top == bottom else left + 3, top)
         self._pause()
 
@@ -144,12 +151,12 @@ def logged_in(browser, url, email, password, *, width=1280, height=720):
     page.set_default_timeout(_PATIENCE)
     # The page would call on other hosts, and its tips would make the server do so.
     page.route(lambda to: not to.startswith(url) or "/heidi-tips" in to, lambda r: r.abort())
-    page.goto(f"{url}/user/login/")
+    (person := Annotator(page)).go(f"{url}/user/login/")
     page.fill("#email", email)
     page.fill("#password", password)
-    with page.expect_navigation(wait_until="commit"):
-        page.click("button[type=submit]")
-    return Annotator(page)
+    page.click("button[type=submit]")
+    page.locator(".lsf-menu-header").wait_for()
+    return person
 
 
 @contextmanager

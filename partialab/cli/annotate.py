@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections import Counter
 from collections.abc import Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -13,6 +14,7 @@ from partialab.cli import options
 from partialab.cli.models import say_trained
 from partialab.cli.options import flag, invocation, names, option
 from partialab.cli.terminal import say, table
+from partialab.labels.questions import SHARED
 from partialab.units import counted, duration, tally
 
 if TYPE_CHECKING:
@@ -128,7 +130,8 @@ def annotate(
         if done.trained:
             say_trained(done.trained)
         say_files(done.files)
-        if len(done.files) > 1:
+        shared = any(Path(path).name.startswith(f"{SHARED}-") for path in done.files)
+        if len(done.open_questions) > 1 and not shared:
             say(f"Answer them in this order: {', '.join(done.open_questions)}.")
     else:
         say(f"Pulled {counted(done.pulled, 'answer')}.")

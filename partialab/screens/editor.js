@@ -6,6 +6,7 @@
   document.documentElement.classList.add("partialab-scripted");
 
   const CLEARED = "%cleared";
+  const STOP = Symbol();
   const find = (selector) => document.querySelector(selector);
   const screen = () => find(".partialab-screen");
   const isFocus = () => Boolean(find(".partialab-screen-focus"));
@@ -18,7 +19,8 @@
     nameOf(control)
       .replace("facet_", "")
       .replace(/_([0-9a-f]+)_/g, (_, code) => String.fromCodePoint(parseInt(code, 16)));
-  const controls = (start) => [...answer().names.values()].filter((c) => nameOf(c).startsWith(start));
+  const controls = (start) =>
+    [...answer().names.values()].filter((c) => nameOf(c).startsWith(start));
   const facets = () => controls("facet_").filter((control) => control.type === "labels");
   const optionsOf = (control) => control.tiedChildren.filter((option) => option.alias !== CLEARED);
   const regions = () => answer().regions.filter((region) => !region.classification);
@@ -32,13 +34,16 @@
   const chosenFor = (facet) =>
     controls("choice_").find((row) => nameOf(row) === `choice_${nameOf(facet)}`)?.selectedLabels[0];
   const noneChosen = () =>
-    controls("choice_").flatMap((row) => row.selectedLabels).find((c) => c.alias === "%none");
+    controls("choice_")
+      .flatMap((row) => row.selectedLabels)
+      .find((c) => c.alias === "%none");
 
   // The span at a focus question's word, or the word itself once a key has marked it.
   function focused() {
     const word = regions().find(isWord);
     const chosen = controls("choice_").some((row) => row.isSelected) && !noneChosen();
-    return word && (spans().find((span) => overlap(span, word)) ?? (chosen ? word : null));
+    if (word && chosen && !spans().length) return word;
+    return word && spans().find((span) => overlap(span, word));
   }
 
   // The option that a span has in each facet, as `pull` will read it.
@@ -47,47 +52,46 @@
     return facets().map((facet) => (overruled && chosenFor(facet)) || labelOf(span, facet));
   }
 
+  const lacking = (span) => facets().filter((_, row) => !typesOf(span)[row]);
+
   function setLabel(span, facet, label) {
     facet.unselectAll();
-    label?.setSelected(true);
-    if (label || resultOf(span, facet)) span.setValue(facet);
+    label.setSelected(true);
+    span.setValue(facet);
   }
 
-  // What the annotator has done in this answer. `keys` were pressed since `span` was selected.
+  // `drawn` is the span that was just drawn, `retyped` is that span if a key then changed one of
+  // its types, `last` was selected last, and `warned` is the last warning.
   let state = {};
   function current() {
-    if (state.id !== answer().id) state = { id: answer().id, keys: [] };
-    const span = answer().highlightedNode;
-    if (state.span !== span) Object.assign(state, { span, keys: [] });
+    if (state.id !== answer().id) state = { id: answer().id };
     return state;
   }
 
-  function noteLabel(label) {
-    const { span, keys } = current();
-    if (span) keys.push({ label, before: labelOf(span, label.parent) });
+  // A span that was clicked takes one key and is let go, so that the next key is for the next
+  // span. One that was just drawn keeps the keys until the next drag, so a wrong one can be fixed.
+  function onLabel(label) {
+    const selected = answer().selectedRegions;
+    if (selected.includes(current().drawn)) {
+      if (labelOf(state.drawn, label.parent)) state.retyped = state.drawn.text;
+    } else if (selected.length) {
+      state.last = selected[0];
+      return () => selected.every((span) => !lacking(span).length) && answer().unselectAll();
+    }
   }
 
   // A drag has ended, and the editor is about to make a span with the labels that are selected.
   function beforeSpan() {
-    const { span, keys } = current();
-    const rows = facets();
-    if (span) {
-      // In "click, 2, 3, drag" the 3 was meant for the new span, so the old one goes back to 2.
-      const last = keys.slice(-rows.length);
-      const isWhole = new Set(last.map((key) => key.label.parent)).size === rows.length;
-      const moved = isWhole && keys.length > rows.length && !isFocus() ? last : [];
-      for (const { label, before } of moved) setLabel(span, label.parent, before);
-      answer().unselectAll();
-      for (const { label } of moved) label.setSelected(true);
-    }
-    for (const facet of rows.filter((row) => optionsOf(row).length === 1)) {
+    if (answer().hasSelection) answer().unselectAll();
+    for (const facet of facets().filter((row) => optionsOf(row).length === 1)) {
       facet.unselectAll();
       optionsOf(facet)[0].setSelected(true);
     }
     // Without any label the editor would draw nothing.
-    const [untyped] = controls("span").filter((control) => control.type === "labels");
-    if (untyped && !untyped.isSelected) optionsOf(untyped)[0].setSelected(true);
-    state.before = spans();
+    const [untyped] = controls("span");
+    if (!untyped.isSelected) optionsOf(untyped)[0].setSelected(true);
+    const older = spans();
+    return () => afterSpan(older);
   }
 
   // The new span replaces those that it overlaps, by the rule of overlaps.py.
@@ -95,14 +99,43 @@
     const span = spans().find((each) => !older.includes(each));
     if (!span) return;
     const gone = older.filter((each) => overlap(each, span));
-    const lacking = facets().filter((facet) => !labelOf(span, facet));
-    for (const facet of gone.length === 1 ? lacking : []) setLabel(span, facet, labelOf(gone[0], facet));
+    const unchosen = facets().filter((facet) => !labelOf(span, facet));
+    for (const facet of gone.length === 1 ? unchosen : []) {
+      if (labelOf(gone[0], facet)) setLabel(span, facet, labelOf(gone[0], facet));
+    }
     for (const each of gone) each.deleteRegion();
-    // This tells `pull` that no key can have gone to the wrong span.
+    // This tells `pull` that the span was not left selected by mistake.
     for (const result of span.results) result.setMetaValue("partialab", "scripted");
     noneChosen()?.toggleSelected();
     answer().unselectAll();
-    if (lacking.length && !isFocus()) answer().selectArea(span);
+    if (unchosen.length && !isFocus()) answer().selectArea(span);
+    if (current().retyped && lacking(span).length) {
+      screen().dataset.warning = `Your last key retyped “${state.retyped}”, which was selected.`;
+    }
+    Object.assign(state, { drawn: span, retyped: null });
+  }
+
+  let pressed = null;
+  addEventListener("mousedown", (event) => (pressed = event), true);
+
+  function onMouseUp(event) {
+    const [text, selection] = [find(".lsf-htx-richtext"), getSelection()];
+    if (selection.isCollapsed || !controls("span").length || !text.contains(pressed?.target))
+      return;
+    if (answer().objects.some((tag) => tag.initializedDrag)) return; // a span is being resized
+    const moved = Math.hypot(event.clientX - pressed.clientX, event.clientY - pressed.clientY);
+    if (moved < 5 && pressed.detail === 1 && pressed.target.closest(".htx-highlight")) {
+      return selection.removeAllRanges(); // an unsteady click on a span
+    }
+    // The editor ignores a drag that ends outside the text.
+    const range = selection.getRangeAt(0);
+    const walker = document.createTreeWalker(text, NodeFilter.SHOW_TEXT);
+    const nodes = [];
+    while (walker.nextNode()) nodes.push(walker.currentNode);
+    if (!text.contains(range.startContainer)) range.setStart(nodes[0], 0);
+    if (!text.contains(range.endContainer)) range.setEnd(nodes.at(-1), nodes.at(-1).length);
+    if (text.contains(event.target)) return beforeSpan();
+    text.dispatchEvent(new MouseEvent("mouseup", event));
   }
 
   // A span is coloured by its first label, so the untyped one goes once it has a type.
@@ -117,18 +150,20 @@
 
   function problem() {
     const asked = isFocus() ? [focused()].filter((span) => span && !noneChosen()) : spans();
-    const word = regions().find(isWord);
-    for (const span of asked) {
-      const row = facets()[typesOf(span).findIndex((type) => !type)];
-      if (!row) continue;
-      if (!isFocus()) answer().selectArea(span);
-      return `“${span.text}” has no ${facets().length > 1 ? facetOf(row) : "type"}.`;
+    const untyped = asked.filter((span) => lacking(span).length);
+    if (untyped.length) {
+      if (!isFocus()) answer().selectArea(untyped[0]);
+      const what = (span) => (facets().length > 1 ? facetOf(lacking(span)[0]) : "type");
+      return untyped.map((span) => `“${span.text}” has no ${what(span)}.`).join(" ");
     }
-    if (word) {
-      const stray = spans().find((span) => !overlap(span, word));
+    if (isFocus()) {
+      const word = regions().find(isWord);
+      const stray = word && spans().find((span) => !overlap(span, word));
       return stray && `“${stray.text}” leaves out the underlined word.`;
     }
-    const unused = facets().flatMap((row) => row.selectedLabels).find((l) => !l.initiallySelected);
+    const unused = facets()
+      .flatMap((row) => row.selectedLabels)
+      .find((l) => !l.initiallySelected);
     if (unused && !answer().hasSelection) {
       return `You chose ${unused._value}, but no span has taken it. Drag over one, or click it first.`;
     }
@@ -147,80 +182,91 @@
   function keyOf(event) {
     const held = ["ctrl", "alt", "shift", "meta"].filter((name) => event[`${name}Key`]);
     const isPlain = event.keyCode >= 48 && event.keyCode <= 90;
-    return [...held, isPlain ? String.fromCharCode(event.keyCode).toLowerCase() : event.key].join("+");
+    return [...held, isPlain ? String.fromCharCode(event.keyCode).toLowerCase() : event.key].join(
+      "+",
+    );
   }
 
   function selectNext(step) {
     const all = spans().sort((a, b) => a.startOffset - b.startOffset);
-    const at = all.indexOf(answer().highlightedNode);
+    const at = all.indexOf(answer().highlightedNode ?? current().last);
     answer().selectArea(all.at(at < 0 ? Math.min(step, 0) : (at + step) % all.length));
   }
 
-  // Returns true if the editor is not to see the key.
   function onKey(event) {
     const key = keyOf(event);
-    const isFree = event.target === document.body && !find(".ant-modal-confirm, [role=dialog]:not(.ant-modal)");
-    if (key === "Enter" && isFree) {
-      if (!event.repeat) find("button[name=submit]")?.click();
-      return true;
+    const dialogs = document.querySelectorAll("[role=dialog], .lsf-modal-ls_visible");
+    if ([...dialogs].some((box) => box.getClientRects().length)) {
+      return /^(shift\+)?\w$/.test(key) && STOP; // or it would answer behind the dialog
     }
-    if (key === "ctrl+Enter" || key === "meta+Enter") return !mayLeave();
-    if (key.endsWith("Tab") && isFree && spans().length && !isFocus()) {
+    if (key === "Enter") {
+      if (!event.repeat) find("button[name=submit]")?.click();
+      return STOP;
+    }
+    if (key === "ctrl+Enter" || key === "meta+Enter") return !mayLeave() && STOP;
+    if (key === "Delete") answer().deleteSelectedRegions();
+    if (/^(shift\+)?Tab$/.test(key) && spans().length && !isFocus()) {
       selectNext(event.shiftKey ? -1 : 1);
-      return true;
+      return STOP;
     }
     if (find(".partialab-screen-sentence")) {
       const ticked = controls("facet_").flatMap((row) => row.selectedLabels);
       for (const choice of key === "0" ? ticked : []) choice.toggleSelected();
-      return ticked.some((choice) => choice.hotkey === key);
+      return ticked.some((choice) => choice.hotkey === key) && STOP;
     }
-    const label = facets().flatMap(optionsOf).find((each) => each.hotkey === key);
-    if (label) noteLabel(label);
+    const label = facets()
+      .flatMap(optionsOf)
+      .find((each) => each.hotkey === key);
+    return label && onLabel(label);
   }
 
-  // Everything that one key or drag does is one step to undo.
-  function asOneStep(type, before, after) {
-    let history = null;
-    function finish() {
-      if (!history) return;
-      if (isEditable()) {
-        delete screen().dataset.warning;
-        after?.();
-        dropUntyped();
-        refresh();
-      }
-      history.unfreeze("partialab");
-      history = null;
-    }
-    addEventListener(type, (event) => {
-      if (!isEditable() || event.target.matches?.("input[type=text], textarea")) return;
-      if (before(event)) {
-        event.preventDefault();
-        return event.stopImmediatePropagation();
-      }
-      if (type === "keydown" && (event.ctrlKey || event.metaKey)) return;
-      (history = answer().history).freeze("partialab");
-      setTimeout(finish); // the editor stops a key that it has handled
-    }, true);
-    addEventListener(type, finish);
-  }
-
-  asOneStep("keydown", onKey);
-  asOneStep("mouseup", (event) => {
-    const isDrag = event.target.closest(".lsf-htx-richtext") && !getSelection().isCollapsed;
-    const isResize = answer().objects.some((text) => text.initializedDrag);
-    if (isDrag && !isResize && controls("span").length) beforeSpan();
-  }, () => {
-    if (state.before) afterSpan(state.before);
-    state.before = null;
-  });
-  asOneStep("click", (event) => {
-    if (event.target.closest("button[name=submit], button[aria-label=submit]")) return !mayLeave();
-    const text = event.target.closest(".lsf-label")?.querySelector(".lsf-label__text").textContent;
-    const row = [...document.querySelectorAll(".lsf-labels")].indexOf(event.target.closest(".lsf-labels"));
+  function onClick({ target }) {
+    if (target.closest("button[name=submit]")) return !mayLeave() && STOP;
+    const text = target.closest(".lsf-label")?.querySelector(".lsf-label__text").textContent;
+    const row = [...document.querySelectorAll(".lsf-labels")].indexOf(
+      target.closest(".lsf-labels"),
+    );
     const label = facets()[row] && optionsOf(facets()[row]).find((each) => each._value === text);
-    if (label) noteLabel(label);
-  });
+    return label && onLabel(label);
+  }
+
+  // A handler runs before the editor's. It returns STOP to keep the event from the editor, or a
+  // function to run afterwards. All that an event changes is then one step to undo.
+  let finish = null;
+  for (const [type, handle] of Object.entries({
+    keydown: onKey,
+    mouseup: onMouseUp,
+    click: onClick,
+  })) {
+    addEventListener(
+      type,
+      (event) => {
+        finish?.();
+        if (!isEditable() || event.target.matches?.("input[type=text], textarea")) return;
+        if (type !== "click") delete screen().dataset.warning;
+        const after = handle(event);
+        if (after === STOP) {
+          event.preventDefault();
+          return event.stopImmediatePropagation();
+        }
+        if (event.ctrlKey || event.metaKey) return; // undo and redo need the history as it is
+        const { history } = answer();
+        history.freeze("partialab");
+        finish = () => {
+          finish = null;
+          if (isEditable()) {
+            if (after) after();
+            dropUntyped();
+            refresh();
+          }
+          history.unfreeze("partialab");
+        };
+        setTimeout(() => finish?.()); // the editor stops a key that it has handled
+      },
+      true,
+    );
+    addEventListener(type, () => finish?.());
+  }
 
   async function showCount(line) {
     line.dataset.left = "";
@@ -237,7 +283,11 @@
     for (const region of regions()) {
       const end = region._spans?.at(-1);
       const isSpan = !isWord(region) || region === focused();
-      const names = isSpan ? typesOf(region).map((type) => type?._value ?? "?").join(" · ") : "";
+      const names = isSpan
+        ? typesOf(region)
+            .map((type) => type?._value ?? "?")
+            .join(" · ")
+        : "";
       if (end && names) end.dataset.types = names;
       else if (end) delete end.dataset.types;
     }

@@ -19,6 +19,12 @@ class Region:
     origin: object
     entries: list[Entry]
 
+    @property
+    def dragged(self) -> Stretch:
+        """Its offsets before they were widened to whole tokens."""
+        value = self.entries[0].raw["value"]
+        return value["start"], value["end"]
+
 
 def regions_of(entries: Iterable[Entry]) -> list[Region]:
     """The regions, oldest first. A suggestion that was changed is newer than an untouched one."""

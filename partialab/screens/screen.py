@@ -1,7 +1,7 @@
 """What a kind of question must define for Label Studio, and the functions that look it up."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
@@ -19,7 +19,7 @@ from partialab.screens.style import style_sheet
 
 _TITLE_LENGTH = 50  # the server's limit
 _LONGEST_ENDING = 40
-ASIDES = ("about", "before", "after", "note", "suggested", "left")
+ASIDES = ("about", "before", "after", "note", "suggested", "left", "word")
 _LAST_STEP = (
     "Grey text is only there to help you read. "
     "Ctrl+Enter (Cmd+Enter on a Mac) submits. Skip gives no answer at all."
@@ -164,10 +164,11 @@ def task_of(
 
     ``asides`` are the grey lines around the sentence: ``about`` shows its meta, ``before`` and
     ``after`` its neighbours, ``note`` a message for a reviewer, ``suggested`` every facet of the
-    suggestion, and ``left`` how many questions remain.
+    suggestion, ``left`` how many questions remain, and ``word`` a focus question's word.
     """
     screen = SCREENS.named(question.kind)(schema)
-    asked = {"kind": question.kind, "highlight": [*map(int, question.highlight or ())]}
+    highlight = [*map(int, question.highlight or ())]
+    asked = {"kind": question.kind, "highlight": highlight, "facets": [*schema.names]}
     blank = dict.fromkeys(ASIDES, "")
     data = {"text": question.text, **blank, **(asides or {}), KEY: key, QUESTION: asked}
     task: Json = {"data": data | screen.data(question)}
@@ -194,14 +195,19 @@ def result_of(annotation: Annotation | None, question: Question, schema: Schema)
     return result
 
 
-def read_answer(raw: RawAnswer, question: Question, schema: Schema) -> Answer:
-    """Read an answer to ``question``. It may have been given when ``schema`` had fewer types."""
+def read_answer(
+    raw: RawAnswer, question: Question, schema: Schema, facets: Collection[str] | None = None
+) -> Answer:
+    """Read an answer to ``question``. It may have been given when ``schema`` had fewer types.
+
+    If it had fewer facets, name them: a span that lacks one of the others is no slip.
+    """
     if raw.skipped:  # its result can still hold the suggestion
         return Answer("skip")
     try:
         entries = snapped(entries_of(raw.result), question.sentence)
-        screen = SCREENS.named(question.kind)(schema)
-        annotation = screen.read(entries, question)
+        screen = SCREENS.named(question.kind)
+        annotation = screen(schema).read(entries, question)
     except ResultError as error:
         return Answer("rejected", reason=str(error))
     if annotation is None:
@@ -210,7 +216,8 @@ def read_answer(raw: RawAnswer, question: Question, schema: Schema) -> Answer:
         if (facet, name) not in schema.pairs():
             return Answer("rejected", reason=f"{name!r} is not a type of {facet!r}")
     label = replace(annotation, annotator=raw.annotator, seconds=raw.seconds)
-    return Answer("label", label, screen.slip(entries, question))
+    asked = Schema().extended(p for p in schema.pairs() if facets is None or p[0] in facets)
+    return Answer("label", label, screen(asked).slip(entries, question))
 
 
 def highlight_of(question: Question) -> Stretch:

@@ -112,8 +112,8 @@ class FullScreen(QuestionScreen):
                 continue
             old, new = words(*older.place), words(*newer.place)
             if replaces(newer, older):
-                if older.origin == DRAWN and older.place != newer.place:
-                    return f"{old} and {new} were both drawn, and only the later, {new}, is kept"
+                if older.dragged != newer.dragged:
+                    return f"{old} is dropped, as {new} overlaps it"
             elif (older.origin, newer.origin) == (CHANGED, DRAWN) and _leaked(
                 older, newer, question
             ):
@@ -122,7 +122,7 @@ class FullScreen(QuestionScreen):
 
 
 def _leaked(retyped: Region, drawn: Region, question: Question) -> bool:
-    """Whether a suggestion was given the very type that a new span has.
+    """Whether a key gave a suggestion the very type that a new span has.
 
     Without the private server's script, which marks the spans drawn under it, a span stays
     selected after it is retyped, and takes the next key too.
@@ -131,7 +131,8 @@ def _leaked(retyped: Region, drawn: Region, question: Question) -> bool:
         return False
     before = [s for s in question.suggestion or () if (s.start, s.end) == retyped.place]
     now, new = (set(marked_spans(region.entries)[0].label) for region in (retyped, drawn))
-    return bool(before and (now - set(before[0].label)) & new)
+    # Two keys in a row can also have brought it back to the suggested type.
+    return bool(before and ((now - set(before[0].label)) or now) & new)
 
 
 class ReviewScreen(FullScreen):
@@ -181,6 +182,7 @@ class FocusScreen(FullScreen):
         )
 
     def add_labels(self, view: Element) -> None:
+        controls.add_aside(view, "word")
         super().add_labels(hidden := SubElement(view, "View", style="display: none"))
         if not self.one_label:  # so that correcting a boundary needs no key
             hidden.findall(f".//Labels[@name='{SPAN}']/Label")[0].set("selected", "true")
@@ -199,6 +201,9 @@ class FocusScreen(FullScreen):
         for row in (*rows, untyped):
             row.set("name", CHOICE + row.attrib["name"])
             controls.keep_selected(row)
+
+    def data(self, question: Question) -> Json:
+        return {"word": f"The word is «{question.text[slice(*highlight_of(question))]}»."}
 
     def has_prediction(self, question: Question) -> bool:
         return True  # the highlight is part of the prediction

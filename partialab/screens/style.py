@@ -41,14 +41,16 @@ STYLE = f"""
   padding: 8px; border-radius: 4px; color: #000; background: #ffc9c9; }}
 
 .partialab-sentence {{ margin: 12px 0; }}
-.partialab-sentence .lsf-htx-richtext {{ font-size: 20px; line-height: 2; }}
+.partialab-sentence .lsf-htx-richtext {{ font-size: 20px; line-height: 2;
+  /* A drag that ends a little outside the text still counts. */
+  position: relative; padding: 12px 14px; margin: -12px -14px; }}
 .partialab-sentence p {{ margin: 0 8px; font: inherit; white-space: pre-wrap; }}
 .lsf-richtext__line, .partialab-aside * {{ display: block; unicode-bidi: plaintext; }}
 .lsf-richtext__line + br {{ display: none; }}
 .partialab-aside * {{ margin: 0 8px !important; font-size: 16px; font-weight: 400;
   opacity: 0.55; white-space: pre-wrap; user-select: none; }}
 .partialab-about * {{ font-size: 13px; margin-bottom: 4px !important; }}
-.partialab-note *, .partialab-suggested * {{ font-size: 14px; opacity: 1; }}
+:is(.partialab-note, .partialab-suggested, .partialab-word) * {{ font-size: 14px; opacity: 1; }}
 .partialab-note * {{ margin-top: 12px !important; }}
 
 .partialab-sentence mark {{ background: {YELLOW}; color: #000; font-weight: 700; padding: 3px;
@@ -64,6 +66,7 @@ STYLE = f"""
    next drag would only move that selection. */
 {_PLAIN} .partialab-screen:not(:has(.lsf-label_selected)) .lsf-htx-richtext {{
   user-select: none; -webkit-user-select: none; cursor: not-allowed; }}
+.partialab-sentence:not(:active) ::selection {{ background: transparent; }}
 .lsf-label_selected {{ pointer-events: none; }}
 
 .partialab-sentence .htx-highlight::after {{ font-size: 12px !important; unicode-bidi: isolate; }}
@@ -73,6 +76,9 @@ STYLE = f"""
   text-decoration: line-through; }}
 {_NONE} {_SPAN} {{ background: none !important; }}
 {_NONE} {_SPAN}::after {{ display: none; }}
+{_NONE} [class^=partialab-row-]:not(.partialab-row-0) {{ visibility: hidden; }}
+/* An answer that is begun with "+" has no prediction, and so no underline. */
+.partialab-screen:has({_IS_WORD}) .partialab-word {{ display: none; }}
 .partialab-none {{ display: contents; }}
 /* The list of regions does not know that the radio buttons overrule it. */
 html:has(.partialab-screen-focus) .lsf-outliner {{ display: none; }}

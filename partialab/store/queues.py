@@ -81,9 +81,11 @@ def queues_with_open_questions(connection: Connection) -> set[int]:
     return set(connection.scalars(query)) - {None}
 
 
-def kinds_on_queue(connection: Connection, queue_id: int) -> list[str]:
-    """The kinds of question that a queue has been sent."""
-    query = select(questions.c.kind).where(questions.c.queue_id == queue_id).distinct()
+def kinds_on_queue(connection: Connection, queue: Queue) -> list[str]:
+    """A queue's own kind, or the kinds of question that the shared one has been sent."""
+    if queue.kind != SHARED:
+        return [queue.kind]
+    query = select(questions.c.kind).where(questions.c.queue_id == queue.id).distinct()
     return list(connection.scalars(query))
 
 

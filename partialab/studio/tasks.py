@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from partialab.screens.names import KEY
+from partialab.screens.names import KEY, QUESTION
 from partialab.screens.results import Json, RawAnswer, raw_answer
 
 
@@ -18,6 +18,8 @@ class RemoteTask:
     answers: tuple[RawAnswer, ...]
     created: str = ""
     updated: str = ""
+    facets: tuple[str, ...] = ()
+    """The project's facets when the task was made, if it states them."""
 
 
 def key_of(task: Any) -> str | None:
@@ -50,4 +52,10 @@ def remote_task(task: Json, user_name: Callable[[int], str]) -> RemoteTask:
         server_time(str(task[name])) if task.get(name) else ""
         for name in ("created_at", "updated_at")
     )
-    return RemoteTask(task["data"][KEY], task.get("id", 0), (*answers.values(),), created, updated)
+    match task["data"].get(QUESTION):
+        case {"facets": [*names]}:
+            facets = tuple(map(str, names))
+        case _:
+            facets = ()
+    key, given = task["data"][KEY], tuple(answers.values())
+    return RemoteTask(key, task.get("id", 0), given, created, updated, facets)

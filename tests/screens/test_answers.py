@@ -121,8 +121,17 @@ BAD_SOUP = replace(SOUP, label=make_label({"polarity": "negative", "category": "
         ([SUGGESTED_SOUP, ("manual", 6, 16, "span")], SOUP, None),
         ([SUGGESTED_SOUP, ("manual", 7, 14, "negative")], BAD_SOUP, None),
         ([("prediction-changed", 6, 16, "negative", "food"), SUGGESTED_SOUP], BAD_SOUP, None),
+        (
+            [("manual", 6, 15, "positive", "food"), ("manual", 7, 16, "negative")],
+            BAD_SOUP,
+            "dropped",
+        ),
         ([("manual", 6, 16, "positive", "food"), ("manual", 6, 16, "negative")], BAD_SOUP, None),
-        ([("manual", 2, 16, "positive", "food"), ("manual", 6, 16, "negative")], BAD_SOUP, "both"),
+        (
+            [("manual", 2, 16, "positive", "food"), ("manual", 6, 16, "negative")],
+            BAD_SOUP,
+            "dropped",
+        ),
         (
             [("prediction", 6, 11, "negative", "food"), SUGGESTED_SOUP, ("manual", 6, 16, "span")],
             Span(6, 16),

@@ -14,8 +14,10 @@ from partialab.studio.addresses import free_port
 from partialab.studio.server import PrivateServer
 from tests.studio.sitting import TWO_FACETS, Sitting, asked
 from tests.studio_browser import browser_of, firefox, logged_in
+from tests.studio_fixtures import call_api
 
-pytestmark = pytest.mark.studio
+# With servers of their own, these run beside the other tests of Label Studio.
+pytestmark = [pytest.mark.studio, pytest.mark.xdist_group("screens")]
 
 SUGGESTED = {"white": "positive", "staff": "positive"}
 WHITE = {"white": "positive"}
@@ -57,7 +59,6 @@ def sitting(request, browser, studio_server, plain_server, tmp_path):
     sitting.person.page.on("pageerror", note := lambda error: errors.append(error))
     yield sitting
     sitting.person.page.remove_listener("pageerror", note)
-    sitting.person.page.goto("about:blank")
     # partialab's script is in the page itself. Label Studio has errors of its own.
     assert not [e for e in errors if "/data?" in (e.stack or "") and "Report-Only" not in str(e)]
 
@@ -174,8 +175,7 @@ def test_the_newest_answer_of_one_person_wins(sitting):
     task = me.page.evaluate("Htx.task.id")
     me.submit()
     assert sitting.stored() == [WHITE]
-    me.page.goto(sitting.queues[0].link.replace("labeling=1", f"task={task}"))
-    me.wait()
+    me.open(sitting.queues[0].link.replace("labeling=1", f"task={task}"))
     me.page.get_by_label("Create an annotation").click()
     me.page.wait_for_function("!Htx.annotationStore.selected.pk")
     me.wait()
@@ -188,6 +188,8 @@ def test_the_newest_answer_of_one_person_wins(sitting):
     assert sitting.stored() == [{"flat white": "negative"}]
     state = sitting.project.status()
     assert (state.conflicts, state.answers, sitting.pulled.deleted) == (0, 1, 0)
+    given = call_api(sitting.server, "GET", f"/api/tasks/{task}/")["annotations"]
+    assert state.spent_seconds == pytest.approx(sum(each["lead_time"] for each in given))
 
 
 @in_chromium
@@ -359,7 +361,7 @@ def test_the_private_server_takes_keys_and_drags_in_either_order(sitting):
     me.drag("flat white")
     me.submit("Enter")
 
-    me.press("Tab", "2", "3")
+    me.press("Tab", "2", "Tab", "3")
     me.submit("Enter")
 
     me.press("Tab", "2", "Control+z", "Escape")
@@ -383,3 +385,81 @@ def test_the_private_server_takes_keys_and_drags_in_either_order(sitting):
         WHITE,
         {"neutral"},
     ]
+
+
+@in_chromium
+@pytest.mark.parametrize("sitting", ["private"], indirect=True)
+def test_no_later_key_or_drag_changes_a_span_that_is_finished(sitting):
+    me = sitting.begin(asked("full"), asked("full", SUGGESTED), asked("full", WHITE))
+    me.drag("soup")
+    me.press("1", "2")
+    me.drag("staff")
+    me.press("3")
+    me.submit()
+
+    me.click("white")
+    me.page.keyboard.down("Control")
+    me.click("staff")
+    me.page.keyboard.up("Control")
+    me.press("2", "3")
+    me.drag("soup")
+    me.submit()
+
+    me.drag("flat white")
+    me.press("2")
+    me.drag("soup")
+    assert "Your last key retyped “flat white”" in me.warning()
+    assert sitting.stored() == [
+        {"soup": "negative", "staff": "neutral"},
+        {"white": "negative", "staff": "negative", "soup": "neutral"},
+    ]
+
+
+@in_firefox_too
+def test_an_unsteady_mouse(sitting):
+    wide = {"flat white": "positive"}
+    me = sitting.begin(asked("full"), asked("full", wide))
+    mouse, (start, end) = me.page.mouse, me.ends("The flat")
+    me.press("1")
+    mouse.move(*end)
+    mouse.down()
+    # Only the private server follows a drag beyond the text's own margin.
+    mouse.move(*start, steps=4)
+    mouse.move(1 if sitting.scripted else start[0] - 14, start[1])
+    mouse.up()
+    me.submit()
+
+    mouse.move(*(left := me.ends("it")[0]))
+    mouse.down()
+    mouse.move(left[0] + 4, left[1], steps=2)
+    mouse.up()
+    me.press("Shift", "2")
+    me.submit()
+    assert sitting.stored() == [{"The flat": "positive"}, {"flat white": "negative"}]
+
+
+@in_chromium
+@pytest.mark.parametrize("sitting", ["private"], indirect=True)
+def test_keys_do_nothing_behind_the_instructions_and_work_after_them(sitting):
+    me = sitting.begin(asked("type", WHITE, at="white"))
+    me.page.get_by_role("button", name="Instructions").click()
+    me.page.get_by_text("How to answer").wait_for()
+    me.press("2", "Escape")
+    me.page.get_by_text("How to answer").wait_for(state="hidden")
+    me.submit("Enter")
+    assert sitting.stored() == [WHITE]
+
+
+@in_chromium
+@pytest.mark.parametrize("sitting", ["plain"], indirect=True)
+def test_a_later_facet_is_no_slip_and_a_key_that_undid_a_retyping_is(sitting):
+    me = sitting.begin(asked("full", WHITE), asked("full", WHITE))
+    me.submit()
+    me.click("white")
+    me.press("2", "1")
+    me.drag("soup")
+    me.submit()
+    sitting.project.add_types(["food"], facet="category")
+    sitting.stored()
+    (warning,) = sitting.warnings.seen
+    assert "may also have retyped «white»" in warning

@@ -46,15 +46,19 @@ class Sync:
     @property
     def projects(self) -> dict[str, int]:
         """The Label Studio project of each kind: one that has open questions, or the newest."""
-        found: dict[str, int] = {}
         with self._transaction() as connection:
             busy = queues.queues_with_open_questions(connection)
-            # A kind's own queue from before they were shared is named until it is empty.
-            shared = {key for key in self._remote if self._queues[key].kind == SHARED}
-            for key in sorted(self._remote, key=lambda k: (k in busy, k in busy - shared, k)):
-                own = [self._queues[key].kind]
-                kinds = queues.kinds_on_queue(connection, key) if key in shared else own
-                found |= dict.fromkeys(kinds, self._remote[key].id)
+            kinds = {
+                key: queues.kinds_on_queue(connection, self._queues[key]) for key in self._remote
+            }
+
+        def rank(key: int) -> tuple[int, int]:
+            # A kind's own queue, from before they were shared, is named until it is empty.
+            return 0 if key not in busy else 1 if self._queues[key].kind == SHARED else 2, key
+
+        found = {
+            kind: self._remote[key].id for key in sorted(kinds, key=rank) for kind in kinds[key]
+        }
         return {kind: found[kind] for kind in in_order(found)}
 
     def open_queues(self) -> list[OpenQueue]:
@@ -186,13 +190,14 @@ class Sync:
             with self._transaction(write=True) as connection:
                 usable = [queues.add_queue(connection, kind, self._place)]
         queue = self._queues[usable[-1].id] = usable[-1]
-        if queue.id not in self._remote:
+        if is_new := queue.id not in self._remote:
             made = self._studio.create_project(screen, marker=queue.marker)
             self._remote[queue.id] = RemoteProject(made, "", 0, suggesting=False)
-        elif queue.config != config:
-            self._studio.update_project(self._remote[queue.id].id, screen)
-        if queue.config != config:
-            self._studio.hide_columns(self._remote[queue.id].id)
+        if is_new or queue.config != config:
+            project_id = self._remote[queue.id].id
+            if not is_new:
+                self._studio.update_project(project_id, screen)
+            self._studio.hide_columns(project_id)
         self._keep(queue.id, remote_id=self._remote[queue.id].id, config=config)
         return queue.id
 

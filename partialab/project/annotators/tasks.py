@@ -75,17 +75,19 @@ class Screens:
         responses = []
         for task in relevant:
             if asked := known.get(task.key):
-                old = outdated(task.answers)
-                replies = [self._reply(raw, asked, replaced=raw in old) for raw in task.answers]
+                replies = [self._reply(raw, task, asked) for raw in task.answers]
                 times = task.created, task.updated
                 responses.append(Response(asked, replies, task.task_id, *times, exported))
         return responses
 
-    def _reply(self, raw: RawAnswer, asked: Asked, *, replaced: bool) -> Reply:
+    def _reply(self, raw: RawAnswer, task: RemoteTask, asked: Asked) -> Reply:
+        old = [each for each in outdated(task.answers) if each.annotator == raw.annotator]
+        if raw in old:
+            return Reply(raw.id, "replaced", None, raw.annotator, raw.seconds, raw.result)
+        if old and raw.seconds and not raw.skipped:  # their time adds up, as that of an edit does
+            raw = replace(raw, seconds=raw.seconds + sum(each.seconds or 0 for each in old))
         source = (raw.annotator, raw.seconds, raw.result)
-        if replaced:
-            return Reply(raw.id, "replaced", None, *source)
-        answer = read_answer(raw, self._as_shown(asked.question), self._schema)
+        answer = read_answer(raw, self._as_shown(asked.question), self._schema, task.facets)
         label = answer.annotation and answer.annotation.relabelled(lambda x: _named(x, self._now))
         return Reply(raw.id, answer.outcome, answer.reason, *source, label)
 
@@ -97,7 +99,7 @@ class Screens:
         return replace(question, suggestion=tuple(spans))
 
     def _suggested(self, question: Question) -> str:
-        """Every facet of each suggested span, of which the editor itself shows only the first."""
+        """Each suggested span with all its current names. The editor shows only one facet."""
         if len(self._schema.facets) < 2 or not question.suggestion:
             return ""
         order = self._schema.names
