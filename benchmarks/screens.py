@@ -3,10 +3,11 @@
     python -m benchmarks.screens --data DIR [--before CHECKOUT]
 
 The questions are a seeded sample of a real round on the restaurant reviews of llm-labels. One round
-has polarity and the recorded LLM runs as votes. The other has both facets and no machine, and so
-asks every kind. Gold labels answer them, by the shortest sequence that the screen offers, and what
-is then pulled is compared with those labels. The same questions are answered on the private server,
-on a plain Label Studio, and with the release in the folder CHECKOUT.
+has polarity and the recorded LLM runs as votes. The other has both facets and no machine, and is
+given five questions of every kind. Gold labels answer them, by the shortest sequence that the
+screen offers, and what is then pulled is compared with those labels. The same questions are
+answered on the private server, on a plain Label Studio, and with the release in the folder
+CHECKOUT.
 """
 
 from __future__ import annotations
@@ -33,6 +34,7 @@ from partialab.labels.annotation import Annotation, Span, first_labels
 from partialab.labels.questions import QUESTION_KINDS, Question
 from partialab.labels.schema import Schema
 from partialab.project.annotators.gold import GoldAnnotator
+from partialab.project.loop.review import worded
 from partialab.screens.instructions import hotkeys
 from partialab.screens.names import KEY
 from partialab.screens.overlaps import overlap
@@ -46,6 +48,7 @@ _ROOT = Path(__file__).parents[1]
 _QUESTIONS = 100
 _BUDGET = "30m"
 _LABELS = 100
+_FEWEST = 5
 _ROUNDS = {"votes": ["polarity"], "no machine": ["polarity", "category"]}
 
 Step = tuple[str, Any]
@@ -70,10 +73,18 @@ def prepare(folder: Path, data: Path, name: str) -> GoldAnnotator:
         project.import_files(corpus / "pool.jsonl", kind="none")
         project.import_files(folder / "some.jsonl")
     project.train()
-    chosen = random.Random(0).sample(project.select(_BUDGET).questions, _QUESTIONS)
+    chosen: list[Question] = []
+    for kind in QUESTION_KINDS if name == "no machine" else ():
+        chosen += _others(project.select("2m", questions=[kind]).questions, chosen)[:_FEWEST]
+    rest = _others(project.select(_BUDGET).questions, chosen)
+    chosen += random.Random(0).sample(rest, _QUESTIONS - len(chosen))
     with project._space.database.transaction(write=True) as connection:
         queues.add_questions(connection, chosen, "train", "planned")
     return GoldAnnotator({text: first_labels(each.spans) for text, each in labels.items()}, schema)
+
+
+def _others(questions: list[Question], chosen: list[Question]) -> list[Question]:
+    return [each for each in questions if each.text not in {other.text for other in chosen}]
 
 
 class Hands:
@@ -174,7 +185,9 @@ def answer_all(
                 question = asked[task[KEY]]
                 for method, argument in hands.steps(question, gold.answer(question)):
                     getattr(person, method)(argument)
-                    counts.update([(question.kind, method), ("all", method)])
+                    if missed := method == "click" and not person.has_selection():
+                        person.click(argument)
+                    counts.update([(question.kind, method), ("all", method)] * (1 + missed))
                 began = time.perf_counter()
                 person.submit()
                 for kind in (question.kind, "all"):
@@ -186,6 +199,9 @@ def answer_all(
     for each in given:
         meant = gold.answer(each.asked.question)
         is_right = _content(each.annotation) == _content(meant)
+        if not is_right:
+            said = [a and worded(a, each.asked.question.text) for a in (meant, each.annotation)]
+            print("Meant {}, and stored {}.".format(*said), file=sys.stderr)
         counts.update([(each.asked.question.kind, "right"), ("all", "right")] * is_right)
     for kind in (kind for kind in (*QUESTION_KINDS, "all") if kind in waits):
         cells = [len(waits[kind]), *(counts[kind, n] for n in ("press", "click", "drag", "right"))]

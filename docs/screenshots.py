@@ -12,11 +12,11 @@ from pathlib import Path
 
 from docs.first_hour import EXAMPLE, PAGE, answer_open_questions, guidelines
 from partialab import Project, cli
-from partialab.labels.questions import QUESTION_KINDS
+from partialab.screens.names import KEY
 from partialab.studio.addresses import free_port
 from partialab.studio.server import PrivateServer
 from tests.studio_browser import annotator_at
-from tests.studio_fixtures import configure
+from tests.studio_fixtures import configure, questions_of
 
 IMAGES = Path(__file__).parent / "images"
 
@@ -27,27 +27,35 @@ def play(folder, server, person):
         with suppress(SystemExit):
             cli.main(["-C", str(folder), *words])
 
-    def shoot(name, kind=None, height=None):
-        if kind:
-            person.open(Project.open(folder).annotate("1s").links[kind])
-            person.sees("")
+    def shoot(name, height=None):
         clip = height and {"x": 0, "y": 50, "width": 860, "height": height}
+        person.page.locator(".partialab-left[data-left$=left]").wait_for()
         person.page.screenshot(path=IMAGES / f"{name}.png", clip=clip)
+
+    def open_queue():
+        person.open(Project.open(folder).annotate("1s").queues[0].link)
 
     run("init", "--types", "positive,negative,neutral")
     configure(folder, guidelines(PAGE.read_text(encoding="utf-8")))
     run("import", str(EXAMPLE / "train.jsonl"), "--kind", "none")
     run("annotate", "--budget", "10m")
-    shoot("first-question", "full")
+    open_queue()
+    shoot("first-question")
     person.page.get_by_role("button", name="Instructions").click()
     person.page.wait_for_timeout(1000)
     shoot("instructions")
     answer_open_questions(folder, server)
     run("annotate", "--budget", "20m")
-    for kind in QUESTION_KINDS:
-        if kind not in (state := Project.open(folder).status()).open_by_kind:
-            Project.open(folder).annotate(state.open_seconds + 40, questions=[kind])
-        shoot(f"question-{kind}", kind, 250)
+    open_queue()
+    best = sorted(questions_of(folder), key=lambda asked: -asked.task_id)
+    shown = {asked.question.kind: asked.key for asked in best if asked.question.suggestion}
+    wanted = {key: kind for kind, key in shown.items()}
+    while wanted:  # a postponed task stays open
+        if kind := wanted.pop(person.task()[KEY], None):
+            shoot(f"question-{kind}", 270)
+        last = person.page.evaluate("Htx.task.id")
+        person.page.evaluate("Htx.postponeTask()")
+        person.wait(last)
     answer_open_questions(folder, server)
     run("annotate", "--budget", "30m", "--total-budget", "1h")
     answer_open_questions(folder, server)
@@ -55,7 +63,8 @@ def play(folder, server, person):
     run("train")
     run("status")
     run("review", "--top", "3", "--send")
-    shoot("question-review", "review", 300)
+    open_queue()
+    shoot("question-review", 330)
 
 
 if __name__ == "__main__":

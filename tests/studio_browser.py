@@ -83,6 +83,10 @@ class Annotator:
         """The types that the sentence shows."""
         return self.page.locator(f"{TEXT} .htx-highlight").evaluate_all(_TAGS)
 
+    def has_selection(self):
+        """Whether a span is shown as selected."""
+        return bool(self.page.locator(f"{SPANS}.__active").count())
+
     def chosen(self):
         """The name of each choice that is ticked."""
         boxes = self.page.locator(".lsf-choices input:checked").all()

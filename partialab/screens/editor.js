@@ -116,17 +116,27 @@
   }
 
   let pressed = null;
-  addEventListener("mousedown", (event) => (pressed = event), true);
+  function onMouseDown(event) {
+    pressed = event;
+    if (!event.target.matches(".htx-highlight") || event.ctrlKey || event.metaKey) return;
+    // Otherwise a click on the span that was just drawn would let it go.
+    if (answer().hasSelection) answer().unselectAll();
+    current().drawn = null;
+  }
+
+  // The span on which the mouse was pressed and released, even if not quite steadily.
+  function clickedSpan(event) {
+    if (pressed?.detail !== 1) return;
+    const moved = Math.hypot(event.clientX - pressed.clientX, event.clientY - pressed.clientY);
+    return moved < 5 && spans().find((span) => span._spans?.includes(pressed.target));
+  }
 
   function onMouseUp(event) {
     const [text, selection] = [find(".lsf-htx-richtext"), getSelection()];
     if (selection.isCollapsed || !controls("span").length || !text.contains(pressed?.target))
       return;
     if (answer().objects.some((tag) => tag.initializedDrag)) return; // a span is being resized
-    const moved = Math.hypot(event.clientX - pressed.clientX, event.clientY - pressed.clientY);
-    if (moved < 5 && pressed.detail === 1 && pressed.target.closest(".htx-highlight")) {
-      return selection.removeAllRanges(); // an unsteady click on a span
-    }
+    if (clickedSpan(event)) return selection.removeAllRanges();
     // The editor ignores a drag that ends outside the text.
     const range = selection.getRangeAt(0);
     const walker = document.createTreeWalker(text, NodeFilter.SHOW_TEXT);
@@ -182,15 +192,15 @@
   function keyOf(event) {
     const held = ["ctrl", "alt", "shift", "meta"].filter((name) => event[`${name}Key`]);
     const isPlain = event.keyCode >= 48 && event.keyCode <= 90;
-    return [...held, isPlain ? String.fromCharCode(event.keyCode).toLowerCase() : event.key].join(
-      "+",
-    );
+    const key = isPlain ? String.fromCharCode(event.keyCode).toLowerCase() : event.key;
+    return [...held, key].join("+");
   }
 
   function selectNext(step) {
     const all = spans().sort((a, b) => a.startOffset - b.startOffset);
     const at = all.indexOf(answer().highlightedNode ?? current().last);
     answer().selectArea(all.at(at < 0 ? Math.min(step, 0) : (at + step) % all.length));
+    current().drawn = null;
   }
 
   function onKey(event) {
@@ -220,8 +230,12 @@
     return label && onLabel(label);
   }
 
-  function onClick({ target }) {
+  function onClick(event) {
+    const { target } = event;
     if (target.closest("button[name=submit]")) return !mayLeave() && STOP;
+    // The editor can ignore the first click after a drag.
+    const span = clickedSpan(event);
+    if (span) return () => answer().selectArea(span);
     const text = target.closest(".lsf-label")?.querySelector(".lsf-label__text").textContent;
     const row = [...document.querySelectorAll(".lsf-labels")].indexOf(
       target.closest(".lsf-labels"),
@@ -233,38 +247,33 @@
   // A handler runs before the editor's. It returns STOP to keep the event from the editor, or a
   // function to run afterwards. All that an event changes is then one step to undo.
   let finish = null;
-  for (const [type, handle] of Object.entries({
-    keydown: onKey,
-    mouseup: onMouseUp,
-    click: onClick,
-  })) {
-    addEventListener(
-      type,
-      (event) => {
-        finish?.();
-        if (!isEditable() || event.target.matches?.("input[type=text], textarea")) return;
-        if (type !== "click") delete screen().dataset.warning;
-        const after = handle(event);
-        if (after === STOP) {
-          event.preventDefault();
-          return event.stopImmediatePropagation();
-        }
-        if (event.ctrlKey || event.metaKey) return; // undo and redo need the history as it is
-        const { history } = answer();
-        history.freeze("partialab");
-        finish = () => {
-          finish = null;
-          if (isEditable()) {
-            if (after) after();
-            dropUntyped();
-            refresh();
-          }
-          history.unfreeze("partialab");
-        };
-        setTimeout(() => finish?.()); // the editor stops a key that it has handled
-      },
-      true,
-    );
+  function before(event) {
+    finish?.();
+    if (!isEditable() || event.target.matches?.("input[type=text], textarea")) return;
+    if (event.type !== "click") delete screen().dataset.warning;
+    const after = handlers[event.type](event);
+    if (after === STOP) {
+      event.preventDefault();
+      return event.stopImmediatePropagation();
+    }
+    if (event.ctrlKey || event.metaKey) return; // undo and redo need the history as it is
+    const { history } = answer();
+    history.freeze("partialab");
+    finish = () => {
+      finish = null;
+      if (isEditable()) {
+        if (after) after();
+        dropUntyped();
+        refresh();
+      }
+      history.unfreeze("partialab");
+    };
+    setTimeout(() => finish?.()); // the editor stops a key that it has handled
+  }
+
+  const handlers = { keydown: onKey, mousedown: onMouseDown, mouseup: onMouseUp, click: onClick };
+  for (const type of Object.keys(handlers)) {
+    addEventListener(type, before, true);
     addEventListener(type, () => finish?.());
   }
 

@@ -52,7 +52,8 @@ class FullScreen(QuestionScreen):
     def hint(self, *, scripted: bool) -> str:
         rows = len(self.schema.facets) > 1
         keys = "a key in each row" if rows else "its type's key"
-        click, end = "click it" + " (or press Tab)" * scripted, submit_key(scripted)
+        # The editor can ignore the first click after a drag.
+        click = "click it (or press Tab)" if scripted else "click it until it is dark"
         if self.one_label:
             add = "drag over it" if scripted else self.how_with_one_label
             change = f"To remove one, {click} and press Backspace."
@@ -62,7 +63,7 @@ class FullScreen(QuestionScreen):
             retype = "a type's key" if scripted else "a type's key and then Esc"
             change = f"To change one, {click} and press {retype}, or Backspace to remove it."
         check = " Regions, on the right, shows all its types." * (rows and not scripted)
-        return f"To add a span, {add}. {change}{check} {_REPLACES} {end} submits."
+        return f"To add a span, {add}. {change}{check} {_REPLACES} {submit_key(scripted)} submits."
 
     def lay_out(self, view: Element) -> None:
         controls.add_aside(self.add_sentence(view), "suggested")

@@ -141,6 +141,19 @@ def test_a_span_drawn_over_a_suggestion_replaces_it(sitting):
     assert sitting.warnings.seen == []
 
 
+@in_firefox_too
+def test_a_click_after_a_correction_selects_its_span(sitting):
+    me = sitting.begin(asked("full", {"flat": "positive", "staff": "positive"}))
+    me.press("1")
+    me.drag("flat white")
+    me.click("staff")
+    if not sitting.scripted and not me.has_selection():  # as the hint says
+        me.click("staff")
+    me.press("2")
+    me.submit()
+    assert sitting.stored() == [{"flat white": "positive", "staff": "negative"}]
+
+
 @in_chromium
 def test_of_two_drawn_spans_that_overlap_the_later_is_kept(sitting):
     me = sitting.begin(asked("full"))
@@ -390,7 +403,14 @@ def test_the_private_server_takes_keys_and_drags_in_either_order(sitting):
 @in_chromium
 @pytest.mark.parametrize("sitting", ["private"], indirect=True)
 def test_no_later_key_or_drag_changes_a_span_that_is_finished(sitting):
-    me = sitting.begin(asked("full"), asked("full", SUGGESTED), asked("full", WHITE))
+    me = sitting.begin(*[asked("full")] * 2, asked("full", SUGGESTED), asked("full", WHITE))
+    me.drag("soup")
+    me.press("1")
+    me.click("soup")
+    me.press("2", "3")
+    me.drag("staff")
+    me.submit()
+
     me.drag("soup")
     me.press("1", "2")
     me.drag("staff")
@@ -410,7 +430,7 @@ def test_no_later_key_or_drag_changes_a_span_that_is_finished(sitting):
     me.drag("soup")
     assert "Your last key retyped “flat white”" in me.warning()
     assert sitting.stored() == [
-        {"soup": "negative", "staff": "neutral"},
+        *[{"soup": "negative", "staff": "neutral"}] * 2,
         {"white": "negative", "staff": "negative", "soup": "neutral"},
     ]
 
