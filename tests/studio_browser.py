@@ -124,6 +124,10 @@ class Annotator:
         # pressed first. Only a program is that quick. Timers of one delay run in order.
         self.page.evaluate("new Promise(done => setTimeout(done))")
 
+    def save_draft(self):
+        """Do now what the editor does every five seconds."""
+        self.page.evaluate("Htx.annotationStore.selected.saveDraft().then(() => null)")
+
     def submit(self, key="Control+Enter"):
         """Submit or skip, and wait for the next task."""
         last = self.page.evaluate("Htx.task.id")

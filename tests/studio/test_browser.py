@@ -135,8 +135,8 @@ def test_awkward_text_and_names_stay_text_and_drafts_and_skips_are_no_labels(
             assert person.tags() == [f"{name.replace('$', '$' + chr(0x2060))} · negative"]
             person.submit()
             continue
-        with page.expect_response(lambda reply: "/drafts" in reply.url):
-            person.drag(word)
+        person.drag(word)
+        person.save_draft()
         project.pull()
         assert asked.question.text not in [record["text"] for record in labelled(cli)]
         person.submit("Control+Space")

@@ -49,10 +49,9 @@ def test_drafts_and_answers_of_the_first_release_come_back(studio_server, tmp_pa
     links = send_as_released(project, server)
 
     def draft(*steps):
-        with me.page.expect_response(lambda reply: "/drafts" in reply.url):
-            for step, argument in steps:
-                step(argument)
-            me.page.evaluate("Htx.annotationStore.selected.saveDraftImmediately()")
+        for step, argument in steps:
+            step(argument)
+        me.save_draft()
 
     with annotator_at(server.url, server.email, server.password) as me:
         # The released screens have no class that the script acts on, so they behave as they did.
