@@ -35,6 +35,7 @@ from partialab.labels.questions import QUESTION_KINDS, Question
 from partialab.labels.schema import Schema
 from partialab.project.annotators.gold import GoldAnnotator
 from partialab.project.loop.review import worded
+from partialab.project.loop.team import _content
 from partialab.screens.instructions import hotkeys
 from partialab.screens.names import KEY
 from partialab.screens.overlaps import overlap
@@ -208,10 +209,6 @@ def answer_all(
         wait = f"{statistics.median(waits[kind]):.2f} s | {max(waits[kind]):.2f} s"
         yield f"| {screens} | {kind} | {' | '.join(map(str, cells))} | {wait} |"
     yield f"| {screens} | queues: {len(links)} | flagged: {pulled.get('flagged', 0)} |"
-
-
-def _content(answer: Annotation | None) -> object:
-    return answer and (set(answer.spans), set(answer.outside), set(answer.labels))
 
 
 def main(data: Path, name: str, before: Path | None) -> None:

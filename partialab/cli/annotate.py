@@ -14,7 +14,6 @@ from partialab.cli import options
 from partialab.cli.models import say_trained
 from partialab.cli.options import flag, invocation, names, option
 from partialab.cli.terminal import say, table
-from partialab.labels.questions import SHARED
 from partialab.units import counted, duration, tally
 
 if TYPE_CHECKING:
@@ -130,9 +129,7 @@ def annotate(
         if done.trained:
             say_trained(done.trained)
         say_files(done.files)
-        shared = any(Path(path).name.startswith(f"{SHARED}-") for path in done.files)
-        if len(done.open_questions) > 1 and not shared:
-            say(f"Answer them in this order: {', '.join(done.open_questions)}.")
+        _say_order(done)
     else:
         say(f"Pulled {counted(done.pulled, 'answer')}.")
         on_round(done)
@@ -149,6 +146,14 @@ def _say_machines(done: Round) -> None:
 
     if done.voted or done.spent:
         say(f"Machines labelled {counted(done.voted, 'sentence')} for {money(done.spent)}.")
+
+
+def _say_order(done: Round) -> None:
+    from partialab.labels.questions import SHARED
+
+    shared = any(Path(path).name.startswith(f"{SHARED}-") for path in done.files)
+    if len(done.open_questions) > 1 and not shared:
+        say(f"Answer them in this order: {', '.join(done.open_questions)}.")
 
 
 def _say_queues(done: Round, *, login: bool) -> None:

@@ -14,6 +14,7 @@ from partialab.plugins import Registry
 from partialab.screens.controls import add_aside
 from partialab.screens.instructions import PLAIN, Wording, instructions
 from partialab.screens.names import KEY, MODEL_VERSION, QUESTION, shown_value
+from partialab.screens.overlaps import overlap
 from partialab.screens.results import Entry, Json, RawAnswer, ResultError, entries_of, snapped
 from partialab.screens.style import style_sheet
 
@@ -229,6 +230,6 @@ def highlight_of(question: Question) -> Stretch:
 
 def at_highlight(annotation: Annotation, question: Question) -> Annotation:
     """The annotation with only the spans that overlap the question's highlight."""
-    start, end = highlight_of(question)
-    spans = (span for span in annotation.spans if span.start < end and start < span.end)
+    word = highlight_of(question)
+    spans = (span for span in annotation.spans if overlap((span.start, span.end), word))
     return replace(annotation, spans=tuple(spans))

@@ -7,7 +7,7 @@ name to be unique, so most names get the prefix of their screen.
 
 from xml.etree.ElementTree import Element, SubElement
 
-from partialab.labels.questions import QUESTION_KINDS
+from partialab.labels.questions import QUESTION_KINDS, SHARED
 from partialab.labels.schema import Schema
 from partialab.screens.instructions import PLAIN, Wording
 from partialab.screens.names import QUESTION, shared_name
@@ -27,7 +27,7 @@ def shared_screen(schema: Schema, wording: Wording = PLAIN) -> Screen:
             _rename(tag, kind)
         SubElement(view, "Repeater", on=f"${QUESTION}.show.{kind}").append(own)
         steps.append(f"{kind}: {' '.join([screen.headline(), *screen.steps])}")
-    return finished_screen(view, "questions", steps, schema, wording, keyed=True)
+    return finished_screen(view, SHARED, steps, schema, wording, keyed=True)
 
 
 def _rename(tag: Element, kind: str) -> None:

@@ -1,7 +1,6 @@
 """The screens on which the annotator marks spans with the mouse."""
 
 from dataclasses import replace
-from itertools import combinations
 from xml.etree.ElementTree import Element, SubElement
 
 from partialab.labels.annotation import Annotation, Span, first_labels
@@ -10,18 +9,10 @@ from partialab.labels.schema import Schema
 from partialab.screens import controls
 from partialab.screens.instructions import PLAIN, Wording, submit_key
 from partialab.screens.names import CHOICE, HIGHLIGHT, NONE, SPAN, TEXT, control_name, stored_value
-from partialab.screens.overlaps import (
-    CHANGED,
-    DRAWN,
-    SUGGESTED,
-    Region,
-    corrected,
-    overlap,
-    regions_of,
-    replaces,
-)
+from partialab.screens.overlaps import corrected, regions_of
 from partialab.screens.results import Entry, Json, chosen_types, marked_spans, region_item
 from partialab.screens.screen import QuestionScreen, at_highlight, highlight_of
+from partialab.screens.slips import clash, missing_type, stray_span
 
 _REPLACES = "A new span replaces any that it overlaps."
 
@@ -100,40 +91,9 @@ class FullScreen(QuestionScreen):
 
     def slip(self, entries: list[Entry], question: Question) -> str | None:
         regions = regions_of(entries)
-
-        def words(start: int, end: int) -> str:
-            return f"«{question.text[start:end]}»"
-
-        for span in self.read(entries, question).spans if any(r.origin for r in regions) else ():
-            for facet in (name for name in self.schema.names if name not in dict(span.label)):
-                what = facet if len(self.schema.facets) > 1 else "type"
-                return f"{words(span.start, span.end)} has no {what}"
-        for older, newer in combinations(regions, 2):
-            if older.origin == SUGGESTED:
-                continue
-            old, new = words(*older.place), words(*newer.place)
-            if replaces(newer, older):
-                if older.dragged != newer.dragged:
-                    return f"{old} is dropped, as {new} overlaps it"
-            elif (older.origin, newer.origin) == (CHANGED, DRAWN) and _leaked(
-                older, newer, question
-            ):
-                return f"the key for {new} may also have retyped {old}, if that was still selected"
-        return None
-
-
-def _leaked(retyped: Region, drawn: Region, question: Question) -> bool:
-    """Whether a key gave a suggestion the very type that a new span has.
-
-    Without the private server's script, which marks the spans drawn under it, a span stays
-    selected after it is retyped, and takes the next key too.
-    """
-    if any(entry.raw.get("meta") for entry in drawn.entries):
-        return False
-    before = [s for s in question.suggestion or () if (s.start, s.end) == retyped.place]
-    now, new = (set(marked_spans(region.entries)[0].label) for region in (retyped, drawn))
-    # Two keys in a row can also have brought it back to the suggested type.
-    return bool(before and ((now - set(before[0].label)) or now) & new)
+        # A result that no editor made may lack a type on purpose.
+        spans = self.read(entries, question).spans if any(r.origin for r in regions) else ()
+        return missing_type(spans, question, self.schema) or clash(regions, question)
 
 
 class ReviewScreen(FullScreen):
@@ -169,7 +129,6 @@ class FocusScreen(FullScreen):
 
     title = "check one word"
     task = "Check the span at the underlined word"
-    how_with_one_label = "drag over it"
     about_suggestions = "A span may be suggested, and is kept unless you change it."
     about_no_span = "If the underlined word is in no span, press 0. Ignore the other words."
     always_names_spans = True
@@ -220,7 +179,7 @@ class FocusScreen(FullScreen):
         word, rows = highlight_of(question), [e for e in entries if e.control.startswith(CHOICE)]
         regions = [entry for entry in entries if entry not in rows]
         spans = marked_spans(corrected(regions))
-        here = [span for span in spans if overlap((span.start, span.end), word)]
+        here = [*at_highlight(Annotation("spans", spans), question).spans]
         others = [span for span in spans if span not in here]
         chosen = [replace(row, control=row.control.removeprefix(CHOICE)) for row in rows]
         if any(NONE in row.values for row in chosen):
@@ -234,7 +193,4 @@ class FocusScreen(FullScreen):
         return Annotation("spans", tuple(kept), outside=() if here else (word,))
 
     def slip(self, entries: list[Entry], question: Question) -> str | None:
-        for region in regions_of(entries):
-            if region.origin == DRAWN and not overlap(region.place, highlight_of(question)):
-                return f"«{question.text[slice(*region.place)]}» leaves out the underlined word"
-        return super().slip(entries, question)
+        return stray_span(regions_of(entries), question) or super().slip(entries, question)

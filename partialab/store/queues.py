@@ -5,9 +5,19 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    bindparam,
+    case,
+    delete,
+    func,
+    insert,
+    select,
+    update,
+)
 
-from partialab.labels.questions import QUESTION_KINDS, SHARED, Question
+from partialab.labels.questions import QUESTION_KINDS, REVIEW, SHARED, Question
 from partialab.store.corpus import load_sentences
 from partialab.store.rows import chunks, spans_from, spans_json
 from partialab.store.tables import (
@@ -79,6 +89,17 @@ def queues_with_open_questions(connection: Connection) -> set[int]:
     """The ids of the queues that are waiting for an answer."""
     query = select(questions.c.queue_id).where(questions.c.state == "open").distinct()
     return set(connection.scalars(query)) - {None}
+
+
+def waiting_places(connection: Connection) -> list[tuple[int | None, str]]:
+    """The queue and the screen of each waiting question: reviews first, then the best."""
+    is_review = questions.c.purpose == "review"
+    query = (
+        select(questions.c.queue_id, case((is_review, REVIEW), else_=questions.c.kind))
+        .where(questions.c.state.in_(WAITING))
+        .order_by(is_review.desc(), questions.c.value.desc(), questions.c.id)
+    )
+    return [(queue_id, kind) for queue_id, kind in connection.execute(query)]
 
 
 def kinds_on_queue(connection: Connection, queue: Queue) -> list[str]:

@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from partialab import Project
 from partialab.labels.annotation import Span
 from partialab.labels.questions import Question
@@ -16,6 +18,13 @@ from tests.studio_fixtures import configure
 POLARITY = {"polarity": ["positive", "negative", "neutral"]}
 TWO_FACETS = {**POLARITY, "category": ["food", "service", "drinks"]}
 TEXT = "The flat white was cold, but the staff and the soup were fine."
+SUGGESTED = {"white": "positive", "staff": "positive"}
+WHITE = {"white": "positive"}
+
+# With servers of their own, these tests run beside the other tests of Label Studio.
+IN_BROWSER = [pytest.mark.studio, pytest.mark.xdist_group("screens")]
+in_firefox_too = pytest.mark.parametrize("browser", ["chromium", "firefox"], indirect=True)
+in_chromium = pytest.mark.parametrize("browser", ["chromium"], indirect=True)
 
 
 class Warnings(Progress):

@@ -1,66 +1,22 @@
 """What is stored when people use the screens as they would expect to, in a real browser.
 
-Each test runs on the private server, which has partialab's script, and on a plain Label Studio.
+The private server has partialab's script, and a plain Label Studio lacks it.
 """
-
-import re
-import shutil
 
 import pytest
 
-from partialab import formats
-from partialab.studio import extension
-from partialab.studio.addresses import free_port
-from partialab.studio.server import PrivateServer
-from tests.studio.sitting import TWO_FACETS, Sitting, asked
-from tests.studio_browser import browser_of, firefox, logged_in
+from tests.studio.sitting import (
+    IN_BROWSER,
+    SUGGESTED,
+    TWO_FACETS,
+    WHITE,
+    asked,
+    in_chromium,
+    in_firefox_too,
+)
 from tests.studio_fixtures import call_api
 
-# With servers of their own, these run beside the other tests of Label Studio.
-pytestmark = [pytest.mark.studio, pytest.mark.xdist_group("screens")]
-
-SUGGESTED = {"white": "positive", "staff": "positive"}
-WHITE = {"white": "positive"}
-in_firefox_too = pytest.mark.parametrize("browser", ["chromium", "firefox"], indirect=True)
-in_chromium = pytest.mark.parametrize("browser", ["chromium"], indirect=True)
-
-
-@pytest.fixture(scope="module")
-def plain_server(private_server, tmp_path_factory):
-    """Label Studio with its own settings module, as on a user's own server."""
-    server = PrivateServer(tmp_path_factory.mktemp("plain"))
-    # A copy of the database saves a minute of migrations.
-    private_server.stop()
-    shutil.copytree(private_server.home, server.home, dirs_exist_ok=True)
-    private_server.start()
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(extension, "SETTINGS_MODULE", "label_studio.core.settings.label_studio")
-        info = server.start(port=free_port())
-    yield info
-    server.stop()
-
-
-@pytest.fixture(scope="module")
-def browser(request):
-    if request.param == "firefox" and not firefox():
-        pytest.skip("Firefox is not installed")
-    with browser_of(request.param) as opened:
-        yield opened, {}
-
-
-@pytest.fixture(params=["private", "plain"])
-def sitting(request, browser, studio_server, plain_server, tmp_path):
-    server = studio_server if request.param == "private" else plain_server
-    opened, people = browser
-    if server.url not in people:
-        people[server.url] = logged_in(opened, server.url, server.email, server.password)
-    sitting = Sitting(people[server.url], server, tmp_path / "reviews")
-    sitting.scripted, errors = request.param == "private", []
-    sitting.person.page.on("pageerror", note := lambda error: errors.append(error))
-    yield sitting
-    sitting.person.page.remove_listener("pageerror", note)
-    # partialab's script is in the page itself. Label Studio has errors of its own.
-    assert not [e for e in errors if "/data?" in (e.stack or "") and "Report-Only" not in str(e)]
+pytestmark = IN_BROWSER
 
 
 @in_firefox_too
@@ -263,19 +219,6 @@ def test_a_span_that_lacks_a_facet_does_not_pass_in_silence(sitting):
 
 
 @in_chromium
-def test_a_review_has_its_own_queue_and_the_same_keys(sitting):
-    both = {"white": "positive drinks", "staff": "positive service"}
-    me = sitting.begin(asked("full"), asked("review", both), facets=TWO_FACETS)
-    assert [queue.name for queue in sitting.queues] == ["review", "questions"]
-    assert me.page.locator(".partialab-note").inner_text() == "a note"
-    me.click("staff")
-    me.press("Backspace", "2")
-    me.drag("flat white")
-    me.submit()
-    assert sitting.stored() == [{"flat white": "negative drinks"}]
-
-
-@in_chromium
 def test_twenty_types_are_in_view_and_each_has_a_key(sitting):
     names = [f"type {number}" for number in range(1, 21)]
     kinds = ("full", "type", "focus", "sentence")
@@ -307,134 +250,6 @@ def test_right_to_left_text(sitting):
     assert sitting.stored() == [*[{"המרק החם": "negative"}] * 2, {"המרק": "negative"}]
 
 
-@in_chromium
-def test_one_queue_serves_the_best_first_and_says_how_many_are_left(sitting):
-    kinds = ["type", "full", "focus", "type"]
-    me = sitting.begin(*(asked(kind, WHITE, at="white") for kind in kinds))
-    (queue,) = sitting.queues
-    assert queue.open == {"full": 1, "type": 2, "focus": 1}
-    for done, kind in enumerate(kinds):
-        assert me.page.locator(".partialab-kind").inner_text() == kind
-        if sitting.scripted:
-            me.page.locator(f"[data-left='{4 - done} left']").wait_for()
-        else:
-            assert me.page.locator(".partialab-left").inner_text().startswith(f"{4 - done} left")
-        assert me.tags() == ["positive"] * (kind != "type")
-        me.submit()
-    assert me.task() is None
-    me.page.goto(queue.link.partition("?")[0])
-    rows = me.page.locator(".lsf-table-row", has_text="The flat white")
-    rows.nth(3).wait_for()
-    assert "<" not in "".join(rows.all_inner_texts())
-
-
-@in_chromium
-@pytest.mark.parametrize("sitting", ["private"], indirect=True)
-def test_every_export_of_the_queue_gives_another_project_the_same_labels(sitting, tmp_path):
-    both = {"white": "positive drinks"}
-    kinds = ("full", "segmentation", "type", "focus", "sentence", "focus")
-    me = sitting.begin(*(asked(kind, both, at="white") for kind in kinds), facets=TWO_FACETS)
-    for keys in ([], [], ["w"], ["2"], ["q"], ["0"]):
-        me.press(*keys)
-        me.submit()
-    sitting.stored()
-    sitting.project.export(tmp_path / "pulled.jsonl")
-    project = re.search(r"/projects/\d+", sitting.queues[0].link)[0]
-    for form, name in (("JSON", "a.json"), ("JSON_MIN", "b.json"), ("CSV", "c.csv")):
-        reply = me.page.request.get(f"{sitting.server.url}/api{project}/export?exportType={form}")
-        (tmp_path / name).write_bytes(reply.body())
-        assert labels_in(tmp_path / name) == labels_in(tmp_path / "pulled.jsonl"), form
-
-
-def labels_in(path):
-    labels = {record.text: record.annotations[0] for record in formats.read(path)}
-    return {text: (a.kind, a.spans, a.outside, {*a.labels}) for text, a in labels.items()}
-
-
-@in_chromium
-def test_a_project_without_types_and_with_a_queue_for_each_kind(sitting):
-    questions = [asked("focus", {"white": ""}, at="white")] * 2 + [asked("focus", at="white")]
-    me = sitting.begin(*questions, asked("full"), facets={}, settings='queues = "by-kind"')
-    assert [queue.name for queue in sitting.queues] == ["focus", "full"]
-    me.drag("flat white")
-    me.submit()
-    for key in ("0", "1"):
-        me.press(key)
-        me.submit()
-    assert sitting.stored() == [{"flat white": ""}, {"white": None}, {"white": ""}]
-
-
-@in_firefox_too
-@pytest.mark.parametrize("sitting", ["private"], indirect=True)
-def test_the_private_server_takes_keys_and_drags_in_either_order(sitting):
-    me = sitting.begin(*[asked("full", WHITE)] * 4, asked("sentence", SUGGESTED))
-    for words, key in (("staff", "2"), ("soup", "3")):
-        me.drag(words)
-        me.press(key)
-    me.drag("flat white")
-    me.submit("Enter")
-
-    me.press("Tab", "2", "Tab", "3")
-    me.submit("Enter")
-
-    me.press("Tab", "2", "Control+z", "Escape")
-    me.drag("flat white")
-    me.press("Control+z")
-    assert (me.marked(), me.tags()) == (["white"], ["positive"])
-    me.submit("Enter")
-
-    me.press("2", "Enter")
-    assert "You chose negative, but no span has taken it" in me.warning()
-    me.submit("Enter")
-
-    me.press("1", "2")
-    assert me.chosen() == ["positive", "negative"]
-    me.press("0", "3")
-    me.submit("Enter")
-    assert sitting.stored() == [
-        {"flat white": "positive", "staff": "negative", "soup": "neutral"},
-        {"white": "neutral"},
-        WHITE,
-        WHITE,
-        {"neutral"},
-    ]
-
-
-@in_chromium
-@pytest.mark.parametrize("sitting", ["private"], indirect=True)
-def test_no_later_key_or_drag_changes_a_span_that_is_finished(sitting):
-    me = sitting.begin(*[asked("full")] * 2, asked("full", SUGGESTED), asked("full", WHITE))
-    me.drag("soup")
-    me.press("1")
-    me.click("soup")
-    me.press("2", "3")
-    me.drag("staff")
-    me.submit()
-
-    me.drag("soup")
-    me.press("1", "2")
-    me.drag("staff")
-    me.press("3")
-    me.submit()
-
-    me.click("white")
-    me.page.keyboard.down("Control")
-    me.click("staff")
-    me.page.keyboard.up("Control")
-    me.press("2", "3")
-    me.drag("soup")
-    me.submit()
-
-    me.drag("flat white")
-    me.press("2")
-    me.drag("soup")
-    assert "Your last key retyped “flat white”" in me.warning()
-    assert sitting.stored() == [
-        *[{"soup": "negative", "staff": "neutral"}] * 2,
-        {"white": "negative", "staff": "negative", "soup": "neutral"},
-    ]
-
-
 @in_firefox_too
 def test_an_unsteady_mouse(sitting):
     wide = {"flat white": "positive"}
@@ -456,18 +271,6 @@ def test_an_unsteady_mouse(sitting):
     me.press("Shift", "2")
     me.submit()
     assert sitting.stored() == [{"The flat": "positive"}, {"flat white": "negative"}]
-
-
-@in_chromium
-@pytest.mark.parametrize("sitting", ["private"], indirect=True)
-def test_keys_do_nothing_behind_the_instructions_and_work_after_them(sitting):
-    me = sitting.begin(asked("type", WHITE, at="white"))
-    me.page.get_by_role("button", name="Instructions").click()
-    me.page.get_by_text("How to answer").wait_for()
-    me.press("2", "Escape")
-    me.page.get_by_text("How to answer").wait_for(state="hidden")
-    me.submit("Enter")
-    assert sitting.stored() == [WHITE]
 
 
 @in_chromium

@@ -17,7 +17,6 @@ from partialab.progress import Progress
 from partialab.studio import installation
 from partialab.studio.addresses import free_port
 from partialab.studio.server import PrivateServer
-from tests.studio.sitting import Warnings
 from tests.studio_fixtures import call_api
 
 
@@ -139,13 +138,13 @@ def test_starting_again_changes_nothing(private_server):
 
 @pytest.mark.studio
 def test_a_server_with_another_releases_script_asks_for_a_restart(private_server, studio_server):
-    progress, page = Warnings(), private_server.home / "extension" / "base.html"
+    progress, page = Notes(), private_server.home / "extension" / "base.html"
     private_server.start(progress=progress)
-    assert progress.seen == []
+    assert progress.notes == []
     page.rename(kept := page.with_suffix(".kept"))
     private_server.start(progress=progress)
     kept.rename(page)
-    assert "run `partialab studio stop`" in progress.seen[0]
+    assert "run `partialab studio stop`" in progress.notes[0]
 
 
 def test_a_restart_keeps_the_port_and_data_whatever_the_user_has_set(private_server, monkeypatch):

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from partialab.errors import StudioError
-from partialab.labels.questions import REVIEW, SHARED, in_order
+from partialab.labels.questions import SHARED, in_order
 from partialab.project.annotators.protocol import OpenQueue
 from partialab.project.annotators.tasks import Screens
 from partialab.project.workspace import Workspace
@@ -64,11 +64,11 @@ class Sync:
     def open_queues(self) -> list[OpenQueue]:
         """The queues that have open questions: reviews first, then by their best question."""
         with self._transaction() as connection:
-            waiting = queues.questions_in(connection, queues.WAITING)
+            waiting = queues.waiting_places(connection)
         kinds: dict[int, Counter[str]] = {}
-        for asked in sorted(waiting, key=lambda q: (q.queue_kind != REVIEW, -q.question.value)):
-            if asked.queue_id in self._remote:
-                kinds.setdefault(asked.queue_id, Counter())[asked.queue_kind] += 1
+        for key, kind in waiting:
+            if key in self._remote:
+                kinds.setdefault(key, Counter())[kind] += 1
         return [
             OpenQueue(
                 self._queues[key].kind,
@@ -190,14 +190,13 @@ class Sync:
             with self._transaction(write=True) as connection:
                 usable = [queues.add_queue(connection, kind, self._place)]
         queue = self._queues[usable[-1].id] = usable[-1]
-        if is_new := queue.id not in self._remote:
+        if queue.id not in self._remote:
             made = self._studio.create_project(screen, marker=queue.marker)
             self._remote[queue.id] = RemoteProject(made, "", 0, suggesting=False)
-        if is_new or queue.config != config:
-            project_id = self._remote[queue.id].id
-            if not is_new:
-                self._studio.update_project(project_id, screen)
-            self._studio.hide_columns(project_id)
+            self._studio.hide_columns(made)
+        elif queue.config != config:
+            self._studio.update_project(self._remote[queue.id].id, screen)
+            self._studio.hide_columns(self._remote[queue.id].id)
         self._keep(queue.id, remote_id=self._remote[queue.id].id, config=config)
         return queue.id
 

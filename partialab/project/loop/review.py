@@ -178,10 +178,8 @@ def send_for_review(space: Workspace, review: Review, annotator: Annotator) -> R
         [replace(finding, sent=True) for finding in findings]
         for findings in (review.conflicts, review.doubts)
     )
-    link = sent.links.get(REVIEW)
-    return Review(
-        conflicting, suspected, review.set_aside, len(new), link, sent.files, review.flagged
-    )
+    found = replace(review, conflicts=conflicting, doubts=suspected)
+    return replace(found, sent=len(new), link=sent.links.get(REVIEW), files=sent.files)
 
 
 def _question(finding: Finding, schema: Schema, price: Price, value: float) -> Question:
