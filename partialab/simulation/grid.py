@@ -46,12 +46,21 @@ class Simulated:
         return dict(self.summary["saving"])
 
     @property
+    def fitted_saving(self) -> dict[str, dict[str, dict[str, Any]]]:
+        """The same from whole curves, which is steadier: ``value``, and 95% ``low`` and ``high``.
+
+        The last two are None for a single seed.
+        """
+        return dict(self.summary["fitted_saving"])
+
+    @property
     def report(self) -> Path:
         return self.folder / "report.html"
 
     def as_dict(self) -> dict[str, Any]:
         """The savings and the files' paths as JSON values."""
-        return {"saving": self.saving, **{k: str(self.folder / name) for k, name in _FILES.items()}}
+        paths = {key: str(self.folder / name) for key, name in _FILES.items()}
+        return {"fitted_saving": self.fitted_saving, "saving": self.saving, **paths}
 
     def to_frame(self) -> DataFrame:
         """results.csv: a row for each round of each run."""
@@ -135,7 +144,9 @@ def simulate_task(
         total, charged = parse_budget(budget, whole=wholes[key]), task.examples_cost(model)
         if total <= charged:
             raise UsageError(f"The examples alone take {duration(charged)}. Raise --budget.")
-        budgets = tuple(end for end in round_budgets(total, wholes[key]) if end > charged)
+        # Shares of a time that outlasts the pool would leave the last rounds nothing to ask.
+        whole = wholes[key] if "%" in str(budget) or total > wholes[key] else None
+        budgets = tuple(end for end in round_budgets(total, whole) if end > charged)
         base = Run("", model, 0, budgets, settings or Settings(), noise, None, holdout_share, goal)
         compared = []
         for policy in dict.fromkeys([*policies, "random"]):

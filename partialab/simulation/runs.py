@@ -18,9 +18,18 @@ from partialab.sampling.question_types import QUESTION_TYPES
 ROUNDS = (0.02, 0.035, 0.05, 0.075, 0.10, 0.14, 0.20, 0.30)
 """Where rounds end, as shares of the cost of labelling everything in full."""
 
+TIMED_ROUNDS = (1 / 16, 1 / 8, 1 / 4, 0.45, 0.7, 1.0)
+"""Where rounds end, as shares of a budget that is given as a time."""
 
-def round_budgets(budget: float, whole: float) -> tuple[float, ...]:
-    """The cost at which each round ends. A budget under 30% gets at least four rounds."""
+
+def round_budgets(budget: float, whole: float | None = None) -> tuple[float, ...]:
+    """The cost at which each round ends. There are at least four rounds.
+
+    ``whole`` is the cost of labelling everything, for a budget that is a share of it.
+    """
+    if whole is None:
+        early = [share * budget for share in TIMED_ROUNDS[:-4] if share * budget >= 60]
+        return (*early, *(share * budget for share in TIMED_ROUNDS[-4:]))
     shares = (*ROUNDS, 0.45, 0.65)
     ends = [share * whole for share in shares if share * whole < 0.95 * budget]
     return (*(ends if len(ends) >= 3 else [budget / 4, budget / 2, 3 * budget / 4]), budget)

@@ -11,6 +11,7 @@ from partialab.labels.metrics import score_against
 from partialab.labels.questions import QUESTION_KINDS, in_order
 from partialab.project.machines.scores import majority
 from partialab.sampling.costs import Costs
+from partialab.simulation.fitted_saving import FittedSaving, fitted_saving
 from partialab.simulation.runs import Point, Run
 from partialab.simulation.savings import Floats, levels, margin_of_mean, saving, saving_interval
 from partialab.simulation.task import Task
@@ -39,7 +40,7 @@ def write_table(finished: Finished, wholes: Mapping[str, float], stream: TextIO)
 
 
 def summarise(finished: Finished, wholes: Mapping[str, float]) -> dict[str, Any]:
-    """``saving`` by cost model and policy, and under ``results`` all that lies behind it.
+    """Both savings by cost model and policy, and under ``results`` all that lies behind them.
 
     With a machine, the policies use its votes, and ``alone`` has people and it without the other.
     """
@@ -50,20 +51,26 @@ def summarise(finished: Finished, wholes: Mapping[str, float]) -> dict[str, Any]
         grouped.setdefault(run.costs.name, {}).setdefault(run.name, []).append(points)
         terms[run.costs.name] = run.costs, run.budgets
     results: dict[str, Any] = {}
+    fitted = {}
     for name, policies in grouped.items():
         costs, budgets = terms[name]
         # 10, 20 and 30% of the whole cost, or the thirds of a budget that stops short of that.
         top = min(budgets[-1], 0.3 * wholes[name])
         marks = [top / 3, 2 * top / 3, top]
         baseline = _table(policies["random"], "f1")
+        fits = {
+            policy: fitted_saving(budgets, baseline, _table(runs, "f1"))
+            for policy, runs in policies.items()
+            if policy not in alone
+        }
+        fitted[name] = {policy: fit.as_dict() for policy, fit in fits.items()}
         results[name] = {
             "costs": costs.as_dict(),
             "whole": wholes[name],
             "budgets": list(budgets),
             "policies": {
-                policy: _policy(runs, baseline, budgets, marks)
-                for policy, runs in policies.items()
-                if policy not in alone
+                policy: _ratios(policy, fits) | _policy(policies[policy], baseline, budgets, marks)
+                for policy in fits
             },
             "alone": {who: _curve(runs) for who, runs in policies.items() if who in alone},
         }
@@ -71,7 +78,7 @@ def summarise(finished: Finished, wholes: Mapping[str, float]) -> dict[str, Any]
         name: {policy: found["saving"] for policy, found in result["policies"].items()}
         for name, result in results.items()
     }
-    return {"saving": savings, "results": results}
+    return {"fitted_saving": fitted, "saving": savings, "results": results}
 
 
 def machine_facts(task: Task) -> dict[str, Any] | None:
@@ -90,6 +97,17 @@ def machine_facts(task: Task) -> dict[str, Any] | None:
 
 def _table(runs: Sequence[Sequence[Point]], attribute: str) -> Floats:
     return np.array([[getattr(point, attribute) for point in points] for points in runs])
+
+
+def _ratios(policy: str, fits: Mapping[str, FittedSaving]) -> dict[str, Any]:
+    """Under ``against``, the policy's fitted saving over each policy, ``random`` included."""
+    ratios = {name: fits[policy].over(fit) for name, fit in fits.items()}
+    return {
+        "against": {
+            name: ratio.as_dict() | {"extrapolated": ratio.extrapolated}
+            for name, ratio in ratios.items()
+        }
+    }
 
 
 def _policy(

@@ -15,6 +15,12 @@ def test_rounds_end_at_fixed_shares_and_at_the_budget():
     assert round_budgets(2, 100) == (0.5, 1, 1.5, 2)
 
 
+def test_rounds_of_a_time_are_shares_of_it_and_not_too_short():
+    assert round_budgets(7200) == pytest.approx((450, 900, 1800, 3240, 5040, 7200))
+    assert round_budgets(600) == pytest.approx((75, 150, 270, 420, 600))
+    assert round_budgets(40) == pytest.approx((10, 18, 28, 40))
+
+
 @pytest.mark.parametrize("speed", [1, 2, 3.3])
 def test_a_curve_that_is_some_times_faster_saves_that_much(speed):
     faster = np.array([0.3 + speed * BUDGETS / 100] * 3)
