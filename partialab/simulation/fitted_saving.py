@@ -122,11 +122,12 @@ def _fit_curve(costs: Floats, scores: Floats, weights: Floats) -> _Curve:
     """Fit ``offset + scale * tanh(steepness * (log cost - middle))`` to each row of ``scores``.
 
     With its middle far to the left this is a power law with a ceiling, with a small steepness a
-    straight line, and otherwise the S of a corpus on which nothing is learned at first.
+    straight line, and with its middle among the costs the S of a corpus on which nothing is learned
+    at first. Far to the right it rises in step with the cost, as a pool's own labels do.
     The result maps ``[n]`` log costs to ``[rows, n]`` F1.
     """
     # Every shape on a grid is tried, since offset and scale then have a closed form.
-    middles = np.linspace(costs[0] - 2, costs[-1], 33)
+    middles = np.linspace(costs[0] - 2, costs[-1] + 2, 45)
     steepness, middle = (a.reshape(-1, 1) for a in np.meshgrid(np.linspace(0.05, 1.5, 30), middles))
     weights = weights / weights.sum()
     shapes = np.tanh(steepness * (costs - middle))  # [shapes, rounds]

@@ -40,6 +40,8 @@ def source_digest() -> str:
     package = Path(__file__).parent.parent
     parts = ("crf", "labels", "model", "project", "sampling", "simulation", "store")
     files = sorted(file for part in parts for file in (package / part).rglob("*.py"))
+    analysis = ("fitted_saving.py", "savings.py", "summary.py")  # these only read finished runs
+    files = [file for file in files if file not in [package / "simulation" / a for a in analysis]]
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 

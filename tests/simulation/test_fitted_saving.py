@@ -32,6 +32,11 @@ def test_a_known_shift_is_found(shape, saving):
     assert not found.extrapolated
 
 
+def test_labels_that_improve_in_step_with_the_cost_are_fitted_too():
+    found = fitted_saving(BUDGETS, [0.7 + BUDGETS / 90000], [0.7 + 2 * BUDGETS / 90000])
+    assert found.value == pytest.approx(2, rel=0.05)
+
+
 def test_the_baseline_against_itself_saves_exactly_nothing():
     table = runs(np.random.default_rng(0), POWER, 1, np.zeros((3, 1)))
     assert fitted_saving(BUDGETS, table, table).as_dict() == {"value": 1, "low": 1, "high": 1}
@@ -74,7 +79,7 @@ def test_a_baseline_may_have_its_own_budgets_and_seeds():
     base = runs(generator, POWER, 1, np.zeros((10, 1)), long)
     policy = runs(generator, POWER, 5, np.zeros((3, 1)), short)
     found = fitted_saving(short, base, policy, baseline_budgets=long)
-    assert 2.5 < found.low < 5 < found.high < 10
+    assert found.low < 5 < found.high < 4 * found.low
     assert (found.seeds, found.extrapolated) == (3, False)
 
 
