@@ -24,4 +24,5 @@ if __name__ == "__main__":
     rounds = result.to_frame()
     rounds["price"] = (rounds["budget"] / 3600 * HOURLY_RATE).round(2)
     print(rounds.pivot_table("f1", index="price", columns="policy").round(2))
-    print(f"The intervals are in {result.report}")
+    saving = result.fitted_saving["default"]["coverage"]["value"]
+    print(f"The fitted saving is {saving:.2f}. To see if that is noise, open {result.report}")

@@ -82,12 +82,21 @@ def simulate(
 
 
 def _say_simulated(result: Simulated) -> None:
-    rows = []
-    for name, section in result.summary["results"].items():
+    from partialab.reports.verdicts import saving_cells, verdicts
+
+    sections, seeds, rows = result.summary["results"], result.summary["seeds"], []
+    for name, section in sections.items():
         for policy, found in (section["policies"] | section["alone"]).items():
+            fitted = saving_cells(section, policy, seeds)
             saving = f"{found['saving']:.2f}" if "saving" in found else ""
-            rows.append([name, policy, saving, f"{found['f1'][-1]:.3f}"])
-    table(["Costs", "Policy", "Saving", "Final F1"], rows, numbers=range(2, 4))
+            rows.append([name, policy, *fitted, saving, f"{found['f1'][-1]:.3f}"])
+    headings = ["Costs", "Policy", "Fitted saving", "95% interval", "Saving", "Final F1"]
+    table(headings, rows, numbers=range(2, 6))
+    for name, section in sections.items():
+        if len(sections) > 1:
+            say(f"With the {name} costs:")
+        for text in verdicts(section, seeds):
+            say(text)
     say(f"The report is in {result.report}")
 
 

@@ -12,8 +12,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 # Okabe and Ito's palette, which stays distinct under colour blindness.
-PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9")
+PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#f0e442", "#000000")
 GREY = "#666666"
+
+_TICK_MINUTES = (0.25, 0.5, 1, 2, 4, 8, 15, 30, *(60 * 2**n for n in range(12)))
 
 _STYLE: dict[str, object] = {
     "svg.fonttype": "none",
@@ -27,7 +29,7 @@ _STYLE: dict[str, object] = {
 
 @dataclass(frozen=True)
 class Curve:
-    """A learning curve: F1 against hours, with the bounds of its confidence band."""
+    """A learning curve: F1 against hours, with the bounds of its band or error bars."""
 
     colour: str
     hours: Sequence[float]
@@ -52,6 +54,24 @@ def curves_chart(curves: Sequence[Curve], x_label: str) -> Markup:
         low, high = max(edges.min(), scores.min() - 0.1), min(edges.max(), scores.max() + 0.1)
         axes.set_ylim(max(0, low - 0.01), min(1, high + 0.01))
         axes.set_xlim(left=0)
+        return _svg(axes)
+
+
+def comparison_chart(curves: Sequence[Curve], x_label: str) -> Markup:
+    """Plot curves with thin error bars against log time, where a saving is a horizontal shift."""
+    with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
+        axes = _axes(x_label, "F1", height=3.6)
+        axes.set_xscale("log")
+        for curve in curves:
+            axes.vlines(curve.hours, curve.low, curve.high, color=curve.colour, alpha=0.6, lw=0.8)
+            style = "--" if curve.dashed else "-o"
+            axes.plot(curve.hours, curve.f1, style, color=curve.colour, markersize=3.5)
+        first, last = axes.get_xlim()
+        ticks = [each for each in _TICK_MINUTES if first <= each / 60 <= last]
+        ticks = ticks if len(ticks) > 1 else [float(f"{60 * at:.2g}") for at in curves[0].hours]
+        names = [f"{each:g} min" if each < 60 else f"{each / 60:g} h" for each in ticks]
+        axes.set_xticks(np.divide(ticks, 60), names)
+        axes.minorticks_off()
         return _svg(axes)
 
 

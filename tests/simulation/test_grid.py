@@ -39,6 +39,8 @@ def test_the_table_summary_and_page_agree(done):
     summary = json.loads((done.folder / "summary.json").read_text())
     assert summary["saving"] == done.saving
     assert done.saving["two-tier"]["random"] == 1
+    assert summary["fitted_saving"] == done.fitted_saving
+    assert done.fitted_saving["two-tier"]["random"] == {"value": 1, "low": 1, "high": 1}
     last = [
         r for r in rows if (r["costs"], r["policy"], r["round"]) == ("default", "coverage", "4")
     ]
@@ -77,6 +79,12 @@ def test_the_command_takes_own_costs_and_needs_no_database(cli, corpus, tiny_enc
     options = ["--encoder", tiny_encoder, "--seeds", 1, "--jobs", 1, "--budget", "30s", "--json"]
     found = cli(*words, *options, "--policies", "random", "--costs", "ours")
     assert found["saving"] == {"ours": {"random": 1}}
+    assert found["fitted_saving"] == {"ours": {"random": {"value": 1, "low": None, "high": None}}}
+    summary = json.loads((tmp_path / "out" / "summary.json").read_text())
+    assert summary["results"]["ours"]["budgets"] == [7.5, 13.5, 21, 30]
+    printed = cli(*words, *options[:-1], "--policies", "random", "--costs", "ours")
+    assert "Fitted saving" in printed
+    assert "Labelling random sentences in full reached F1" in printed
     assert "at 25 an hour" in (tmp_path / "out" / "report.html").read_text()
     assert "Unknown policy" in cli(*words, "--policies", "best", status=2)
     words[1] = corpus["text"]
