@@ -56,6 +56,21 @@ def lattice_of(sentence: Sentence, tags: TagSet) -> Lattice:
     return Lattice(allowed, tuple(required), frozenset(parts))
 
 
+def implied_lattice(sentence: Sentence, tags: TagSet) -> Lattice:
+    """The lattice of the annotations, narrowed by each of ``implied`` that contradicts nothing."""
+    lattice = lattice_of(sentence, tags)
+    settled = not sentence.implied or np.count_nonzero(lattice.allowed) <= len(sentence.tokens)
+    if settled or lattice.conflict:
+        return lattice
+    allowed, parts = lattice.allowed, lattice.parts
+    for annotation in sentence.implied:
+        narrowed = allowed & _token_mask(annotation, sentence.tokens, tags)
+        _prune(narrowed)
+        if narrowed.any() and all(narrowed[:, mask].any() for mask in lattice.required):
+            allowed, parts = narrowed, parts | _parts(annotation, tags)
+    return Lattice(allowed, lattice.required, parts)
+
+
 def _reconciled_by_new_types(sentence: Sentence, tags: TagSet) -> bool:
     """Whether the annotations agree only through a type that was added after all of them."""
     if len(sentence.annotations) < 2:

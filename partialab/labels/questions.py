@@ -5,8 +5,12 @@ from dataclasses import dataclass
 
 from partialab.labels.annotation import Span, Stretch
 from partialab.labels.sentence import Sentence
+from partialab.labels.terms import Occurrence
 
-QUESTION_KINDS = ("full", "segmentation", "type", "focus", "sentence")
+TERM = "term"
+"""The kind of question whose answer is about every occurrence of the highlighted words."""
+
+QUESTION_KINDS = ("full", "segmentation", "type", "focus", "sentence", TERM)
 """The usual kinds, in the order in which they are listed. A ``QuestionType`` defines each."""
 
 REVIEW = "review"
@@ -40,6 +44,14 @@ class Question:
 
     annotators: int = 1
     """How many people are to answer it. ``seconds`` and ``cost`` are for one."""
+
+    contexts: tuple[Occurrence, ...] = ()
+    """The occurrences in other sentences that a term question shows too."""
+
+    @property
+    def shown(self) -> tuple[Occurrence, ...]:
+        """The highlight, if there is one, and the ``contexts``."""
+        return (Occurrence(self.sentence, self.highlight), *self.contexts) if self.highlight else ()
 
     @property
     def text(self) -> str:

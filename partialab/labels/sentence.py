@@ -118,6 +118,9 @@ class Sentence:
     votes: tuple[Vote, ...] = field(default=(), compare=False)
     """They never change the tokens."""
 
+    implied: tuple[Annotation, ...] = field(default=(), compare=False)
+    """What rules about terms say. It is weaker than ``annotations``: see ``implied_lattice``."""
+
     @classmethod
     def of(
         cls, text: str, annotations: tuple[Annotation, ...] = (), tokens: Tokens | None = None

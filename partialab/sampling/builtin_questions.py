@@ -1,11 +1,11 @@
-"""The five built-in kinds of question.
+"""The built-in kinds of question.
 
 A partial answer teaches less than its entropy suggests: a full one also reveals the mistakes that
 the model was sure of, and labels the easy words beside the hard one. The discounts for that were
 chosen on development data.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,8 +13,10 @@ import numpy as np
 from partialab.labels.annotation import Annotation, Span, Stretch
 from partialab.labels.belief import Floats
 from partialab.labels.questions import Question
+from partialab.labels.schema import Label
+from partialab.labels.sentence import Sentence
 from partialab.labels.tags import TagSet
-from partialab.labels.tokens import token_range
+from partialab.labels.terms import Occurrence, answer_at
 from partialab.sampling.question_types import (
     SPANS_PER_TOKEN,
     QuestionType,
@@ -67,16 +69,9 @@ class TypeQuestion(QuestionType):
     needs_types = True
 
     def gold_answer(self, question: Question, spans: Sequence[Span]) -> Annotation | None:
-        assert question.highlight is not None
-        tokens, (start, end) = question.sentence.tokens, question.highlight
-        labels = {
-            next((span.label for span in spans if span.start <= first < span.end), None)
-            for first, _ in tokens[slice(*token_range(tokens, start, end))]
-        }
-        if len(labels) > 1:
-            return None
-        typed = tuple(Span(start, end, label) for label in labels if label is not None)
-        return Annotation("type", typed, () if typed else ((start, end),), complete=False)
+        shown = question.shown[0]
+        labels = _labels_at(shown, spans)
+        return answer_at(shown.highlight, *labels) if len(labels) == 1 else None
 
     def offers(self, view: SentenceView) -> Iterator[TokenRange]:
         for first, last in view.spans:
@@ -170,6 +165,43 @@ class SentenceQuestion(QuestionType):
         spans = span_starts(marginals).sum(axis=0)
         types = (np.bincount(part[1::4], spans).clip(max=1).sum() for part in tags.parts[1:])
         return self.work(tokens, facets, types=float(sum(types)))
+
+
+class TermQuestion(QuestionType):
+    """Say whether a word or phrase is always in a span, and of which type, or never in one.
+
+    Its value depends on other sentences, so policies find these in ``partialab.sampling.terms``.
+    """
+
+    def gold_answer(self, question: Question, spans: Sequence[Span]) -> Annotation | None:
+        return self.gold_rule(replace(question, contexts=()), lambda _: spans)
+
+    def gold_rule(
+        self, question: Question, spans_in: Callable[[Sentence], Sequence[Span]]
+    ) -> Annotation | None:
+        """What holds in every context that is shown. None is "it depends"."""
+        labels = set().union(*(_labels_at(e, spans_in(e.sentence)) for e in question.shown))
+        highlight, typed = question.shown[0].highlight, [set(e) for e in labels if e is not None]
+        if None in labels:
+            return None if typed else answer_at(highlight, None)
+        return answer_at(highlight, tuple(sorted(set.intersection(*typed))))
+
+    def tokens_read(self, question: Question) -> int:
+        return sum(last - first for first, last in (each.window for each in question.shown))
+
+    def offers(self, view: SentenceView) -> Iterator[TokenRange]:
+        return iter(())
+
+    def work(self, tokens: int, facets: int, *, spans: float = 0, types: float = 0) -> Work:
+        return Work(tokens, 0, max(1, facets))
+
+
+def _labels_at(place: Occurrence, spans: Sequence[Span]) -> set[Label | None]:
+    """The labels of the spans that the highlighted tokens lie in, with None for no span."""
+    return {
+        next((span.label for span in spans if span.start <= first < span.end), None)
+        for first, _ in place.sentence.tokens[slice(*place.tokens)]
+    }
 
 
 def _likeliest_word(view: SentenceView, first: int, last: int) -> TokenRange:

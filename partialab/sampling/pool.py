@@ -13,6 +13,7 @@ from partialab.labels.lattice import Lattice
 from partialab.labels.questions import Question
 from partialab.labels.sentence import Sentence
 from partialab.labels.tags import TagSet
+from partialab.labels.terms import Term
 from partialab.sampling.costs import Costs
 from partialab.sampling.question_types import QuestionType, TokenRange, question_type
 
@@ -62,6 +63,12 @@ class Pool:
 
     voted: bool = False
     """Whether the candidates' beliefs draw on the votes of a machine that marks every span."""
+
+    asked_terms: Collection[Term] = ()
+    """The terms that were asked about before, whatever the outcome. None is asked again."""
+
+    unseen: int = 0
+    """How many more unlabelled sentences the project has. A rule about a term reaches them too."""
 
     @cached_property
     def question_type(self) -> Callable[[str], QuestionType]:

@@ -77,6 +77,10 @@ class QuestionType(ABC):
     def gold_answer(self, question: Question, spans: Sequence[Span]) -> Annotation | None:
         """The answer of someone who knows that ``spans`` are all the spans. None is "unsure"."""
 
+    def tokens_read(self, question: Question) -> int:
+        """How many tokens a question shows."""
+        return len(question.sentence.tokens)
+
     def offers(self, view: SentenceView) -> Iterable[TokenRange | None]:
         """The highlight of each question that is worth considering. None is the whole sentence."""
         return [None]
@@ -134,6 +138,12 @@ def work_done(kind: str, tokens: int, facets: int, answer: Annotation | None) ->
     spans = len(first_labels(answer.spans)) if answer else 0
     types = len(set(answer.pairs())) if answer else 0
     return question_type(kind).work(tokens, facets, spans=spans, types=types)
+
+
+def work_of(question: Question, facets: int, answer: Annotation | None) -> Work:
+    """Like :func:`work_done`, for all that a question shows."""
+    tokens = question_type(question.kind).tokens_read(question)
+    return work_done(question.kind, tokens, facets, answer)
 
 
 def touching(spans: Iterable[Span], highlight: Stretch) -> tuple[Span, ...]:

@@ -30,7 +30,7 @@ HIGHLIGHT = "highlight"
 NONE = "%none"
 UNSURE = "%unsure"
 UNKNOWN = "%unknown"
-"""Unsure of one facet only."""
+"""Unsure of one facet only or, for a term, that its type in the first facet varies."""
 
 CLEARED = "%cleared"
 """The hidden option that a key selects on its way to its own. Undo can stop on it."""

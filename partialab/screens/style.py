@@ -29,6 +29,7 @@ STYLE = f"""
 .partialab-kind-type * {{ background: #7048e8; }}
 .partialab-kind-sentence * {{ background: #0b7285; }}
 .partialab-kind-segmentation * {{ background: #1864ab; }}
+.partialab-kind-term * {{ background: #a61e4d; }}
 .partialab-top .partialab-left {{ margin-left: auto; white-space: nowrap; }}
 .partialab-left[data-left] * {{ display: none; }}
 .partialab-left::after {{ content: attr(data-left); opacity: 0.55; }}
@@ -55,6 +56,7 @@ STYLE = f"""
 
 .partialab-sentence mark {{ background: {YELLOW}; color: #000; font-weight: 700; padding: 3px;
   margin: 0 2px; border-radius: 4px; box-shadow: 0 0 0 2px #000; }}
+.partialab-screen-term .partialab-sentence p + p {{ border-top: 1px solid #8884; }}
 /* A line below the word leaves a span in view. No key works while a locked region is selected,
    so clicks pass through it. */
 {_WORD} {{ background: none !important; font-weight: 700; padding-bottom: 3px;

@@ -12,6 +12,7 @@ from partialab.labels.annotation import KINDS, Annotation
 from partialab.labels.schema import Schema
 from partialab.labels.sentence import SPLITS, Record, Sentence, Vote
 from partialab.labels.settle import in_conflict
+from partialab.labels.terms import Rules
 from partialab.store.label_types import LateTypes
 from partialab.store.rows import LIVE, LIVE_VOTE, annotation_from, chunks, select_in, stretches_from
 from partialab.store.tables import (
@@ -23,6 +24,7 @@ from partialab.store.tables import (
     sentences,
     votes,
 )
+from partialab.store.terms import stored_rules
 
 HOLDOUT = select(questions.c.sentence_id).where(questions.c.purpose == "holdout")
 SCORED = select(occurrences.c.sentence_id).where(occurrences.c.split.in_(["dev", "test"]))
@@ -55,31 +57,40 @@ def transfer_ids(connection: Connection) -> list[int]:
 
 
 def load_sentences(connection: Connection, ids: Iterable[int]) -> dict[int, Sentence]:
-    """Sentences with their current labels and votes, for training, in the order of ``ids``.
+    """Sentences with their labels, votes and implied labels, for training, in the order of ``ids``.
 
     A newly added type counts as absent until one of these sentences has it. Without an example, a
     model could not tell it from O, and would predict it everywhere.
     """
     found, late = {}, LateTypes(connection)
+    rules = Rules(stored_rules(connection, late))
     has_machines = connection.scalar(select(machines.c.id).limit(1)) is not None
     for chunk in chunks(ids):
         labels = labels_of(connection, chunk, late)
         voted = votes_of(connection, chunk, late) if has_machines else {}
         query = select(sentences).where(sentences.c.id.in_(chunk))
         rows = {row.id: row for row in connection.execute(query)}
+        ruled = set(connection.scalars(_trainable_among(chunk))) if rules else ()
         for key in chunk:
             distinct = tuple(dict.fromkeys(each.annotation for each in labels[key]))
             sentence = Sentence.of(rows[key].text, distinct, stretches_from(rows[key].tokens))
-            found[key] = replace(sentence, id=key, votes=voted.get(key, ()))
-    stated = [each for sentence in found.values() for each in sentence.annotations]
+            implied = rules.implied(sentence) if key in ruled else ()
+            found[key] = replace(sentence, id=key, votes=voted.get(key, ()), implied=implied)
+    stated = [each for s in found.values() for each in (*s.annotations, *s.implied)]
     stated += [vote.annotation for sentence in found.values() for vote in sentence.votes]
     unseen = {pair for each in stated for pair in each.unasked}
     if unseen := unseen and unseen - {pair for each in stated for pair in each.pairs()}:
         for key, sentence in found.items():
             denied = dict.fromkeys(each.denying(unseen) for each in sentence.annotations)
             cast = (v._replace(annotation=v.annotation.denying(unseen)) for v in sentence.votes)
-            found[key] = replace(sentence, annotations=tuple(denied), votes=tuple(cast))
+            implied = tuple(each.denying(unseen) for each in sentence.implied)
+            changes: dict[str, Any] = {"votes": tuple(cast), "implied": implied}
+            found[key] = replace(sentence, annotations=tuple(denied), **changes)
     return found
+
+
+def _trainable_among(ids: Iterable[int]) -> Select[Any]:
+    return select(sentences.c.id).where(sentences.c.id.in_(ids), TRAINABLE)
 
 
 def votes_of(

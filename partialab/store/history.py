@@ -16,6 +16,7 @@ from partialab.store.tables import (
     trainings,
     votes,
 )
+from partialab.store.terms import stored_rules
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,10 @@ class Training:
 
 
 def labels_digest(connection: Connection) -> str:
-    """A hash of the trainable labels and votes. Any change alters their count or newest row."""
+    """A hash of the rules, and of the trainable labels and votes.
+
+    Any change to labels or votes alters their count or newest row.
+    """
     columns = annotation_rows.c
     transfer = select(occurrences.c.sentence_id).where(occurrences.c.split == "transfer")
     learned = TRAINABLE | sentences.c.id.in_(transfer)
@@ -36,7 +40,8 @@ def labels_digest(connection: Connection) -> str:
     query = select(func.count(), func.max(columns.id), func.max(columns.created_at))
     totals = connection.execute(query.join_from(annotation_rows, sentences).where(learned)).one()
     # Self-training may have used text that has since been imported as dev or test.
-    parts = [*map(str, totals), shared_with_scoring(connection)]
+    parts: list[Any] = [*map(str, totals), shared_with_scoring(connection)]
+    parts += ([rule.term, rule.label] for rule in stored_rules(connection))
     query = select(func.count(), func.max(votes.c.id), func.max(votes.c.created_at))
     cast = connection.execute(query.join_from(votes, sentences).where(TRAINABLE, LIVE_VOTE)).one()
     return digest([*parts, *map(str, cast)] if cast[0] else parts)

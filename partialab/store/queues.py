@@ -1,6 +1,7 @@
 """Stored questions, and their queues: the Label Studio projects that show them."""
 
 import uuid
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -17,15 +18,17 @@ from sqlalchemy import (
     update,
 )
 
-from partialab.labels.questions import QUESTION_KINDS, REVIEW, SHARED, Question
+from partialab.labels.questions import QUESTION_KINDS, REVIEW, SHARED, TERM, Question
+from partialab.labels.terms import Occurrence
 from partialab.store.corpus import load_sentences
-from partialab.store.rows import chunks, spans_from, spans_json
+from partialab.store.rows import chunks, select_in, spans_from, spans_json
 from partialab.store.tables import (
     annotation_rows,
     answers,
     questions,
     queue_rows,
     suggestions,
+    term_contexts,
     votes,
 )
 
@@ -127,9 +130,10 @@ def add_questions(
     connection: Connection, chosen: Iterable[Question], purpose: Purpose, state: State
 ) -> None:
     """Store questions about stored sentences."""
+    keyed = {uuid.uuid4().hex: question for question in chosen}
     rows = [
         {
-            "key": uuid.uuid4().hex,
+            "key": key,
             "sentence_id": question.sentence.id,
             "kind": question.kind,
             "purpose": purpose,
@@ -142,10 +146,19 @@ def add_questions(
             "reason": question.reason,
             "annotators": question.annotators,
         }
-        for question in chosen
+        for key, question in keyed.items()
     ]
     if rows:
         connection.execute(insert(questions), rows)
+    terms = [key for key, question in keyed.items() if question.contexts]
+    ids = select_in(connection, select(questions.c.key, questions.c.id), questions.c.key, terms)
+    contexts = [
+        {"question_id": question_id, "sentence_id": each.sentence.id, "highlight": each.highlight}
+        for key, question_id in ids
+        for each in keyed[key].contexts
+    ]
+    if contexts:
+        connection.execute(insert(term_contexts), contexts)
 
 
 def clear_reserve(connection: Connection) -> None:
@@ -186,7 +199,12 @@ def questions_by_key(connection: Connection, keys: Iterable[str]) -> dict[str, A
 
 def _load(connection: Connection, condition: ColumnElement[bool]) -> list[Asked]:
     rows = connection.execute(select(questions).where(condition).order_by(questions.c.id)).all()
-    sentences = load_sentences(connection, {row.sentence_id for row in rows})
+    query, terms = select(term_contexts).order_by("id"), (r.id for r in rows if r.kind == TERM)
+    shown = list(select_in(connection, query, term_contexts.c.question_id, terms))
+    sentences = load_sentences(connection, {row.sentence_id for row in (*rows, *shown)})
+    contexts = defaultdict(list)
+    for _, question_id, sentence_id, (start, end) in shown:
+        contexts[question_id].append(Occurrence(sentences[sentence_id], (start, end)))
     return [
         Asked(
             row.id,
@@ -205,6 +223,7 @@ def _load(connection: Connection, condition: ColumnElement[bool]) -> list[Asked]
                 row.value,
                 row.reason,
                 row.annotators,
+                tuple(contexts.get(row.id, ())),
             ),
             row.task_id,
             row.before_type,
@@ -251,12 +270,11 @@ def unconfirmed(connection: Connection) -> list[Asked]:
 def questions_showing(connection: Connection, sentence_ids: Iterable[int]) -> list[Asked]:
     """The questions about these sentences, and those that show one of them as context."""
     columns = (questions.c.sentence_id, questions.c.previous_id, questions.c.next_id)
-    found = {
-        asked.id: asked
-        for chunk in chunks(sentence_ids)
-        for column in columns
-        for asked in _load(connection, column.in_(chunk))
-    }
+    found: dict[int, Asked] = {}
+    for chunk in chunks(sentence_ids):
+        terms = select(term_contexts.c.question_id).where(term_contexts.c.sentence_id.in_(chunk))
+        for condition in (*(column.in_(chunk) for column in columns), questions.c.id.in_(terms)):
+            found |= {asked.id: asked for asked in _load(connection, condition)}
     return list(found.values())
 
 
@@ -265,8 +283,9 @@ def erase(connection: Connection, sentence_ids: Iterable[int]) -> None:
     for chunk in chunks(sentence_ids):
         asked = select(questions.c.id).where(questions.c.sentence_id.in_(chunk))
         connection.execute(delete(annotation_rows).where(annotation_rows.c.sentence_id.in_(chunk)))
-        connection.execute(delete(answers).where(answers.c.question_id.in_(asked)))
-        for table in (questions, suggestions, votes):
+        for table in (answers, term_contexts):
+            connection.execute(delete(table).where(table.c.question_id.in_(asked)))
+        for table in (term_contexts, questions, suggestions, votes):
             connection.execute(delete(table).where(table.c.sentence_id.in_(chunk)))
         for column in (questions.c.previous_id, questions.c.next_id):
             connection.execute(update(questions).where(column.in_(chunk)).values({column: None}))

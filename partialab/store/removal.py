@@ -23,6 +23,7 @@ from partialab.store.tables import (
     records,
     sentences,
     suggestions,
+    term_contexts,
     trainings,
     types,
     votes,
@@ -119,7 +120,7 @@ def ever_asked(connection: Connection) -> set[int]:
     """The sentences that annotators have been asked about, or that a machine was paid for."""
     query = select(questions.c.sentence_id).where(questions.c.state != "reserved")
     paid = select(votes.c.sentence_id).where((votes.c.price > 0) | (votes.c.input_tokens > 0))
-    return set(connection.scalars(union(query, paid)))
+    return set(connection.scalars(union(query, select(term_contexts.c.sentence_id), paid)))
 
 
 def count_votes(connection: Connection) -> int:

@@ -198,6 +198,16 @@ questions = Table(
     Column("next_id", Integer),
 )
 
+# The occurrences that a term question shows besides its own highlight.
+term_contexts = Table(
+    "term_contexts",
+    metadata,
+    id_column(),
+    link_column("question_id", "questions", required=True),
+    link_column("sentence_id", "sentences", required=True),
+    Column("highlight", JSON_VALUE, nullable=False),
+)
+
 answers = Table(
     "answers",
     metadata,

@@ -21,6 +21,8 @@ from partialab.sampling.pool import Candidate, Pool, unit
 
 TAGS = TagSet(Schema.of({"label": ["a", "b"]}))
 LENGTH = 12
+# A term question depends on other sentences, and test_terms.py makes pools for it.
+ONE_SENTENCE = [kind for kind in QUESTION_KINDS if kind != "term"]
 # The chances of O, S-a and S-b for a token.
 OUTSIDE, SURE, DOUBTED, UNTYPED = (1, 0, 0), (0.001, 0.998, 0.001), (0.5, 0.3, 0.2), (0, 0.5, 0.5)
 
@@ -39,7 +41,7 @@ def candidate(name, topic, chances=(DOUBTED,), *, labels=(), model=True):
     return Candidate(sentence, lattice_of(sentence, TAGS), vectors, belief if model else None)
 
 
-def pool_of(candidates, costs=PRESETS["default"], kinds=QUESTION_KINDS):
+def pool_of(candidates, costs=PRESETS["default"], kinds=ONE_SENTENCE):
     return Pool(candidates, TAGS, costs, kinds, np.random.default_rng(0))
 
 
@@ -75,7 +77,7 @@ def test_every_policy_fills_a_budget_with_one_new_question_per_sentence(policy, 
 
 
 @pytest.mark.parametrize("model", [True, False])
-@pytest.mark.parametrize("kind", QUESTION_KINDS)
+@pytest.mark.parametrize("kind", ONE_SENTENCE)
 def test_any_one_kind_can_be_asked_alone(kind, model):
     candidates = [candidate(f"n{i}", i, model=model) for i in range(20)]
     assert [question.kind for question in first(5, candidates, kinds=(kind,))] == [kind] * 5
@@ -109,7 +111,7 @@ def test_the_kind_of_question_fits_the_doubt():
     assert (chosen["types"].kind, chosen["types"].highlight) == ("type", (0, 1))
 
 
-@pytest.mark.parametrize("kind", QUESTION_KINDS)
+@pytest.mark.parametrize("kind", ONE_SENTENCE)
 def test_a_kind_that_is_much_cheaper_gets_bought(kind):
     costs = costs_named("own", {"own": {kind: {"rate": 0.02}}})
     candidates = [candidate(f"n{i}", i, (DOUBTED, DOUBTED, UNTYPED)) for i in range(30)]

@@ -18,8 +18,9 @@ from partialab.labels.schema import Schema
 from partialab.labels.sentence import Record, Sentence
 from partialab.labels.tokens import Tokens, snap, token_range
 from partialab.project.workspace import Workspace
+from partialab.sampling.builtin_questions import TermQuestion
 from partialab.sampling.costs import PRESETS, Costs
-from partialab.sampling.question_types import question_type, work_done
+from partialab.sampling.question_types import question_type, work_of
 from partialab.store.answers import Response
 from partialab.store.queues import Asked
 
@@ -60,7 +61,8 @@ class GoldAnnotator:
         batch = []
         for asked in sorted(questions, key=lambda asked: -asked.question.value):
             question = asked.question
-            if question.text not in self._gold:
+            texts = [question.text, *(each.sentence.text for each in question.contexts)]
+            if not all(text in self._gold for text in texts):
                 batch.append(Response.skip(asked, annotator=_NAME))
                 continue
             answer = self.answer(question)
@@ -74,12 +76,15 @@ class GoldAnnotator:
 
     def answer(self, question: Question) -> Annotation | None:
         """The answer, or None for "mixed or unsure"."""
-        return question_type(question.kind).gold_answer(question, self._spans(question.sentence))
+        kind = question_type(question.kind)
+        if isinstance(kind, TermQuestion):
+            return kind.gold_rule(question, self._spans)
+        return kind.gold_answer(question, self._spans(question.sentence))
 
     def seconds(self, question: Question, answer: Annotation | None, costs: Costs) -> float:
         """The clock time of an answer. Suggestions save none of it."""
-        tokens, facets = len(question.sentence.tokens), len(self._schema.facets)
-        return costs.prices[question.kind].seconds(work_done(question.kind, tokens, facets, answer))
+        work = work_of(question, len(self._schema.facets), answer)
+        return costs.prices[question.kind].seconds(work)
 
     def _spans(self, sentence: Sentence) -> tuple[Span, ...]:
         spans = [

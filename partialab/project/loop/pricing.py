@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from partialab.project.workspace import Workspace
 from partialab.sampling.costs import Costs
-from partialab.sampling.question_types import work_done
+from partialab.sampling.question_types import work_of
 from partialab.sampling.timing import Timing, learn_costs
 from partialab.store.answers import StoredAnswer, current_answers
 
@@ -65,5 +65,4 @@ def timing_of(answer: StoredAnswer, facets: int) -> Timing | None:
     if answer.outcome not in ("label", "unsure"):
         return None
     question = answer.asked.question
-    work = work_done(question.kind, len(question.sentence.tokens), facets, answer.annotation)
-    return Timing(question.kind, work, answer.seconds)
+    return Timing(question.kind, work_of(question, facets, answer.annotation), answer.seconds)

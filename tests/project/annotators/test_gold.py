@@ -5,9 +5,12 @@ from partialab.labels.annotation import Annotation, Span
 from partialab.labels.questions import Question
 from partialab.labels.schema import make_label
 from partialab.labels.sentence import Sentence
+from partialab.labels.terms import answer_at
 from partialab.project.annotators.gold import GoldAnnotator
+from partialab.sampling.costs import PRESETS
 from tests.offline_team import desk  # noqa: F401
 from tests.reviews import SCHEMA, reviews, sentences, write_jsonl
+from tests.term_questions import term_question
 
 TEXT = "green curry tea and cake"
 GOOD, BAD = make_label("positive"), make_label("negative")
@@ -55,3 +58,31 @@ def test_a_gold_file_without_types_cannot_answer_for_a_typed_project(desk, tmp_p
     untyped = [{"text": TEXT, "kind": "segmentation", "spans": [{"start": 0, "end": 11}]}]
     with pytest.raises(PartialabError, match="no fully labelled sentence"):
         desk.project.pull(annotator=f"gold:{write_jsonl(tmp_path / 'gold', untyped)}")
+
+
+FOOD, DRINK = ((("kind", name),) for name in ("food", "drink"))
+
+
+@pytest.mark.parametrize(
+    ("labels", "expected"),
+    [
+        ([GOOD, GOOD, GOOD], GOOD),
+        ([None, None, None], None),
+        ([GOOD, BAD, GOOD], ()),
+        ([DRINK + GOOD, DRINK + BAD, DRINK + BAD], DRINK),
+        ([DRINK + GOOD, FOOD + GOOD, DRINK + GOOD], GOOD),
+        ([GOOD, GOOD, None], ...),
+    ],
+)
+def test_a_term_is_answered_from_the_contexts_shown_and_each_is_paid_for(labels, expected):
+    texts = ["tea now", "tea , then", "tea a b c d e f g"]
+    gold = {
+        text: () if label is None else (Span(0, 3, label),)
+        for text, label in zip(texts, labels, strict=True)
+    }
+    annotator = GoldAnnotator({**gold, "tea unseen": (Span(0, 3, BAD),)}, SCHEMA)
+    question = term_question("tea", map(Sentence.of, texts))
+    answer = annotator.answer(question)
+    assert answer == (None if expected is ... else answer_at((0, 3), expected))
+    seconds = annotator.seconds(question, answer, PRESETS["default"])
+    assert seconds == pytest.approx(2.8 + 0.11 * (2 + 3 + 6) + 2)
