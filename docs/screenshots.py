@@ -17,8 +17,15 @@ from partialab.studio.addresses import free_port
 from partialab.studio.server import PrivateServer
 from tests.studio_browser import annotator_at
 from tests.studio_fixtures import configure, questions_of
+from tests.term_questions import ask_about
 
 IMAGES = Path(__file__).parent / "images"
+
+
+def shoot(person, name, height=None):
+    clip = height and {"x": 0, "y": 50, "width": 860, "height": height}
+    person.page.locator(".partialab-left[data-left$=left]").wait_for()
+    person.page.screenshot(path=IMAGES / f"{name}.png", clip=clip)
 
 
 def play(folder, server, person):
@@ -26,11 +33,6 @@ def play(folder, server, person):
         print("$ partialab", *words, flush=True)
         with suppress(SystemExit):
             cli.main(["-C", str(folder), *words])
-
-    def shoot(name, height=None):
-        clip = height and {"x": 0, "y": 50, "width": 860, "height": height}
-        person.page.locator(".partialab-left[data-left$=left]").wait_for()
-        person.page.screenshot(path=IMAGES / f"{name}.png", clip=clip)
 
     def open_queue():
         person.open(Project.open(folder).annotate("1s").queues[0].link)
@@ -40,10 +42,10 @@ def play(folder, server, person):
     run("import", str(EXAMPLE / "train.jsonl"), "--kind", "none")
     run("annotate", "--budget", "10m")
     open_queue()
-    shoot("first-question")
+    shoot(person, "first-question")
     person.page.get_by_role("button", name="Instructions").click()
     person.page.wait_for_timeout(1000)
-    shoot("instructions")
+    shoot(person, "instructions")
     answer_open_questions(folder, server)
     run("annotate", "--budget", "20m")
     open_queue()
@@ -52,7 +54,7 @@ def play(folder, server, person):
     wanted = {key: kind for kind, key in shown.items()}
     while wanted:  # a postponed task stays open
         if kind := wanted.pop(person.task()[KEY], None):
-            shoot(f"question-{kind}", 270)
+            shoot(person, f"question-{kind}", 270)
         last = person.page.evaluate("Htx.task.id")
         person.page.evaluate("Htx.postponeTask()")
         person.wait(last)
@@ -64,7 +66,16 @@ def play(folder, server, person):
     run("status")
     run("review", "--top", "3", "--send")
     open_queue()
-    shoot("question-review", 330)
+    shoot(person, "question-review", 330)
+
+
+def play_term(folder, person):
+    """The first hour asks about no term, so this screen has a project of its own."""
+    project = Project.create(folder, types=["positive", "negative", "neutral"])
+    project.import_files(EXAMPLE / "train.jsonl", kind="none")
+    ask_about(project, "service")
+    person.open(project.annotate("1s").queues[0].link)
+    shoot(person, "question-term", 290)
 
 
 if __name__ == "__main__":
@@ -76,5 +87,6 @@ if __name__ == "__main__":
             info = PrivateServer().start(port=free_port())
             with annotator_at(info.url, info.email, info.password, width=1180, height=620) as me:
                 play(Path(name) / "reviews", info, me)
+                play_term(Path(name) / "terms", me)
         finally:
             PrivateServer().stop()

@@ -40,7 +40,7 @@ _WRITERS = "jsonl, conll, label-studio, csv, spans, huggingface or text"
 OutputFormat = Annotated[str | None, option("NAME", f"{_WRITERS}. Default: from -o, or jsonl.")]
 Questions = Annotated[
     str | None,
-    option("KIND,...", "Kinds to ask: full, segmentation, type, focus, sentence or a plugin's."),
+    option("KIND,...", "Kinds: full, segmentation, type, focus, sentence, term or a plugin's."),
 ]
 Executor = Annotated[
     str | None, option("NAME", "What runs the workers: local, or a plugin such as ray[:ADDRESS].")

@@ -16,6 +16,7 @@ from partialab.units import counted, duration, split_name, tally
 if TYPE_CHECKING:
     from partialab.labels.schema import Schema
     from partialab.project.loop.team import AnnotatorStats
+    from partialab.project.status import SettledTerm
 
 
 def init(
@@ -90,13 +91,19 @@ def _say_types(call: Invocation, schema: Schema) -> None:
         say("The next `partialab annotate` updates Label Studio. Annotators should then reload.")
 
 
-def status(context: typer.Context) -> None:
+def status(
+    context: typer.Context,
+    terms: Annotated[bool, flag("--terms", "List only the terms that are settled.")] = False,
+) -> None:
     """Show the project's data, questions, time spent and score, and the next step."""
     from partialab.project.machines.scores import tagger_score
 
     call = invocation(context)
     state = call.project().status()
     if call.printed_json(state.as_dict()):
+        return
+    if terms:
+        _say_terms(state.terms)
         return
     split = state.documents < sum(state.splits.values())
     whole = f"{counted(state.documents, 'document')}, " if split else ""
@@ -106,6 +113,10 @@ def status(context: typer.Context) -> None:
     if state.held_out:
         say(f"          {state.held_out:,} are held out at random to score the model")
     say(f"Labels:   {counted(state.spans, 'span')}; sentences by kind: {tally(state.kinds)}")
+    if state.terms:
+        say(
+            f"          {counted(len(state.terms), 'term')} settled; see `partialab status --terms`"
+        )
     _say_facets(state.facets)
     kinds = state.open_by_kind
     waiting = f" ({tally(kinds)}), about {duration(state.open_seconds)}" if kinds else ""
@@ -140,6 +151,18 @@ def status(context: typer.Context) -> None:
         say()
         headings = ["Annotator", "Answers", "Skips", "Time", "Mean", "Accepted", "Agreed"]
         table(headings, map(_annotator_row, state.annotators), numbers=range(1, len(headings)))
+
+
+def _say_terms(terms: Sequence[SettledTerm]) -> None:
+    if not terms:
+        say("No term is settled. Answers to `term` questions settle them.")
+        return
+    rows = []
+    for each in terms:
+        always = "/".join((each.label or {}).values()) or "in a span"
+        rule = "never in a span" if each.label is None else f"always {always}"
+        rows.append([each.text, rule, each.task or "-"])
+    table(["Term", "Rule", "Task"], rows, numbers=range(2, 3))
 
 
 def _annotator_row(person: AnnotatorStats) -> list[object]:

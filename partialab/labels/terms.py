@@ -67,6 +67,9 @@ class Rule:
     unasked: tuple[tuple[str, str], ...] = ()
     """The types that were added later. "Never" says nothing about them."""
 
+    task: int | None = None
+    """The Label Studio task whose answers make it."""
+
 
 def rule_of(asked: Occurrence, answers: Sequence[Annotation | None]) -> Rule | None:
     """The rule that everyone's answers about a term make. None among them is "it depends"."""

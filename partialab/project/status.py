@@ -13,7 +13,19 @@ from partialab.project.results import Result
 from partialab.project.workspace import Workspace
 from partialab.store import corpus, queues, votes
 from partialab.store.records import count_records
+from partialab.store.terms import stored_rules
 from partialab.units import counted
+
+
+@dataclass(frozen=True)
+class SettledTerm:
+    """A term whose question was answered with a rule, and the Label Studio ``task`` that asked."""
+
+    text: str
+    label: dict[str, str] | None
+    """The type that it always has in each facet where it has one. None if it is never in a span."""
+
+    task: int | None
 
 
 @dataclass(frozen=True)
@@ -58,6 +70,8 @@ class Status(corpus.Stats, Result):
     machine_advice: list[str] = field(default_factory=list)
     """Whether a machine alone is a better choice than the tagger."""
 
+    terms: list[SettledTerm] = field(default_factory=list)
+
 
 def status(space: Workspace, scoring: scores.Scoring | None = None) -> Status:
     """Read the project's state. ``scoring`` is the scoring set, if the caller has loaded it."""
@@ -70,6 +84,10 @@ def status(space: Workspace, scoring: scores.Scoring | None = None) -> Status:
         conflicting = conflicts(connection, schema)
         labelled = corpus.has_labels(connection) or votes.has_votes(connection)
         documents, rule = count_records(connection), space.sentence_rule(connection)
+        terms = [
+            SettledTerm(each.text, None if each.label is None else dict(each.label), each.task)
+            for each in stored_rules(connection)
+        ]
     prices = pricing(space)
     last, fresh = last_training(space)
     problem = model_problem(space, last) if last and not fresh else None
@@ -121,6 +139,7 @@ def status(space: Workspace, scoring: scores.Scoring | None = None) -> Status:
         splitting=rule,
         machines=machines,
         machine_advice=scores.advice(machines, scores.tagger_score(model)),
+        terms=terms,
     )
 
 

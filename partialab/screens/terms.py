@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element, SubElement
 from partialab.labels.annotation import Annotation
 from partialab.labels.questions import Question
 from partialab.labels.terms import Occurrence, answer_at
-from partialab.screens.controls import add_types, keep_selected
+from partialab.screens.controls import NO_KEY, add_types, keep_selected
 from partialab.screens.instructions import submit_key
 from partialab.screens.names import NONE, TEXT, UNKNOWN, UNSURE, control_name, stored_value
 from partialab.screens.results import (
@@ -21,7 +21,7 @@ from partialab.screens.results import (
 )
 from partialab.screens.screen import QuestionScreen, at_highlight, highlight_of
 
-_NO_FACET = "verdict"
+_UNTYPED = "verdict"
 """The row of a project that has no types."""
 
 
@@ -35,11 +35,14 @@ class TermScreen(QuestionScreen):
     steps = (
         "Your answer is applied wherever these words occur, except where someone labels them "
         "directly. They need only be part of a span, not all of it.",
+        "Choose a type only if it would hold in other sentences too. A sentiment seldom does.",
         'Choose "it depends" if they are in a span in only some contexts, or you cannot tell.',
     )
 
     def headline(self) -> str:
-        return "Wherever the highlighted text occurs, it is always…"
+        if self.schema.facets:
+            return "Which type does the highlighted text always have?"
+        return "Is the highlighted text always in a span?"
 
     def hint(self, *, scripted: bool) -> str:
         keys = "Press one key."
@@ -51,20 +54,20 @@ class TermScreen(QuestionScreen):
         box = SubElement(view, "View", className="partialab-sentence")
         options = {"inline": "true", "selectionEnabled": "false"}
         SubElement(box, "HyperText", options, name=TEXT, value="$html")
-        rows = [add_types(view, "Choice", f, self.schema, self.wording) for f in self.schema.facets]
+        facets, single = self.schema.facets, {"choice": "single-radio"}
+        rows = [add_types(view, "Choice", f, self.schema, self.wording, **single) for f in facets]
+        # The server refuses a config that lacks a control which answers have used.
+        place = SubElement(view, "View", style="display: none") if facets else view
+        untyped = SubElement(
+            place, "Choices", single, name=_UNTYPED, toName=TEXT, showInline="true"
+        )
         if rows:
-            varies = {"value": "in a span, of varying type", "hotkey": "shift+x"}
-        else:
-            varies = {"value": "in a span", "hotkey": "1"}
-            rows = [SubElement(view, "Choices", name=_NO_FACET, toName=TEXT, showInline="true")]
-        SubElement(rows[0], "Choice", varies, alias=UNKNOWN)
-        SubElement(rows[0], "Choice", value="never in a span", alias=NONE, hotkey="0")
-        SubElement(rows[0], "Choice", value="it depends", alias=UNSURE, hotkey="x")
-        rows[0].set("required", "true")
-        rows[0].set("requiredMessage", 'Choose an answer, or "it depends".')
-        for row in rows:
-            row.set("choice", "single-radio")
-        keep_selected(rows[0])  # in the other rows, a second press takes a choice back
+            _add_verdicts(rows[0], "always in a span, type varies", ("shift+x", "0", "x"))
+        _add_verdicts(untyped, "always in a span", [NO_KEY] * 3 if rows else "10x")
+        first = rows[0] if rows else untyped
+        first.set("required", "true")
+        first.set("requiredMessage", 'Choose an answer, or "it depends".')
+        keep_selected(first)  # in the other rows, a second press takes a choice back
 
     def data(self, question: Question) -> Json:
         highlight_of(question)
@@ -85,6 +88,8 @@ class TermScreen(QuestionScreen):
         return [choices_item(self._first_row, [UNSURE])]
 
     def read(self, entries: list[Entry], question: Question) -> Annotation | None:
+        # An answer that was edited after the project got types still holds its hidden choice.
+        entries = [e for e in entries if e.values and e.control != _UNTYPED] or entries
         chosen = [value for entry in entries for value in entry.values]
         if UNSURE in chosen or not chosen:  # no rule is ever made by default
             return None
@@ -98,7 +103,13 @@ class TermScreen(QuestionScreen):
 
     @property
     def _first_row(self) -> str:
-        return control_name(self.schema.names[0]) if self.schema.facets else _NO_FACET
+        return control_name(self.schema.names[0]) if self.schema.facets else _UNTYPED
+
+
+def _add_verdicts(row: Element, in_span: str, keys: Iterable[str]) -> None:
+    verdicts = {UNKNOWN: in_span, NONE: "never in a span", UNSURE: "it depends"}
+    for (stored, shown), key in zip(verdicts.items(), keys, strict=True):
+        SubElement(row, "Choice", value=shown, alias=stored, hotkey=key)
 
 
 def contexts_html(shown: Iterable[Occurrence]) -> str:

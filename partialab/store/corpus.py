@@ -1,7 +1,7 @@
 """Queries that read sentences and their labels."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any
@@ -70,7 +70,7 @@ def load_sentences(connection: Connection, ids: Iterable[int]) -> dict[int, Sent
         voted = votes_of(connection, chunk, late) if has_machines else {}
         query = select(sentences).where(sentences.c.id.in_(chunk))
         rows = {row.id: row for row in connection.execute(query)}
-        ruled = set(connection.scalars(_trainable_among(chunk))) if rules else ()
+        ruled = set(trainable_among(connection, chunk)) if rules else ()
         for key in chunk:
             distinct = tuple(dict.fromkeys(each.annotation for each in labels[key]))
             sentence = Sentence.of(rows[key].text, distinct, stretches_from(rows[key].tokens))
@@ -89,8 +89,11 @@ def load_sentences(connection: Connection, ids: Iterable[int]) -> dict[int, Sent
     return found
 
 
-def _trainable_among(ids: Iterable[int]) -> Select[Any]:
-    return select(sentences.c.id).where(sentences.c.id.in_(ids), TRAINABLE)
+def trainable_among(connection: Connection, ids: Collection[int]) -> list[int]:
+    """Those of these sentences that are trainable, in the same order."""
+    rows = select_in(connection, select(sentences.c.id).where(TRAINABLE), sentences.c.id, ids)
+    found = {key for (key,) in rows}
+    return [key for key in ids if key in found]
 
 
 def votes_of(

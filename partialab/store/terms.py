@@ -1,5 +1,6 @@
 """The rules that the current answers to term questions make. They are derived, never stored."""
 
+from dataclasses import replace
 from itertools import groupby
 
 from sqlalchemy import Connection, select
@@ -14,7 +15,7 @@ from partialab.store.tables import annotation_rows, answers, questions, sentence
 
 _ANSWERS = (
     select(annotation_rows, answers.c.question_id, answers.c.outcome, questions.c.highlight)
-    .add_columns(sentences.c.text, sentences.c.tokens)
+    .add_columns(sentences.c.text, sentences.c.tokens, questions.c.task_id)
     .select_from(questions.join(answers).join(sentences, questions.c.sentence_id == sentences.c.id))
     .outerjoin(annotation_rows, annotation_rows.c.answer_id == answers.c.id)
     .where(questions.c.kind == TERM, current(answers), answers.c.outcome.in_(("label", "unsure")))
@@ -35,5 +36,6 @@ def stored_rules(connection: Connection, late: LateTypes | None = None) -> list[
         tokens = split_at(
             Sentence.of(text, (), stretches_from(rows[0].tokens)).tokens, (start, end)
         )
-        rules.append(rule_of(Occurrence(Sentence(text, tokens), (start, end)), said))
-    return [rule for rule in rules if rule]
+        if rule := rule_of(Occurrence(Sentence(text, tokens), (start, end)), said):
+            rules.append(replace(rule, task=rows[0].task_id))
+    return rules

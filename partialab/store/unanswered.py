@@ -38,13 +38,6 @@ def shuffled(connection: Connection, after: str, count: int) -> dict[str, int]:
     return dict(connection.execute(query.order_by(sentences.c.digest).limit(count)).all())
 
 
-def trainable_among(connection: Connection, ids: Collection[int]) -> list[int]:
-    """Those of these sentences that are trainable, in the same order."""
-    rows = select_in(connection, select(sentences.c.id).where(TRAINABLE), sentences.c.id, ids)
-    found = {key for (key,) in rows}
-    return [key for key in ids if key in found]
-
-
 def answered_runs(
     connection: Connection,
     machine_id: int,

@@ -12,7 +12,7 @@ from partialab.screens.names import NONE, UNSURE, control_name, stored_value
 from partialab.screens.screen import ASIDES, screen_of
 from partialab.screens.shared import shared_screen
 
-KINDS = ("full", "segmentation", "type", "focus", "sentence")
+KINDS = ("full", "segmentation", "type", "focus", "sentence", "term")
 THIRTY = [f"type {number}" for number in range(30)]
 TYPED_KINDS = [kind for kind in KINDS if kind != "segmentation"]
 

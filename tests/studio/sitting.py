@@ -1,6 +1,7 @@
 """An annotator who is given made-up questions in a browser, and what partialab then stores."""
 
 import re
+from dataclasses import replace
 
 import pytest
 
@@ -14,6 +15,7 @@ from partialab.project.annotators.protocol import ask
 from partialab.store import answers, corpus, queues
 from tests.reviews import write_jsonl
 from tests.studio_fixtures import configure
+from tests.term_questions import term_question
 
 POLARITY = {"polarity": ["positive", "negative", "neutral"]}
 TWO_FACETS = {**POLARITY, "category": ["food", "service", "drinks"]}
@@ -58,9 +60,9 @@ class Sitting:
         space = self.project._space
         with space.database.transaction(write=True) as connection:
             ids = corpus.trainable_ids(connection, labelled=False)
-            stored = {s.text: s for s in corpus.load_sentences(connection, ids).values()}
+            self._stored = {s.text: s for s in corpus.load_sentences(connection, ids).values()}
             for rank, (text, each) in enumerate(zip(self._texts, questions, strict=True)):
-                question = self._question(stored[text], -rank, *each[:3])
+                question = self._question(self._stored[text], -rank, *each[:3])
                 purpose = "review" if each[0] == "review" else "train"
                 queues.add_questions(connection, [question], purpose, "planned")
         self.queues = ask(space, LabelStudio(space, **self._address)).queues
@@ -68,6 +70,10 @@ class Sitting:
         return self.person
 
     def _question(self, sentence, value, kind, suggested, at):
+        if kind == "term":  # its contexts are the other questions' sentences
+            others = (each for each in self._stored.values() if each != sentence)
+            return replace(term_question(at, [sentence, *others][:3]), value=value)
+
         def place(words):
             return (start := sentence.text.index(words)), start + len(words)
 

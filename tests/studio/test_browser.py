@@ -14,6 +14,8 @@ pytestmark = pytest.mark.studio
 
 # The emoji before every span are six code points, ten UTF-16 units and two graphemes.
 START = len("😍👨‍👩‍👧 the ")
+# The term question has no suggestion to contradict, and is answered in test_terms.py.
+KINDS = [kind for kind in QUESTION_KINDS if kind != "term"]
 KEYS = {"positive": "1", "negative": "2"}
 RECORDS = [
     {
@@ -36,7 +38,7 @@ def person(studio_server, monkeypatch):
 
 def ask_every_kind(project):
     """Add a few questions of each kind, and give the links."""
-    for kind in QUESTION_KINDS:
+    for kind in KINDS:
         done = project.annotate(project.status().open_seconds + 20, questions=[kind])
         assert done.asked
     return done.links
@@ -86,7 +88,7 @@ def test_all_five_kinds_are_answered_in_the_stream_in_a_second_round(
     links, expected = ask_every_kind(project), {}
     (link,) = set(links.values())
     waiting = {asked.key: asked.question for asked in questions_of(project.folder)}
-    assert {question.kind for question in waiting.values()} == set(QUESTION_KINDS)
+    assert {question.kind for question in waiting.values()} == set(KINDS)
     person.open(link)
     while task := person.task():
         expected[task["text"]] = contradict(person, waiting[task[KEY]])

@@ -62,7 +62,11 @@ def test_a_project_takes_answers_as_its_schema_grows(studio_server, studio, kind
         question = Question(kind, SENTENCE, (16, 20), (Span(16, 20, label),))
         studio.push(project, [task_of(key, question, schema)])
         task = next_task(studio_server, project)
-        answer_task(studio_server, task["id"], task["predictions"][0]["result"], seconds=2.5)
+        if kind == "term":  # it shows no suggestion
+            result = result_of(Annotation("full", question.suggestion), question, schema)
+        else:
+            result = task["predictions"][0]["result"]
+        answer_task(studio_server, task["id"], result, seconds=2.5)
         given[key] = set() if kind == "segmentation" else set(label)
     tasks, _ = studio.changed(project, None)
     assert [task.key for task in tasks] == list(given)

@@ -54,9 +54,9 @@ def test_one_queue_serves_the_best_first_and_says_how_many_are_left(sitting):
 @pytest.mark.parametrize("sitting", ["private"], indirect=True)
 def test_every_export_of_the_queue_gives_another_project_the_same_labels(sitting, tmp_path):
     both = {"white": "positive drinks"}
-    kinds = ("full", "segmentation", "type", "focus", "sentence", "focus")
+    kinds = ("full", "segmentation", "type", "focus", "sentence", "focus", "term", "term")
     me = sitting.begin(*(asked(kind, both, at="white") for kind in kinds), facets=TWO_FACETS)
-    for keys in ([], [], ["w"], ["2"], ["q"], ["0"]):
+    for keys in ([], [], ["w"], ["2"], ["q"], ["0"], ["Shift+x"], ["2", "w"]):
         me.press(*keys)
         me.submit()
     sitting.stored()

@@ -102,7 +102,7 @@ class AnswerReader:
         """The question of a task that partialab made, or None for any other task."""
         kind, highlight = _stated_question(data)
         # The tasks of release 0.1.0 do not state their question.
-        if marked := _MARKED.match(str(data.get("html"))):
+        if not highlight and (marked := _MARKED.match(str(data.get("html")))):
             start = len(html.unescape(marked[1]))
             kind, highlight = kind or "type", (start, start + len(html.unescape(marked[2])))
         elif word := next(filter(_is_highlight, entries), None):

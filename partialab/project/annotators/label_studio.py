@@ -9,6 +9,7 @@ from partialab.project.annotators.protocol import Sent
 from partialab.project.annotators.sync import Sync
 from partialab.project.workspace import Workspace
 from partialab.screens.results import Json
+from partialab.screens.terms import contexts_html
 from partialab.store import queues
 from partialab.store.answers import Response
 from partialab.store.queues import Asked
@@ -153,8 +154,12 @@ def _to_erase(
         sides = zip(("before", "after"), asked.neighbours, strict=True)
         # A sentence that another document shares stays, but not this document's meta.
         asides = ["about", *(side for side, other in sides if other in gone)]
+        erased = dict.fromkeys(asides, "")
+        if any(each.sentence.id in gone for each in asked.question.contexts):
+            left = (each for each in asked.question.shown if each.sentence.id not in gone)
+            erased["html"] = contexts_html(left)
         for task in tasks.get(key, ()):
             if asked.sentence_id in gone:
                 yield task["id"], None
-            elif any(map(task["data"].get, asides)):
-                yield task["id"], {**task["data"], **dict.fromkeys(asides, "")}
+            elif any((task["data"].get(field) or "") != kept for field, kept in erased.items()):
+                yield task["id"], {**task["data"], **erased}

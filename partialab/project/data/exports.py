@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -23,11 +23,13 @@ from partialab.labels.annotation import Annotation
 from partialab.labels.schema import Schema
 from partialab.labels.sentence import Record, Sentence
 from partialab.labels.settle import in_conflict, settle
+from partialab.labels.terms import Rules
 from partialab.labels.tokenizers import in_force, tokenizing
 from partialab.project.workspace import Workspace
-from partialab.store import votes
+from partialab.store import corpus, votes
 from partialab.store.records import SUBSETS, stored_sentences
 from partialab.store.rows import chunks
+from partialab.store.terms import stored_rules
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -128,7 +130,7 @@ def _completed(
     left_out: Counter[str],
 ) -> Iterator[Record]:
     """The records, with a prediction for each whose labels leave something open."""
-    schema = space.schema(connection)
+    schema, rules = space.schema(connection), Rules(stored_rules(connection))
     with space.progress.task("Completing") as advance:
         for chunk in chunks(records):
             gaps = {
@@ -139,6 +141,8 @@ def _completed(
             if tagger.label_model:
                 cast = votes.by_text(connection, [each.text for each in gaps.values()])
                 gaps = {at: replace(s, votes=cast.get(s.text, ())) for at, s in gaps.items()}
+            if rules:
+                gaps |= _with_implied(connection, gaps, rules)
             guesses = tagger.complete(list(gaps.values()), cache=space.cache)
             for (index, sentence), guess in zip(gaps.items(), guesses, strict=True):
                 whole = Annotation("full", guess.spans)
@@ -149,3 +153,18 @@ def _completed(
                     chunk[index] = replace(chunk[index], predicted=whole)
             yield from chunk
             advance(len(chunk))
+
+
+def _with_implied(
+    connection: Connection, sentences: Mapping[int, Sentence], rules: Rules
+) -> dict[int, Sentence]:
+    """Those of the sentences that are trainable, with what the rules say about them."""
+    # A document of one sentence is exported with the whitespace around it.
+    texts = {text for each in sentences.values() for text in (each.text, each.text.strip())}
+    ids = votes.sentence_ids(connection, texts)
+    trainable = set(corpus.trainable_among(connection, ids.values()))
+    return {
+        index: replace(each, implied=rules.implied(each))
+        for index, each in sentences.items()
+        if ids.get(each.text, ids.get(each.text.strip())) in trainable
+    }

@@ -27,6 +27,7 @@ def draw(connection: Connection, asked: Sequence[Asked]) -> list[int]:
     if held >= _LARGEST:
         return []
     touched = {question.sentence_id for question in asked}
+    touched.update(c.sentence.id for q in asked for c in q.question.contexts if c.sentence.id)
     untouched = shuffle.tail(connection, _LOOKED_AT + len(touched)) - touched
     wanted = min(_LARGEST, _SHARE_OF_POOL * (len(untouched) + held)) - held
     if len(untouched) < _SMALLEST_POOL or wanted <= 0:

@@ -6,7 +6,7 @@ from itertools import islice
 
 from partialab.machines.protocol import Job, Machine
 from partialab.project.workspace import Workspace
-from partialab.store import unanswered
+from partialab.store import corpus, unanswered
 from partialab.store.rows import CHUNK
 
 _CHECKED = 100
@@ -41,7 +41,7 @@ class Backlog:
             earliest = unanswered.bare_sentences(connection, full[: _CHECKED + len(shown)])
             checked = [each.id or 0 for each in earliest if each.text not in shown][:_CHECKED]
             scored = unanswered.scoring_ids(connection)[: _SCORED if paid else None]
-            chosen = unanswered.trainable_among(connection, dict.fromkeys(order or ()))
+            chosen = corpus.trainable_among(connection, dict.fromkeys(order or ()))
         skipped = set(full if paid else checked)
         ids = self._shuffled() if order is None else chosen
         pool = self._open(key for key in ids if key not in skipped)
