@@ -3,6 +3,7 @@
 Commands import what they need only when they run, so that --help stays fast.
 """
 
+import atexit
 import errno
 import gc
 import io
@@ -83,6 +84,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if arguments is None:
         # Torch creates so many objects that garbage collection would add seconds to a round.
         gc.set_threshold(100_000)
+        # The last collection, as Python exits, would take another half second.
+        atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -1,6 +1,7 @@
 """A frozen Hugging Face encoder that produces one vector for each token."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
@@ -12,6 +13,7 @@ from partialab.errors import PartialabError, cause_of
 from partialab.labels.sentence import Sentence
 from partialab.model.batches import Features as Features
 from partialab.model.encoding.onnx_graph import FusedTransformer, QuantisedTransformer
+from partialab.model.encoding.plain_tokenizer import PLAIN_REVISIONS, PlainTokenizer
 from partialab.model.encoding.word_pieces import Transformer, piece_ranges, pooled
 from partialab.model.encoding.word_shapes import word_shapes
 from partialab.model.fingerprints import encoder_revision
@@ -24,6 +26,7 @@ from partialab.units import counted
 _ENGLISH_PIECES = "although slightly whether throughout achievement"
 _MONOLINGUAL_PIECES = 70_000
 _CONFIG, _WEIGHTS = "config.json", "model.safetensors"
+_TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json")
 _FILES = (*ENCODER_FILES, "LICEN[CS]E*")
 
 
@@ -94,6 +97,11 @@ class Encoder:
         whole = all(len(self.tokenizer.tokenize(f" {word}")) == 1 for word in words)
         return whole and len(self.tokenizer) < _MONOLINGUAL_PIECES
 
+    @property
+    def concurrent(self) -> bool:
+        """Whether several threads can usefully encode at once. Finding out loads the weights."""
+        return isinstance(self._runner, FusedTransformer)
+
     def encode(self, sentences: Sequence[Sentence]) -> list[Features]:
         """Encoder states and word shapes. Sentences may be any length, but must not be empty."""
         ids, ranges = self._word_pieces(sentences)
@@ -120,7 +128,8 @@ class Encoder:
             def found(name: str) -> object:
                 return try_to_load_from_cache(self._model, name, revision=self.revision)
 
-            _ = self.tokenizer
+            if not all(isinstance(found(name), str) for name in _TOKENIZER_FILES):
+                _ = self.tokenizer
             if not isinstance(found(_WEIGHTS), str):
                 self._load("AutoModel", use_safetensors=True)
             folder = Path(str(found(_CONFIG))).parent
@@ -128,7 +137,7 @@ class Encoder:
 
     def _word_pieces(self, sentences: Sequence[Sentence]) -> tuple[list[list[int]], list[Features]]:
         """Each sentence's piece ids, and the range of pieces that each token covers."""
-        pieces = self.tokenizer(
+        pieces = self._quick_tokenizer(
             [sentence.text for sentence in sentences],
             add_special_tokens=False,
             return_offsets_mapping=True,
@@ -146,6 +155,15 @@ class Encoder:
         return tokenizer
 
     @cached_property
+    def _quick_tokenizer(self) -> Any:
+        """The same word pieces as ``tokenizer`` gives, if possible without transformers."""
+        if self.revision in PLAIN_REVISIONS:
+            files = self.files()
+            with suppress(Exception):  # if the files are damaged, transformers reports it
+                return PlainTokenizer(files[0].parent)
+        return self.tokenizer
+
+    @cached_property
     def transformer(self) -> Transformer:
         tokenizer, model = self.tokenizer, self._weights()
         try:
@@ -161,9 +179,10 @@ class Encoder:
         """The fastest available function from piece ids to their states."""
         if not self.name.endswith(INT8):
             files = self._onnx_inputs() if self._device.type == "cpu" else None
-            return (files and FusedTransformer.of(self.tokenizer, *files)) or self.transformer
+            fused = files and FusedTransformer.of(self._quick_tokenizer, *files)
+            return fused or self.transformer
         files = self._onnx_inputs()
-        if quantised := files and QuantisedTransformer.of(self.tokenizer, *files):
+        if quantised := files and QuantisedTransformer.of(self._quick_tokenizer, *files):
             return quantised
         self._weights()  # if the files are damaged, this raises a more useful error
         raise PartialabError(

@@ -20,6 +20,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from partialab.model.encoding.onnx_format import FUSED, Node, serialised
 from partialab.model.encoding.word_pieces import (
     PIECES_PER_BATCH,
     Window,
@@ -36,6 +37,7 @@ _SUPPORTED_CONFIG = {
     "is_decoder": False,
 }
 _TINY = np.array(1e-12, np.float32)
+_Floats = NDArray[np.float32]
 
 
 class FusedTransformer:
@@ -99,18 +101,22 @@ class FusedTransformer:
                 states.update(zip(batch, torch.from_numpy(rows), strict=True))
         return joined(windows, states, len(sentences), torch.zeros(0, 3 * self._words.shape[1]))
 
-    def _product(self, graph: Graph, rows: str, weight: NDArray[np.float32]) -> str:
+    def _product(self, graph: Graph, rows: str, weight: _Floats) -> str:
         """``rows`` times the transpose of a linear layer's ``weight``."""
         return graph.apply("MatMul", rows, weight.T)
+
+    def _normalised(
+        self, graph: Graph, rows: str, residual: str, bias: _Floats, norm: Sequence[_Floats]
+    ) -> str:
+        """The layer norm of ``rows + residual + bias``. The fused operator is slower than three."""
+        total = graph.apply("Add", graph.apply("Add", rows, residual), bias)
+        return graph.apply("LayerNormalization", total, *norm, epsilon=self._epsilon)
 
     def _layer(self, graph: Graph, states: str, layer: str) -> str:
         def added(rows: str, residual: str, part: str) -> str:
             weight, bias = self._pair(f"{part}.dense")
             norm = self._pair(f"{part}.LayerNorm")
-            inputs: Any = (self._product(graph, rows, weight), residual, *norm, bias)
-            return graph.apply(
-                "SkipLayerNormalization", *inputs, domain=FUSED, epsilon=self._epsilon
-            )
+            return self._normalised(graph, self._product(graph, rows, weight), residual, bias, norm)
 
         pairs = [self._pair(f"{layer}.attention.self.{n}") for n in ("query", "key", "value")]
         weight, bias = (np.concatenate(each) for each in zip(*pairs, strict=True))
@@ -122,10 +128,10 @@ class FusedTransformer:
         wide = graph.apply("BiasGelu", self._product(graph, states, weight), bias, domain=FUSED)
         return added(wide, states, f"{layer}.output")
 
-    def _pair(self, module: str) -> list[NDArray[np.float32]]:
+    def _pair(self, module: str) -> list[_Floats]:
         return [self._weights[f"{module}.{name}"].float().numpy() for name in ("weight", "bias")]
 
-    def _states(self, windows: list[list[int]]) -> NDArray[np.float32]:
+    def _states(self, windows: list[list[int]]) -> _Floats:
         """``[windows, pieces, 3 hidden]``."""
         ids = np.array(windows)
         places = np.arange(ids.shape[1])
@@ -133,7 +139,7 @@ class FusedTransformer:
             real = ids != self._padding
             places = real.cumsum(axis=1) * real + self._padding
         embedded = self._words[ids] + self._types[0] + self._positions[places]
-        states: NDArray[np.float32] = self._session.run(None, {Graph.INPUT: embedded})[0]
+        states: _Floats = self._session.run(None, {Graph.INPUT: embedded})[0]
         return states
 
 
@@ -144,7 +150,7 @@ class QuantisedTransformer(FusedTransformer):
     is less accurate and makes a sentence's states depend on the rest of its batch.
     """
 
-    def _product(self, graph: Graph, rows: str, weight: NDArray[np.float32]) -> str:
+    def _product(self, graph: Graph, rows: str, weight: _Floats) -> str:
         # Weights get seven bits: with eight, a sum of two products could overflow under AVX2.
         steps = np.maximum(np.abs(weight).max(axis=1), _TINY) / 63
         highest, lowest = (graph.apply(f"Reduce{end}", rows, axes=[-1]) for end in ("Max", "Min"))
@@ -153,6 +159,13 @@ class QuantisedTransformer(FusedTransformer):
         small = graph.apply("QuantizeLinear", graph.apply("Div", rows, size), step, zero)
         inputs = small, np.rint(weight.T / steps).astype(np.int8), step, steps, zero
         return graph.apply("Mul", graph.apply("MatMulIntegerToFloat", *inputs, domain=FUSED), size)
+
+    def _normalised(
+        self, graph: Graph, rows: str, residual: str, bias: _Floats, norm: Sequence[_Floats]
+    ) -> str:
+        # Quantising amplifies any change in rounding, enough to alter a saved model's predictions.
+        inputs: Any = (rows, residual, *norm, bias)
+        return graph.apply("SkipLayerNormalization", *inputs, domain=FUSED, epsilon=self._epsilon)
 
 
 def _batches(windows: Sequence[Window]) -> Iterator[list[int]]:
@@ -170,17 +183,13 @@ def _normalised_name(name: str) -> str:
     return name.replace("Norm.gamma", "Norm.weight").replace("Norm.beta", "Norm.bias")
 
 
-FUSED = "com.microsoft"
-"""The domain of ONNX Runtime's own operators."""
-
-
 class Graph:
     """An ONNX graph with one input, built an operator at a time. Values are referred to by name."""
 
     INPUT = "input"
 
     def __init__(self) -> None:
-        self._nodes: list[tuple[str, list[str], list[str], dict[str, Any]]] = []
+        self._nodes: list[Node] = []
         self._constants: dict[str, NDArray[Any]] = {}
 
     def apply(self, operator: str, *inputs: str | NDArray[Any], **attributes: Any) -> str:
@@ -200,31 +209,10 @@ class Graph:
         """A session that computes ``output`` on the calling thread alone."""
         # Unless it is told before it loads, ONNX Runtime reports its use to Microsoft.
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-        import onnx
         import onnxruntime
 
         onnxruntime.disable_telemetry_events()
-        helper, floats = onnx.helper, onnx.TensorProto.FLOAT
-        # The weights are passed separately: inside the graph, they would be copied twice more.
-        placeholders = [
-            onnx.TensorProto(
-                name=name,
-                data_type=helper.np_dtype_to_tensor_dtype(value.dtype),
-                dims=value.shape,
-                data_location=onnx.TensorProto.EXTERNAL,
-                external_data=[onnx.StringStringEntryProto(key="location", value=name)],
-            )
-            for name, value in self._constants.items()
-        ]
-        graph = helper.make_graph(
-            [helper.make_node(*node[:3], **node[3]) for node in self._nodes],
-            "encoder",
-            [helper.make_tensor_value_info(self.INPUT, floats, ["windows", "pieces", "hidden"])],
-            [helper.make_tensor_value_info(output, floats, None)],
-            placeholders,
-        )
-        versions = [helper.make_opsetid("", 17), helper.make_opsetid(FUSED, 1)]
-        model = helper.make_model(graph, ir_version=8, opset_imports=versions)
+        model = serialised(self._nodes, self._constants, self.INPUT, output)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
@@ -232,9 +220,7 @@ class Graph:
         options.enable_mem_pattern = False
         values = [onnxruntime.OrtValue.ortvalue_from_numpy(v) for v in self._constants.values()]
         options.add_external_initializers(list(self._constants), values)
-        return onnxruntime.InferenceSession(
-            model.SerializeToString(), options, providers=["CPUExecutionProvider"]
-        )
+        return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
     def _constant(self, value: NDArray[Any]) -> str:
         name = f"constant{len(self._constants)}"
