@@ -1,9 +1,10 @@
 """Tagging a file with a saved model, in this process or on an executor's workers."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from collections.abc import Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from dataclasses import replace
-from itertools import chain, tee
+from itertools import chain, islice, tee
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, TextIO
@@ -21,6 +22,7 @@ from partialab.labels.schema import Schema
 from partialab.labels.sentence import Record, Sentence
 from partialab.labels.tokenizers import tokenizing
 from partialab.model.batches import batched
+from partialab.model.encoding.encoder import Encoder
 from partialab.model.jobs import tagging_job
 from partialab.model.tagger import Tagger
 from partialab.progress import SILENT, Progress
@@ -62,13 +64,15 @@ def predict(
     with ExitStack() as stack:
         stack.enter_context(tokenizing(tagger.tokenizer))
         records, ahead = tee(_sentences(file, tagger, progress=progress, **reading))
-        tagged = map(tagger.tag, _batches(ahead, _BATCH))
+        tagged: Iterable[list[Prediction]]
         if parallel:
             device = executors.worker_device(device, executor)
             job = tagging_job(Path(model), tagger.encoder, device)
             workers = stack.enter_context(executors.start(job, executor, jobs))
             done = executors.in_order(workers, _batches(ahead, _WORKER_BATCH))
             tagged = map(itemgetter(1), done)
+        else:
+            tagged = stack.enter_context(closing(_tagged(tagger, _batches(ahead, _BATCH))))
         if isinstance(output, str | Path):
             output = stack.enter_context(new_file(Path(output)))
         return _write(records, chain.from_iterable(tagged), output, name, tagger.schema, progress)
@@ -86,6 +90,28 @@ def predictions(
         if batch is None:
             return
         yield from tagger.tag(batch)
+
+
+def _tagged(
+    tagger: Tagger, batches: Iterator[list[Sentence]]
+) -> Generator[list[Prediction], None, None]:
+    """The predictions for each batch, in order.
+
+    With ONNX Runtime, two batches are tagged at once. The encoder then has work for every core
+    while the other batch is in a step that only one can do, such as decoding or writing.
+    """
+    if (first := next(batches, None)) is None:
+        return
+    encoder, on_cpu = tagger.encoder, tagger.network.device.type == "cpu"
+    if not (on_cpu and type(encoder) is Encoder and encoder.concurrent):
+        yield from map(tagger.tag, chain([first], batches))
+        return
+    with ThreadPoolExecutor(2) as threads:
+        running = [threads.submit(tagger.tag, each) for each in (first, *islice(batches, 1))]
+        while running:
+            done = running.pop(0).result()
+            running += [threads.submit(tagger.tag, each) for each in islice(batches, 1)]
+            yield done
 
 
 def _sentences(file: str | Path, tagger: Tagger, **reading: Any) -> Iterator[Record]:
