@@ -1,9 +1,10 @@
 """Ways to run the frozen encoder on a CPU: their speed, and what int8 does to F1.
 
-    python -m benchmarks.encoding --data DIR [--sentences 512] [--seeds 3] [speed] [f1]
+    python -m benchmarks.encoding --data DIR [--sentences 512] [--seeds 10] [speed] [f1]
 
 The ways take turns on the same SemEval-16 sentences, from text to features, on one thread. F1 is
-on the development split, with the same seeds for each way.
+that of the `fast` preset without self-training, on each corpus's development split. A seed draws
+300 labelled sentences and trains on them twice: with exact features, and with quantised ones.
 """
 
 from __future__ import annotations
@@ -16,9 +17,10 @@ from functools import cached_property
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from benchmarks import corpora
-from benchmarks.trials import arguments, mean_and_margin, print_header, print_row
+from benchmarks.trials import arguments, print_header, print_row
 from partialab.labels.metrics import gold_of, score_against
 from partialab.labels.sentence import Sentence
 from partialab.model.encoding.encoder import Encoder, Features
@@ -26,8 +28,10 @@ from partialab.model.encoding.features import features_of
 from partialab.model.network.inference import infer
 from partialab.model.settings import DEFAULT_ENCODER, INT8, Settings
 from partialab.model.training.stages import fit
+from partialab.simulation.savings import margin_of_mean
 
 _TURNS = 3
+_LABELS = 300
 _PLAIN_BATCH = 32
 
 
@@ -66,7 +70,7 @@ class TorchInt8(Plain):
 WAYS = {
     "transformers, sorted by length": Plain,
     "transformers, int8": TorchInt8,
-    "ONNX Runtime (the default)": Encoder,
+    "ONNX Runtime": Encoder,
     "ONNX Runtime, `+int8`": lambda name: Encoder(name + INT8),
 }
 
@@ -74,7 +78,7 @@ WAYS = {
 def speed(options: argparse.Namespace) -> None:
     records = corpora.shuffled(corpora.load("semeval", options.data).train)[: options.sentences]
     sentences = [Sentence.of(record.text) for record in records]
-    encoders = {name: way(options.encoder) for name, way in WAYS.items()}
+    encoders = {name: way(options.encoder or DEFAULT_ENCODER) for name, way in WAYS.items()}
     seconds: dict[str, list[float]] = {name: [] for name in WAYS}
     features: dict[str, Features] = {}
     for turn in range(_TURNS):
@@ -93,36 +97,51 @@ def speed(options: argparse.Namespace) -> None:
         print_row(name, round(len(sentences) / np.median(taken)), ratio, f"{error:.2g}")
 
 
-def f1(options: argparse.Namespace) -> None:
-    corpus = corpora.load("semeval", options.data, tuning=True)
-    records = corpora.shuffled(corpus.train)[: options.sentences]
-    train = [Sentence.of(record.text, record.annotations) for record in records]
-    gold = gold_of(corpus.test[: options.sentences], corpus.schema)
-    sentences = [*train, *(each.sentence for each in gold)]
-    scores: dict[str, list[float]] = {}
-    print_header("Way", f"Development F1, {len(train)} sentences", "Change")
-    for name in list(WAYS)[-2:]:
-        features = features_of(sentences, WAYS[name](options.encoder), cache=corpora.CACHE)
+def _scores(name: str, options: argparse.Namespace) -> NDArray[np.float64]:
+    """``[seeds, 2]``: the development F1 with the exact encoder, and with the quantised one."""
+    corpus = corpora.load(name, options.data, tuning=True)
+    schema, model = corpus.schema, options.encoder or corpora.SOURCES[name].encoder
+    gold, scores = gold_of(corpus.test, schema), np.zeros((options.seeds, 2))
+    for column, encoder in enumerate((Encoder(model), Encoder(model + INT8))):
+        scored = features_of([each.sentence for each in gold], encoder, cache=corpora.CACHE)
         for seed in range(options.seeds):
+            records = corpora.shuffled(corpus.train, seed)[:_LABELS]
+            train = [Sentence.of(each.text, each.annotations, each.tokens) for each in records]
             network = fit(
-                corpus.schema,
+                schema,
                 train,
-                features[: len(train)],
-                settings=Settings(seed=seed),
+                features_of(train, encoder, cache=corpora.CACHE),
+                settings=Settings(seed=seed, self_training=False),
                 device=torch.device("cpu"),
             ).network
-            beliefs = zip(gold, infer(network, features[len(train) :]), strict=True)
+            beliefs = zip(gold, infer(network, scored), strict=True)
             found = (belief.spans(each.sentence.tokens, network.tags) for each, belief in beliefs)
-            scores.setdefault(name, []).append(score_against(gold, found, corpus.schema.names).f1)
-        change = np.subtract(scores[name], next(iter(scores.values()))).tolist()
-        print_row(name, mean_and_margin(scores[name]), mean_and_margin(change))
+            scores[seed, column] = score_against(gold, found, schema.names).f1
+    return scores
+
+
+def _print_change(name: str, scores: NDArray[np.float64]) -> None:
+    points = 100 * scores
+    changes = points[:, 1] - points[:, 0]
+    means = (f"{each:.2f}" for each in points.mean(axis=0))
+    print_row(name, len(scores), *means, f"{changes.mean():+.2f} ± {margin_of_mean(changes):.2f}")
+
+
+def f1(options: argparse.Namespace) -> None:
+    print_header("Corpus", "Pairs of runs", "Exact F1", "`+int8` F1", "Change")
+    scores = []
+    for name in options.corpora.split(","):
+        scores.append(_scores(name, options))
+        _print_change(name, scores[-1])
+    _print_change("All", np.vstack(scores))
 
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (speed, f1)}
-    parser = arguments(__doc__, seeds=3)
-    parser.add_argument("--sentences", type=int, default=512)
-    parser.add_argument("--encoder", default=DEFAULT_ENCODER, help="one of BERT's family")
+    parser = arguments(__doc__, seeds=10)
+    parser.add_argument("--sentences", type=int, default=512, help="how many to time")
+    parser.add_argument("--corpora", default=",".join(corpora.FIVE), help="where to measure F1")
+    parser.add_argument("--encoder", help="one of BERT's family; default: the corpus's")
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; default: all")
     given = parser.parse_args()
     torch.set_num_threads(1)

@@ -11,6 +11,8 @@ from partialab.bundled import bundled
 from partialab.errors import PartialabError
 from partialab.model.settings import DEFAULT_ENCODER
 from partialab.progress import SILENT, Progress
+from partialab.project.config import read_config
+from partialab.project.models.options import resolved
 from partialab.project.project import Project
 from partialab.project.workspace import DATABASE_NAME
 from partialab.simulation.grid import Simulated, simulate
@@ -37,11 +39,14 @@ class Demo:
 def demo(
     folder: str | Path,
     *,
-    encoder: str = DEFAULT_ENCODER,
+    encoder: str | None = DEFAULT_ENCODER,
     seeds: int = 2,
     progress: Progress = SILENT,
 ) -> Demo:
-    """Label the example with a term list and a few rounds of questions, then compare policies."""
+    """Label the example with a term list and a few rounds of questions, then compare policies.
+
+    With ``encoder=None``, as from the command line, it uses the encoder that `init` would choose.
+    """
     folder, example = Path(folder).absolute(), bundled("examples/reviews")
     outputs.check_folder(folder)
     if folder.exists() and any(folder.iterdir()) and not (folder / _MARK).exists():
@@ -73,6 +78,6 @@ def demo(
         seeds=seeds,
         cache=folder / ".cache",
         progress=progress,
-        encoder=encoder,
+        encoder=encoder or resolved(folder, read_config(folder).encoder),
     )
     return Demo(folder, scores, simulated)

@@ -11,7 +11,6 @@ from partialab import outputs
 from partialab.cli import options
 from partialab.cli.options import invocation, names, option, with_reading
 from partialab.cli.terminal import say, table
-from partialab.model.settings import DEFAULT_ENCODER
 
 if TYPE_CHECKING:
     from partialab.simulation.grid import Simulated
@@ -70,7 +69,7 @@ def simulate(
             policies=names(policies),
             costs=[space.costs(name) for name in names(costs) or [config.cost_preset]],
             questions=names(questions),
-            encoder=encoder or resolved(call.folder, config.encoder),
+            encoder=encoder or resolved(call.folder, space.encoder),
             **reading,
         ),
         holdout_share=config.holdout_share,
@@ -122,7 +121,7 @@ def demo(
 
     call = invocation(context)
     where = folder or call.folder / "demo"
-    result = run(where, encoder=encoder or DEFAULT_ENCODER, seeds=seeds, progress=call.progress)
+    result = run(where, encoder=encoder, seeds=seeds, progress=call.progress)
     if not call.printed_json(result.as_dict()):
         say(f"The project and its tagger are in {result.project}")
         _say_simulated(result.simulated)

@@ -29,7 +29,7 @@ from partialab.model.encoding.vocabulary import Vocabulary
 from partialab.model.fingerprints import encoder_revision
 from partialab.model.network.embedding import Projection
 from partialab.model.network.modular_crf import Fitted, Network
-from partialab.model.settings import PRESETS, Settings
+from partialab.model.settings import INT8, PRESETS, Settings
 from partialab.outputs import check_model_folder
 from partialab.progress import logger
 
@@ -51,9 +51,11 @@ def write_model(
 ) -> None:
     """Save a model, replacing ``folder`` atomically."""
     network, embedder = fitted.network, fitted.network.embedder
+    # Fine-tuning starts from the exact weights, even if the project's encoder is quantised.
+    name = encoder.name.removesuffix(INT8) if isinstance(embedder, TunedEmbedder) else encoder.name
     description: dict[str, Any] = {
         "format": FORMAT,
-        "encoder": {"name": encoder.name, "revision": encoder.revision, "recipe": FEATURE_VERSION},
+        "encoder": {"name": name, "revision": encoder.revision, "recipe": FEATURE_VERSION},
         "tokenizer": tokenizer,
         "sentences": sentences,
         "facets": network.tags.schema.as_dict(),

@@ -21,9 +21,9 @@ FORMAT = 1
 _SUGGESTIONS = ("auto", "imported", "model", "none")
 _QUEUES = ("auto", "one", "by-kind")
 
-_TEMPLATE = f"""\
+_TEMPLATE = """\
 # Settings of a partialab project. docs/projects.md describes every key.
-encoder = "{DEFAULT_ENCODER}"
+encoder = "{encoder}"
 cost_preset = "default"
 """
 
@@ -127,10 +127,10 @@ def read_config(folder: Path) -> Config:
     return Config(**values)
 
 
-def begin_config(folder: Path) -> None:
+def begin_config(folder: Path, encoder: str = DEFAULT_ENCODER) -> None:
     """Write the default settings as a user would, for a project that has no database yet."""
     with new_file(folder / FILE_NAME) as stream:
-        stream.write(_TEMPLATE)
+        stream.write(_TEMPLATE.format(encoder=encoder))
 
 
 def write_config(folder: Path, facets: Mapping[str, Sequence[str]], **values: str | None) -> None:
@@ -141,7 +141,8 @@ def write_config(folder: Path, facets: Mapping[str, Sequence[str]], **values: st
         raise UsageError("A facet or a type has an empty name. Write --types a,b.")
     path = folder / FILE_NAME
     declared = read_config(folder).declared.extended(Schema.of(facets).pairs())
-    document = tomlkit.parse(_TEMPLATE if is_blank(folder) else path.read_text("utf-8-sig"))
+    template = _TEMPLATE.format(encoder=DEFAULT_ENCODER)
+    document = tomlkit.parse(template if is_blank(folder) else path.read_text("utf-8-sig"))
     document.setdefault("format", FORMAT)
     document.update({key: value for key, value in values.items() if value})
     if facets:

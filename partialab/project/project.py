@@ -23,7 +23,7 @@ from partialab.labels.schema import UNNAMED, Schema
 from partialab.labels.segmenter import check_rule
 from partialab.labels.tags import TagSet
 from partialab.labels.tokenizers import check_tokenizer, tokenizing
-from partialab.model.settings import DEFAULT_ENCODER, MULTILINGUAL_ENCODER, encoder_for
+from partialab.model.settings import DEFAULT_ENCODER, INT8, MULTILINGUAL_ENCODER, encoder_for
 from partialab.progress import SILENT, Progress
 from partialab.project.annotators.label_studio import LabelStudio, has_tasks
 from partialab.project.annotators.protocol import Annotator, Pulled, collect, open_annotator
@@ -132,8 +132,9 @@ class Project:
         if any(isinstance(names, str) for names in declared.values()):
             raise UsageError('Give types as a list of names, such as ["positive", "negative"].')
         TagSet(project.schema.extended(Schema.of(declared).pairs()))  # refuses too many labels
-        if language and not encoder and project._space.config.encoder in _DEFAULT_ENCODERS:
-            encoder = encoder_for(language)
+        current = project._space.config.encoder
+        if language and not encoder and current.removesuffix(INT8) in _DEFAULT_ENCODERS:
+            encoder = encoder_for(language) + (INT8 if current.endswith(INT8) else "")
         if encoder := located(encoder):
             encoder = portable(project.folder, encoder)
         settings = {"language": language, "tokenizer": tokenizer, "cost_preset": costs}

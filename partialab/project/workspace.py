@@ -14,6 +14,7 @@ from sqlalchemy import URL, Connection
 from partialab.atomic import recover
 from partialab.errors import PartialabError
 from partialab.labels.schema import Schema
+from partialab.model.encoding.default import new_project_encoder
 from partialab.progress import Progress
 from partialab.project.config import (
     FILE_NAME,
@@ -73,6 +74,12 @@ class Workspace:
             )
         return read_config(self.folder)
 
+    @property
+    def encoder(self) -> str:
+        """The encoder of this folder's project, or else the one that a new project would get."""
+        unused = self.is_new and is_blank(self.folder) and not self.latest_model.exists()
+        return new_project_encoder() if unused else read_config(self.folder).encoder
+
     @cached_property
     def database(self) -> Database:
         """The existing database, or a new one for settings that the user has prepared."""
@@ -84,12 +91,13 @@ class Workspace:
     def create_missing(self) -> None:
         """Make the folder, the database and partialab.toml, where they are missing or empty."""
         self.folder.mkdir(parents=True, exist_ok=True)
+        encoder = self.encoder
         # In this order, a command that starts meanwhile never finds one of the two lost.
         if (blank := is_blank(self.folder)) and not self.db_url:
-            begin_config(self.folder)
+            begin_config(self.folder, encoder)
         self.database = Database(self._url)
         if blank:
-            write_config(self.folder, {})
+            write_config(self.folder, {}, encoder=encoder)
 
     @contextmanager
     def provisional(self, *, keep: bool) -> Iterator[None]:

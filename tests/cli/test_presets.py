@@ -100,7 +100,10 @@ def test_a_corpus_of_another_task_is_used_by_a_module_and_never_asked(
         ([["--encoder", "own/model"], ["--language", "nl"]], "own/model"),
     ],
 )
-def test_a_language_picks_the_encoder_unless_the_user_has(cli, tmp_path, commands, expected):
+def test_a_language_picks_the_encoder_unless_the_user_has(
+    cli, tmp_path, monkeypatch, commands, expected
+):
+    monkeypatch.setattr("partialab.model.encoding.default.has_gpu", lambda: True)
     for options in commands:
         cli("init", *options)
     assert tomllib.loads((tmp_path / "project/partialab.toml").read_text())["encoder"] == expected

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from partialab.labels.sentence import Sentence
 from partialab.model.encoding.encoder import Encoder, Source
-from partialab.model.settings import DEFAULT_ENCODER
+from partialab.model.settings import DEFAULT_ENCODER, INT8
 from partialab.progress import Progress
 
 # Common in English, and rare in other languages. They are a fifth of most English text.
@@ -31,7 +31,7 @@ def warn_of_language(sentences: Sequence[Sentence], encoder: Source, progress: P
     """Warn if the text is clearly not English and the encoder is English-only."""
     if not isinstance(encoder, Encoder) or not clearly_not_english(sentences):
         return
-    if encoder.name == DEFAULT_ENCODER or encoder.english:
+    if encoder.name.removesuffix(INT8) == DEFAULT_ENCODER or encoder.english:
         progress.warn(
             f"The text does not look like English, and {encoder.name} knows only English. "
             "Run `partialab init --language CODE` for a multilingual encoder, or choose one "

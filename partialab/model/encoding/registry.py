@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from partialab.errors import UsageError
+from partialab.model.settings import INT8
 from partialab.plugins import Registry
 
 if TYPE_CHECKING:
@@ -56,10 +57,10 @@ def open_encoder(
 
 def folder_of(name: str) -> Path | None:
     """The folder that holds an encoder's files, if its name gives one."""
-    argument = split_name(name)[1]
+    argument = split_name(name)[1].removesuffix(INT8)
     return Path(argument).resolve() if argument and Path(argument).is_dir() else None
 
 
 def moved_to(name: str, folder: Path) -> str:
     """The name of the same encoder in another folder."""
-    return f"{split_name(name)[0]}:{folder}"
+    return f"{split_name(name)[0]}:{folder}{INT8 if name.endswith(INT8) else ''}"
