@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import time
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,24 +16,35 @@ from partialab.crf import CRF
 from partialab.labels.annotation import Span
 from partialab.labels.lattice import lattice_of
 from partialab.labels.metrics import Scores, gold_of, score_against
+from partialab.labels.schema import label_name
 from partialab.labels.sentence import Sentence
 from partialab.labels.tags import TagSet
 from partialab.model.batches import shuffled_batches
+from partialab.model.encoding.finetuning import half_precision
 
 _BATCH = 16
 
 
-def fine_tune(corpus: Corpus, name: str, *, epochs: int) -> tuple[float, Scores]:
-    """The seconds of training alone, and the test scores. Batches are of like length, like ours."""
+def fine_tune(
+    corpus: Corpus, name: str, *, epochs: int, keep: Path | None = None
+) -> tuple[float, Scores]:
+    """The seconds of training alone, and the test scores. The model is saved in ``keep``.
+
+    Like ours, it has batches of similar length, and half precision on a CPU where that is faster.
+    """
     torch.manual_seed(0)
     tags = TagSet(corpus.schema)
     tokenizer = AutoTokenizer.from_pretrained(name)
-    model = AutoModelForTokenClassification.from_pretrained(name, num_labels=tags.size)
+    # A pipeline knows only BIO tags, so E is named I, and S is named B.
+    names = ["O", *(f"{place}-{label_name(label)}" for label in tags.labels for place in "BIIB")]
+    model = AutoModelForTokenClassification.from_pretrained(name, id2label=dict(enumerate(names)))
+    half = half_precision(model.device)
 
     def word_scores(batch: list[Sentence]) -> list[torch.Tensor]:
         words = [[s.text[start:end] for start, end in s.tokens] for s in batch]
         pieces: Any = tokenizer(words, is_split_into_words=True, padding=True, return_tensors="pt")
-        logits = model(**pieces).logits
+        with torch.autocast("cpu", half, enabled=bool(half)):
+            logits = model(**pieces).logits.float()
         firsts = [
             [ids.index(word) if word in ids else 0 for word in range(len(words[row]))]
             for row in range(len(batch))
@@ -59,6 +71,9 @@ def fine_tune(corpus: Corpus, name: str, *, epochs: int) -> tuple[float, Scores]
     seconds = time.perf_counter() - began
 
     model.eval()
+    if keep:
+        model.save_pretrained(keep)
+        tokenizer.save_pretrained(keep)
     gold, legal, predicted = gold_of(corpus.test, corpus.schema), CRF(tags.size, *tags.legal()), []
     with torch.no_grad():
         for item in gold:

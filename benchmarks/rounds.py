@@ -38,8 +38,8 @@ import httpx
 
 from benchmarks import corpora
 from partialab import Project, formats
-from partialab.model.settings import DEFAULT_ENCODER
 from partialab.project.annotators.gold import GoldAnnotator
+from partialab.project.config import read_config
 from partialab.screens.names import KEY
 from partialab.screens.screen import result_of
 from partialab.store import queues
@@ -69,7 +69,12 @@ class Usage:
 
 def run(folder: Path, *words: object) -> Usage:
     """Run a command on the project in ``folder``."""
-    command = [sys.executable, "-m", "partialab", "-C", str(folder), *map(str, words)]
+    return timed("-m", "partialab", "-C", folder, *words)
+
+
+def timed(*words: object) -> Usage:
+    """Run Python with these arguments."""
+    command = [sys.executable, *map(str, words)]
     began = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         printed = process.stdout.read()
@@ -148,22 +153,28 @@ class Desk:
 
 
 def measure(
-    folder: Path, corpus: corpora.Corpus, server: ServerInfo | None, options: argparse.Namespace
+    folder: Path,
+    pool: Path,
+    corpus: corpora.Corpus,
+    server: ServerInfo | None,
+    options: argparse.Namespace,
 ) -> list[object]:
-    """The cells of a table's row, for the project in ``folder``, which has only its pool."""
-    Project.create(folder, facets=corpus.schema.as_dict(), encoder=options.encoder, recreate=True)
-    desk = Desk(folder, corpus, server)
+    """The cells of a table's row, for a new project in ``folder`` with the database ``pool``."""
+    Project.create(folder, facets=corpus.schema.as_dict(), encoder=options.encoder)
+    shutil.copy(pool, folder / "partialab.db")
+    Project.create(folder, facets=corpus.schema.as_dict())  # records the types in this database
+    desk, encoder = Desk(folder, corpus, server), read_config(folder).encoder
     first = desk.annotate()
     desk.answer()
     with (folder / "labelled.jsonl").open("w", encoding="utf-8") as stream:
         formats.write(corpus.train[: options.labelled], stream, schema=corpus.schema)
     run(folder, "import", folder / "labelled.jsonl")
-    _cache_labelled(folder, options.encoder)
+    _cache_labelled(folder, encoder)
     trained, rounds = desk.annotate(), []
     for _ in range(options.rounds):
         desk.answer()
         if options.warm:
-            _cache_next_sample(folder, options.encoder)
+            _cache_next_sample(folder, encoder)
         rounds.append(desk.annotate())
     for usage in (trained, *rounds):
         if not ((done := json.loads(usage.printed))["trained"] and done["asked"]):
@@ -206,14 +217,14 @@ import sys
 from pathlib import Path
 from partialab.model.encoding.encoder import Encoder
 from partialab.model.encoding.features import features_of
-from partialab.project import window
+from partialab.project.models import pool_sample
 from partialab.store import corpus
 from partialab.store.database import Database
 
 folder = Path(sys.argv[1])
-window.SENTENCES += 300  # the answers that are about to be pulled move the sample on
+pool_sample.SENTENCES += 300  # the answers that are about to be pulled move the sample on
 with Database(f"sqlite:///{folder}/partialab.db").transaction() as connection:
-    sample = corpus.load_sentences(connection, window.unlabelled_sample(connection))
+    sample = corpus.load_sentences(connection, pool_sample.unlabelled_sample(connection))
 features_of([*sample.values()], Encoder(sys.argv[2]), cache=folder / ".cache")
 """
     subprocess.run([sys.executable, "-c", script, folder, encoder], check=True)
@@ -253,7 +264,7 @@ def main() -> None:
     parser.add_argument("--warm", action="store_true", help="cache each round's sample first")
     parser.add_argument("--labelled", type=int, default=2000)
     parser.add_argument("--rounds", type=int, default=1)
-    parser.add_argument("--encoder", default=DEFAULT_ENCODER)
+    parser.add_argument("--encoder", help="default: that of a new project")
     parser.add_argument("--predict", type=_numbers, help="also tag files of these sizes")
     parser.add_argument("--keep", type=Path, help="a new folder for the projects, to look into")
     options = parser.parse_args()
@@ -272,8 +283,7 @@ def main() -> None:
         print("|---" * 7 + "|")
         for size in options.sizes:
             (folder := work / str(size)).mkdir()
-            shutil.copy(imported_pool(home, corpus, size), folder / "partialab.db")
-            cells = measure(folder, corpus, server, options)
+            cells = measure(folder, imported_pool(home, corpus, size), corpus, server, options)
             print(f"| {size:,} | {' | '.join(map(str, cells))} |", flush=True)
         if options.predict:
             predictions(folder, corpus, options.predict)

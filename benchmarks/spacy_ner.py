@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import random
 import time
+from pathlib import Path
 
 import spacy
 from spacy.tokens import Doc
@@ -19,8 +20,8 @@ _BATCH = 32
 _DROPOUT = 0.1
 
 
-def train_spacy(corpus: Corpus, *, epochs: int) -> tuple[float, Scores]:
-    """The seconds of training alone, and the test scores."""
+def train_spacy(corpus: Corpus, *, epochs: int, keep: Path | None = None) -> tuple[float, Scores]:
+    """The seconds of training alone, and the test scores. The model is saved in ``keep``."""
     fix_random_seed(0)
     nlp, labels, examples = spacy.blank("en"), {}, []
     nlp.add_pipe("ner")
@@ -40,6 +41,8 @@ def train_spacy(corpus: Corpus, *, epochs: int) -> tuple[float, Scores]:
         for batch in minibatch(examples, _BATCH):
             nlp.update(batch, drop=_DROPOUT, sgd=optimiser)
     seconds = time.perf_counter() - began
+    if keep:
+        nlp.to_disk(keep)
     gold = gold_of(corpus.test, corpus.schema)
     found = (
         [Span(each.start_char, each.end_char, labels[each.label_]) for each in doc.ents]

@@ -35,7 +35,7 @@ def project_of(corpus: corpora.Corpus, train: Sequence[Record]) -> Iterator[Proj
     """A temporary project with these training records, the test set and a warm cache."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        project = Project.create(folder)
+        project = Project.create(folder, encoder=DEFAULT_ENCODER)
         for split, records in (("pool", train), ("test", corpus.test)):
             with (folder / "data.jsonl").open("w", encoding="utf-8") as stream:
                 formats.write(records, stream, schema=corpus.schema)
