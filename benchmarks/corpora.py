@@ -6,25 +6,30 @@ import random
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
 from partialab.formats import read
 from partialab.labels.annotation import Kind, weakened
 from partialab.labels.schema import Schema
 from partialab.labels.sentence import Record
+from partialab.model.settings import DEFAULT_ENCODER, MULTILINGUAL_ENCODER
 
 RUNS = Path(__file__).parent / "runs"
 CACHE = RUNS / "cache"
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
 class Source:
-    """Where a corpus lies under ``--data``, and the cost preset that suits it."""
+    """Where a corpus lies under ``--data``, and the cost preset and encoder that suit it."""
 
     train: tuple[str, ...]
     test: str | None
     facets: tuple[str, ...] | None = None
     limit: int | None = None
     costs: str = "default"
+    dev: str | None = None
+    encoder: str = DEFAULT_ENCODER
 
 
 _SEMEVAL = Source(
@@ -42,9 +47,30 @@ SOURCES = {
         tuple(f"mitchell2013/en/test.{fold}.coll" for fold in range(2, 11)),
         "mitchell2013/en/test.1.coll",
     ),
-    "mams": Source(("mams/train.xml",), "mams/test.xml", limit=2000),
     "wikigold": Source(("wikigold/wikigold.conll",), None, limit=1200, costs="entities"),
+    "bc5cdr": Source(
+        ("bc5cdr/train.tsv",), "bc5cdr/test.tsv", costs="entities", dev="bc5cdr/devel.tsv"
+    ),
+    "dutch": Source(
+        ("conll2002/ned.train",),
+        "conll2002/ned.testb",
+        costs="entities",
+        dev="conll2002/ned.testa",
+        encoder=MULTILINGUAL_ENCODER,
+    ),
+    "memd": Source(("memd-restaurant/train.jsonl",), "memd-restaurant/test.jsonl"),
+    "mams": Source(("mams/train.xml",), "mams/test.xml", dev="mams/val.xml"),
+    "wnut": Source(
+        ("wnut17/wnut17train.conll",),
+        "wnut17/emerging.test.annotated",
+        costs="entities",
+        dev="wnut17/emerging.dev.conll",
+    ),
 }
+FIVE = ("bc5cdr", "dutch", "memd", "mams", "wnut")
+"""The corpora on which savings are measured."""
+
+_MOST_SCORED = 1500
 
 
 @dataclass(frozen=True)
@@ -61,14 +87,17 @@ class Corpus:
 
 
 def load(name: str, data: Path, *, tuning: bool = False) -> Corpus:
-    """A corpus with its test set or, for ``tuning``, with a quarter of its training data instead.
+    """A corpus with its test set or, for ``tuning``, with its development set instead.
 
-    That quarter is drawn by document, as the test sets are.
+    If it has none, a quarter of its training data is drawn by document, as the test sets are.
+    Of a larger set, a fixed sample of 1,500 sentences is scored.
     """
     source = SOURCES[name]
     records = _read(source, (data / file for file in source.train))
     train = records[: source.limit]
-    if tuning:
+    if tuning and source.dev:
+        test = _read(source, [data / source.dev])
+    elif tuning:
         groups = [record.document or str(index) for index, record in enumerate(train)]
         distinct = list(dict.fromkeys(groups))
         held = set(random.Random(0).sample(distinct, len(distinct) // 4))
@@ -76,7 +105,7 @@ def load(name: str, data: Path, *, tuning: bool = False) -> Corpus:
         train = [record for record, group in zip(train, groups, strict=True) if group not in held]
     else:
         test = _read(source, [data / source.test]) if source.test else records[source.limit :]
-    return Corpus(train, test)
+    return Corpus(train, shuffled(test)[:_MOST_SCORED] if len(test) > _MOST_SCORED else test)
 
 
 def semeval(language: str, data: Path, facets: tuple[str, ...]) -> Corpus:
@@ -100,7 +129,7 @@ def conll(language: str, data: Path, test: str = "testb") -> Corpus:
     return Corpus(shuffled(train), tested)
 
 
-def shuffled(records: Sequence[Record], seed: int = 0) -> list[Record]:
+def shuffled(records: Sequence[_T], seed: int = 0) -> list[_T]:
     return random.Random(seed).sample(records, len(records))
 
 

@@ -1,76 +1,99 @@
-"""What each policy saves on five tasks, and how good the forecast is on the same runs.
+"""What each policy saves on five corpora, and how good the forecast is on the same runs.
 
-    python -m benchmarks.savings --data DIR [--tuning] [CORPUS...]
+    python -m benchmarks.savings --data DIR [--tuning] [--seeds 10] [--policies A,B] [CORPUS...]
 
-With ``--tuning``, a quarter of the training data stands in for the test set, and only
-``coverage`` and ``random`` run. Choose defaults there. A rerun resumes from benchmarks/runs.
+A pool is a whole training set, and the budget is two hours. With ``--tuning``, development data
+stands in for the test set. Choose defaults there. A rerun resumes from benchmarks/runs.
 """
 
 from __future__ import annotations
 
 import argparse
-from collections.abc import Iterator
-from pathlib import Path
+import gc
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
-from benchmarks import corpora
+from benchmarks import corpora, yardstick
+from benchmarks.trials import arguments, mean_and_margin, print_header, print_row, times
 from partialab.cli.terminal import TerminalProgress
+from partialab.model.settings import INT8
 from partialab.sampling.forecast import forecast
+from partialab.simulation.fitted_saving import FittedSaving, fitted_saving, geometric_mean
 from partialab.simulation.grid import simulate_task
 from partialab.simulation.task import Task
 
+BUDGET = 7200
 _HOUR = 3600
+_SHOWN_ROUNDS = (0, 2, 5)
 
 
-def run(name: str, data: Path, *, tuning: bool, seeds: int, jobs: int | None) -> dict[str, Any]:
-    """The ``results`` of one corpus. SemEval also runs under the other cost presets."""
-    corpus = corpora.load(name, data, tuning=tuning)
-    policies, costs = ["coverage"], [corpora.SOURCES[name].costs]
-    if not tuning:
-        policies.append("mnlp")
-        if name == "semeval":
-            policies.append("coverage-full")
-            costs += ["two-tier", "same-reading"]
+def run(name: str, options: argparse.Namespace) -> dict[str, Any]:
+    """The result of one corpus. Nothing is held out, as in a project that has a test split."""
+    corpus, source = corpora.load(name, options.data, tuning=options.tuning), corpora.SOURCES[name]
     done = simulate_task(
         Task.of(corpus.train, corpus.test),
-        corpora.RUNS / ("tuning" if tuning else "savings") / name,
+        corpora.RUNS / ("tuning" if options.tuning else "savings") / name,
         name=name,
-        policies=policies,
-        costs=costs,
-        seeds=seeds,
-        jobs=jobs,
+        policies=options.policies.split(","),
+        questions=options.questions and options.questions.split(","),
+        costs=[source.costs],
+        budget=BUDGET,
+        seeds=options.seeds,
+        holdout_share=0,
+        jobs=options.jobs,
+        encoder=source.encoder + INT8,
         cache=corpora.CACHE,
         progress=TerminalProgress(),
     )
-    return dict(done.summary["results"])
+    return dict(done.summary["results"][source.costs])
 
 
-def rows(name: str, results: dict[str, Any]) -> Iterator[str]:
-    """Markdown rows. Policies that ask only in full stand once, under the first cost preset."""
-    for index, (costs, result) in enumerate(results.items()):
-        shares = np.round(np.array(result["budgets"]) / result["whole"], 3).tolist()
+def saving(result: Mapping[str, Any], policy: str) -> FittedSaving:
+    scores = {name: found["f1_by_seed"] for name, found in result["policies"].items()}
+    return fitted_saving(result["budgets"], scores["random"], scores[policy])
+
+
+def print_results(results: Mapping[str, Any], *, tuning: bool) -> None:
+    """A row for each corpus and policy, and then the geometric means."""
+    print_header("Corpus", "Policy", "Saving", "F1 at 7.5 min", "30 min", "2 h", "Share of cost")
+    for name, result in results.items():
         for policy, found in result["policies"].items():
-            if index and policy != "coverage":
-                continue
-            low, high = found["saving_interval"] or (np.nan, np.nan)
-            saving = f"{found['saving']:.2f}{'*' * found['extrapolated']} ({low:.2f} to {high:.2f})"
-            scores = [f"{100 * found['f1'][shares.index(share)]:.1f}" for share in (0.1, 0.2, 0.3)]
-            kinds = sorted({kind for spent in found["spent"] for kind in spent})
-            spent = {kind: sum(each.get(kind, 0) for each in found["spent"]) for kind in kinds}
-            mix = ", ".join(f"{k} {v / sum(spent.values()):.0%}" for k, v in spent.items())
-            cells = [name, costs, policy, "1" if policy == "random" else saving, *scores, mix]
-            yield f"| {' | '.join(cells)} |"
+            by_round = np.array(found["f1_by_seed"]).T
+            spent = sum(map(Counter, found["spent"]), Counter())
+            shares = {kind: cost / spent.total() for kind, cost in spent.most_common()}
+            print_row(
+                name,
+                policy,
+                1 if policy == "random" else times(saving(result, policy)),
+                *(mean_and_margin(by_round[at]) for at in _SHOWN_ROUNDS),
+                ", ".join(f"{kind} {share:.0%}" for kind, share in shares.items() if share > 0.005),
+            )
+    means = {
+        policy: geometric_mean([saving(result, policy) for result in results.values()])
+        for policy in next(iter(results.values()))["policies"]
+    }
+    first, *others = means
+    for policy, mean in means.items():
+        print(f"Geometric mean of {policy}: {times(mean)}")
+        if not tuning:
+            released = (
+                yardstick.saving(name, each["budgets"], each["policies"][policy]["f1_by_seed"])
+                for name, each in results.items()
+            )
+            print(f"  against release 0.1.0's random: {times(geometric_mean([*released]))}")
+    for policy in others[:-1]:
+        print(f"{first} over {policy}: {times(means[first].over(means[policy]))}")
 
 
-def backtest(results: dict[str, Any]) -> Iterator[tuple[float, float]]:
+def backtest(result: Mapping[str, Any]) -> Iterator[tuple[float, float]]:
     """From each round of each run, the forecast and the real gain of the following hour.
 
     Like a project's report, the forecast sees four points: now, and a half, a quarter and an
     eighth of the cost so far, where the run has them.
     """
-    result = next(iter(results.values()))
     budgets = np.array(result["budgets"])
     for found in result["policies"].values():
         for scores in found["f1_by_seed"]:
@@ -84,28 +107,17 @@ def backtest(results: dict[str, Any]) -> Iterator[tuple[float, float]]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True)
+    parser = arguments(__doc__, seeds=10)
     parser.add_argument("--tuning", action="store_true")
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--policies", default="coverage,mnlp")
+    parser.add_argument("--questions")
     parser.add_argument("--jobs", type=int)
-    parser.add_argument("names", nargs="*", metavar="CORPUS", help=", ".join(corpora.SOURCES))
+    parser.add_argument("names", nargs="*", metavar="CORPUS", help=", ".join(corpora.FIVE))
     options = parser.parse_args()
-    print("| Corpus | Costs | Policy | Saving | F1 at 10% | 20% | 30% | Share of cost |")
-    print("|---|---|---|---|---|---|---|---|")
-    everything = {}
-    for name in options.names or corpora.SOURCES:
-        everything[name] = run(
-            name, options.data, tuning=options.tuning, seeds=options.seeds, jobs=options.jobs
-        )
-        print(*rows(name, everything[name]), sep="\n", flush=True)
-    firsts = [next(iter(results.values()))["policies"] for results in everything.values()]
-    for policy in ("coverage", "mnlp")[: 1 if options.tuning else 2]:
-        mean = np.exp(np.mean([np.log(policies[policy]["saving"]) for policies in firsts]))
-        print(f"Geometric mean saving of {policy}: {mean:.2f}")
-    if not (cases := [pair for each in everything.values() for pair in backtest(each)]):
-        return  # no run lasts an hour past its third round
-    expected, real = 100 * np.array(cases).T
+    gc.set_threshold(100_000)  # as the command line does
+    results = {name: run(name, options) for name in options.names or corpora.FIVE}
+    print_results(results, tuning=options.tuning)
+    expected, real = 100 * np.array([p for each in results.values() for p in backtest(each)]).T
     print(
         f"Forecast of the next hour, {len(real)} cases: mean gain {real.mean():.1f} points, "
         f"mean absolute error {np.abs(expected - real).mean():.1f}, "

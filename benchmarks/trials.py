@@ -23,6 +23,7 @@ from partialab.model.device import resolve_device
 from partialab.model.settings import DEFAULT_ENCODER, Settings
 from partialab.model.training.data import TrainingData
 from partialab.model.training.trainer import train_tagger
+from partialab.simulation.fitted_saving import FittedSaving
 from partialab.simulation.savings import margin_of_mean
 
 VECTORS = "vectors/glove.twitter.27B.25d.top12k.txt"
@@ -91,6 +92,12 @@ def mean_and_margin(values: Sequence[float]) -> str:
     """Points of F1, with a 95% interval if there are several values."""
     margin = f" ± {100 * margin_of_mean(np.array(values)):.1f}" if len(values) > 1 else ""
     return f"{100 * np.mean(values):.1f}{margin}"
+
+
+def times(saving: FittedSaving) -> str:
+    """A saving with its 95% interval. ``*`` marks one that lies beyond the baseline's curve."""
+    interval = f" ({saving.low:.2f} to {saving.high:.2f})" if saving.low and saving.high else ""
+    return f"{saving.value:.2f}{'*' * saving.extrapolated}{interval}"
 
 
 def with_interval(scores: Mapping[str, Any]) -> str:

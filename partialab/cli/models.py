@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 def train(
     context: typer.Context,
     preset: Annotated[
-        str, option("NAME", "fast (frozen encoder), finetune, or paper (BiLSTM, no encoder).")
+        str, option("NAME", "fast (for rounds), best (for the final model), finetune or paper.")
     ] = "fast",
     architecture: Annotated[
         str | None, option("NAME", "crf, or the modular t, ti or tig. Default: from the preset.")

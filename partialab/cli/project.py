@@ -144,6 +144,8 @@ def status(
     elif state.model_fault:
         say(f"Model:    {state.model_fault}")
     say(f"Next:     {state.next}")
+    if state.model_advice:
+        say(f"          {state.model_advice}")
     if state.machines:
         say()
         say_machines(state.machines, tagger_score(state.model), state.machine_advice)

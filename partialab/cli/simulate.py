@@ -106,7 +106,8 @@ def report(
     call = invocation(context)
     written = call.project().report(output, device=device)
     if not call.printed_json(written.as_dict()):
-        say(written.facts["advice"])
+        for advice in filter(None, (written.facts["advice"], written.facts["model_advice"])):
+            say(advice)
         say(f"The report is in {written.report}")
 
 

@@ -1,5 +1,6 @@
 """The default executor: processes on this machine."""
 
+import gc
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
@@ -49,6 +50,9 @@ def _in_this_process(job: Job) -> Workers:
 def _set_job(job: Job) -> None:
     global _job
     _job = job
+    gc.set_threshold(
+        100_000
+    )  # a job holds so many objects that collecting takes a tenth of its time
 
 
 @cache

@@ -45,11 +45,9 @@ def lattice_of(sentence: Sentence, tags: TagSet) -> Lattice:
     required = []
     for pair in wanted:
         mask = tags.tags_of(tags.matching((pair,)))
-        without = allowed & ~mask
-        _prune(without)
         if not allowed[:, mask].any():
             allowed[:] = False
-        elif without.any():  # otherwise every path has the type already
+        elif _avoidable(mask, allowed):
             required.append(mask)
     if _reconciled_by_new_types(sentence, tags):
         allowed[:] = False
@@ -68,7 +66,14 @@ def implied_lattice(sentence: Sentence, tags: TagSet) -> Lattice:
         _prune(narrowed)
         if narrowed.any() and all(narrowed[:, mask].any() for mask in lattice.required):
             allowed, parts = narrowed, parts | _parts(annotation, tags)
-    return Lattice(allowed, lattice.required, parts)
+    return Lattice(allowed, tuple(e for e in lattice.required if _avoidable(e, allowed)), parts)
+
+
+def _avoidable(mask: Mask, allowed: Mask) -> bool:
+    """Whether some path has none of these tags. If all have one, they need not be required."""
+    without = allowed & ~mask
+    _prune(without)
+    return bool(without.any())
 
 
 def _reconciled_by_new_types(sentence: Sentence, tags: TagSet) -> bool:

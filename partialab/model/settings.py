@@ -39,6 +39,18 @@ class Preset:
     keeps_teacher: bool = False
     """The model also stores its network from before self-training, for choosing questions."""
 
+    final: bool = False
+    """It is too slow for rounds, which go on with the options of the training before."""
+
+    replaces_mentions: bool = False
+    """It also learns from copies of the sentences in which spans have changed places."""
+
+    encoders: Mapping[str, str] = field(default_factory=dict)
+    """Stronger encoders that replace a project's, unless training is given one by name."""
+
+    encoder_rate: float = 0.03
+    """Divided by its width, a tuned encoder's learning rate: 4e-5 for a model of base size."""
+
     epochs: int = 0
     """The default length of a run. With 0, it depends on the number of labels."""
 
@@ -46,18 +58,24 @@ class Preset:
     """The values that replace the defaults of :class:`Settings`."""
 
 
+_TUNED = {
+    "width": 128,
+    "dropout": 0.1,
+    "token_dropout": 0.05,
+    "learning_rate": 2e-3,
+    "self_training": False,
+}
 PRESETS = {
     "fast": Preset(frozen_encoder=True, warm_starts=True, keeps_teacher=True),
-    "finetune": Preset(
+    "finetune": Preset(tuned_encoder=True, epochs=5, defaults=_TUNED),
+    "best": Preset(
         tuned_encoder=True,
-        epochs=5,
-        defaults={
-            "width": 128,
-            "dropout": 0.1,
-            "token_dropout": 0.05,
-            "learning_rate": 2e-3,
-            "self_training": False,
-        },
+        final=True,
+        replaces_mentions=True,
+        encoders={DEFAULT_ENCODER: "FacebookAI/roberta-base"},
+        encoder_rate=0.06,
+        epochs=4,
+        defaults=_TUNED | {"batch_size": 8, "min_steps": 100},
     ),
     "paper": Preset(
         word_vectors=True,

@@ -7,7 +7,7 @@ from typing import Any, Self
 from partialab.labels import segmenter
 from partialab.labels.annotation import Annotation
 from partialab.labels.belief import Belief
-from partialab.labels.lattice import Lattice, lattice_of
+from partialab.labels.lattice import Lattice, implied_lattice
 from partialab.labels.predictions import Prediction as Prediction
 from partialab.labels.predictions import (
     Predictions,
@@ -174,7 +174,7 @@ class Tagger:
         return [found.get(index) or Prediction(s.text, ()) for index, s in enumerate(sentences)]
 
     def _lattice(self, sentence: Sentence) -> Lattice:
-        lattice = lattice_of(sentence, self.network.tags)
+        lattice = implied_lattice(sentence, self.network.tags)
         return Lattice(lattice.allowed | True) if lattice.conflict else lattice
 
     def _prediction(self, sentence: Sentence, belief: Belief, *, attend: bool) -> Prediction:

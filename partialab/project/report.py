@@ -68,6 +68,11 @@ def report(space: Workspace, output: Path, device: str) -> Report:
         },
     }
     facts["advice"] = _advice(facts)
+    if state.model and not state.model_advice and (best := state.model["scores"]):
+        facts["model_advice"] = (
+            f"The saved model of `--preset best` has F1 {best['f1']:.3f}. The other scores are "
+            "those of the faster model that chooses the questions."
+        )
     # The tagger that was scored here is up to date, even if the saved one is not.
     tagger = tagger_score({"scores": facts["scores"], "scored_on": scored_on, "stale": False})
     facts["machine_advice"] = advice(state.machines, tagger)

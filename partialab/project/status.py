@@ -8,13 +8,18 @@ from partialab.project.loop.pricing import pricing
 from partialab.project.loop.review import conflicts
 from partialab.project.loop.team import AnnotatorStats, team_of
 from partialab.project.machines import scores
-from partialab.project.models.training import last_training, model_problem
+from partialab.project.models.training import is_final, last_training, model_problem
 from partialab.project.results import Result
 from partialab.project.workspace import Workspace
 from partialab.store import corpus, queues, votes
 from partialab.store.records import count_records
 from partialab.store.terms import stored_rules
 from partialab.units import counted
+
+_BEST = (
+    "For the final model, run `partialab train --preset best`. It takes minutes, and is usually as "
+    "accurate as the default preset with three times the labels."
+)
 
 
 @dataclass(frozen=True)
@@ -71,6 +76,8 @@ class Status(corpus.Stats, Result):
     """Whether a machine alone is a better choice than the tagger."""
 
     terms: list[SettledTerm] = field(default_factory=list)
+    model_advice: str | None = None
+    """How to get a better model from the same labels, if that has not been done."""
 
 
 def status(space: Workspace, scoring: scores.Scoring | None = None) -> Status:
@@ -140,6 +147,7 @@ def status(space: Workspace, scoring: scores.Scoring | None = None) -> Status:
         machines=machines,
         machine_advice=scores.advice(machines, scores.tagger_score(model)),
         terms=terms,
+        model_advice=_BEST if labelled and not (last and fresh and is_final(last)) else None,
     )
 
 

@@ -46,6 +46,7 @@ class Workspace:
         self.cache = self.folder / ".cache"
         self.frames = self.cache / "frames"
         self.latest_model = self.folder / "models" / "latest"
+        self.best_model = self.latest_model.with_name("best")
         self.db_url = db or os.environ.get("PARTIALAB_DB") or None
         self._settings, self._own_database = self.folder / FILE_NAME, self.folder / DATABASE_NAME
         self._url = self.db_url or URL.create("sqlite", database=str(self._own_database))
@@ -194,7 +195,7 @@ class Workspace:
             yield
 
     def _recover(self) -> None:
-        for path in (self._settings, self._own_database, self.latest_model):
+        for path in (self._settings, self._own_database, self.latest_model, self.best_model):
             recover(path)
 
     def _waiting(self) -> None:

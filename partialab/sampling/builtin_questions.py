@@ -47,7 +47,7 @@ class FullQuestion(QuestionType):
 class SegmentationQuestion(QuestionType):
     """Mark every span, without its type."""
 
-    discount = 0.95
+    discount = 0.8
 
     def gold_answer(self, question: Question, spans: Sequence[Span]) -> Annotation:
         return Annotation("segmentation", self.suggestion(spans, None))
@@ -170,7 +170,7 @@ class SentenceQuestion(QuestionType):
 class TermQuestion(QuestionType):
     """Say whether a word or phrase is always in a span, and of which type, or never in one.
 
-    Its value depends on other sentences, so policies find these in ``partialab.sampling.terms``.
+    Its contexts are other sentences, so policies make these with ``partialab.sampling.terms``.
     """
 
     def gold_answer(self, question: Question, spans: Sequence[Span]) -> Annotation | None:
@@ -190,7 +190,11 @@ class TermQuestion(QuestionType):
         return sum(last - first for first, last in (each.window for each in question.shown))
 
     def offers(self, view: SentenceView) -> Iterator[TokenRange]:
-        return iter(())
+        yield from view.spans
+        yield from _uncertain_words(view)
+
+    def settles(self, view: SentenceView, highlight: TokenRange | None) -> Settled:
+        return TypeQuestion().settles(view, highlight)
 
     def work(self, tokens: int, facets: int, *, spans: float = 0, types: float = 0) -> Work:
         return Work(tokens, 0, max(1, facets))

@@ -4,6 +4,7 @@ Uncertainty alone picks outliers and near-duplicates. Coverage is a facility-loc
 which is submodular, so a lazy greedy search (Minoux 1978) does well and a duplicate has no value.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -12,24 +13,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partialab.labels.belief import Floats
-from partialab.labels.questions import Question
+from partialab.labels.questions import TERM, Question
+from partialab.labels.terms import CONTEXTS, Term
 from partialab.labels.tokens import token_range
 from partialab.sampling.corrections import CORRECTING, corrections
 from partialab.sampling.pool import Candidate, Pool, stretch_of
 from partialab.sampling.question_types import TokenRange
+from partialab.sampling.terms import Place, Terms, agreement
 from partialab.sampling.uncertainty import Uncertainty
 
 Indices = NDArray[np.intp]
 
 _TARGETS = 1000
 # The entropy of types understates their errors: a type that the model is sure of is often wrong.
-_TYPE_WEIGHT = 1.5
 _TYPE_FLOOR = 0.3
 # Tokens with less than this share of a typical target's entropy cover nothing, which saves work.
 _LEAST_ENTROPY = 0.02
 _MOST_ROWS = 60_000
-# What an answer teaches beyond its similarity to the targets, as a share of the entropy it settles.
-_OWN_ENTROPY = 0.1
 _SCORED_TOGETHER = 128
 
 
@@ -44,6 +44,7 @@ class _Offer(NamedTuple):
     highlight: TokenRange | None
     reach: TokenRange
     shares: Sequence[float]
+    term: Term | None
 
 
 class _Targets:
@@ -59,11 +60,10 @@ class _Targets:
     ) -> None:
         nats, relevance = pool.entropy[part], pool.relevance[part]
         nats = (nats + _TYPE_FLOOR) * (nats > 0) if part else nats
-        mass = (nats * relevance * pool.rarity).astype(np.float64) * (_TYPE_WEIGHT if part else 1)
+        mass = (nats * relevance * pool.rarity).astype(np.float64)
         self.total = float(mass.sum())
         self._shares = np.array([offer.shares[part] for offer in offers], np.float32)
         places = np.array([offer.reach for offer in offers])
-        self._own = self._shares * np.diff(np.concatenate([[0], np.cumsum(mass)])[places])[:, 0]
         reaches, self._rows = np.unique(places, axis=0, return_inverse=True)
         self._covered = np.zeros(_TARGETS, np.float32)
         # [reaches, targets]
@@ -84,8 +84,7 @@ class _Targets:
 
     def gains(self, offers: Indices) -> NDArray[np.float64]:
         """The nats that each of some offers would newly cover."""
-        covered = self.total * self._new(offers).mean(axis=1, dtype=np.float64)
-        gains: NDArray[np.float64] = covered + _OWN_ENTROPY * self._own[offers]
+        gains: NDArray[np.float64] = self.total * self._new(offers).mean(axis=1, dtype=np.float64)
         return gains
 
     def take(self, offer: int) -> float:
@@ -114,8 +113,8 @@ def _covering(pool: Pool) -> Iterator[Question]:
     if candidates[0].belief is None and "full" in pool.kinds:
         # Without a model, nothing says which words deserve a cheap question.
         pool = replace(pool, kinds=("full",))
-    uncertainty = Uncertainty.of(candidates, pool.tags)
-    waiting, offers = _offers(pool, candidates, uncertainty)
+    uncertainty, terms = Uncertainty.of(candidates, pool.tags), Terms(pool)
+    waiting, offers = _offers(pool, candidates, uncertainty, terms)
     if not offers:
         return
     parts = [
@@ -126,7 +125,10 @@ def _covering(pool: Pool) -> Iterator[Question]:
         for at in range(len(waiting)):
             part.take(len(offers) + at)
     owners = np.array([offer.candidate for offer in offers])
-    scales = np.array([_scale(pool, candidates[offer.candidate], offer) for offer in offers])
+    by_term = {term: _term_scale(pool, terms, term) for term in {e.term for e in offers} if term}
+    scales = np.array(
+        [by_term[e.term] if e.term else _scale(pool, candidates[e.candidate], e) for e in offers]
+    )
 
     # An offer's value only falls, so its last one bounds it. Only the best need scoring again.
     bounds = np.full(len(offers), np.inf)
@@ -140,10 +142,16 @@ def _covering(pool: Pool) -> Iterator[Question]:
             fresh[top] = True
         if (value := float(bounds[best])) <= 0:
             return
-        bounds[owners == owners[best]] = 0
         offer, candidate = offers[best], candidates[owners[best]]
+        if offer.term and not terms.can_ask(offer.term):
+            bounds[best] = 0
+            continue
+        bounds[owners == owners[best]] = 0
         reason = _reason([part.take(best) for part in parts], parts, pool, candidate)
-        yield pool.question(candidate, offer.kind, offer.highlight, value=value, reason=reason)
+        if offer.term and offer.highlight:
+            yield terms.question(Place(candidate, offer.highlight), value=value, reason=reason)
+        else:
+            yield pool.question(candidate, offer.kind, offer.highlight, value=value, reason=reason)
 
 
 def coverage_full(pool: Pool) -> Iterator[Question]:
@@ -152,7 +160,7 @@ def coverage_full(pool: Pool) -> Iterator[Question]:
 
 
 def _offers(
-    pool: Pool, candidates: Sequence[Candidate], uncertainty: Uncertainty
+    pool: Pool, candidates: Sequence[Candidate], uncertainty: Uncertainty, terms: Terms
 ) -> tuple[list[_Offer], list[_Offer]]:
     """The questions that are open, and those that could be asked."""
     waiting: list[_Offer] = []
@@ -168,8 +176,11 @@ def _offers(
                 if pool.can_ask(candidate, kind, stretch_of(candidate, tokens)):
                     questions.append((kind, tokens))
         for kind, tokens in questions:
+            term = terms.at(candidate, tokens) if kind == TERM and tokens else None
+            if kind == TERM and not (term or candidate.waiting):
+                continue
             (first, last), shares = pool.question_type(kind).settles(view, tokens)
-            offer = _Offer(index, kind, tokens, (start + first, start + last), shares)
+            offer = _Offer(index, kind, tokens, (start + first, start + last), shares, term)
             (waiting if candidate.waiting else offers).append(offer)
     return waiting, offers
 
@@ -178,6 +189,15 @@ def _scale(pool: Pool, candidate: Candidate, offer: _Offer) -> float:
     """The factor that turns an offer's coverage into its value per unit of cost."""
     seconds = pool.seconds(candidate, offer.kind, (offer.highlight or (0,))[0])
     return pool.question_type(offer.kind).discount / (seconds * pool.costs.prices[offer.kind].rate)
+
+
+def _term_scale(pool: Pool, terms: Terms, term: Term) -> float:
+    """The same for a term. It teaches nothing if "it depends", and more if it is frequent."""
+    places = terms.places(term)
+    settled = 1.0
+    if places[0].candidate.belief:
+        settled = float(agreement(terms.outcomes(places)).mean()) ** CONTEXTS
+    return pool.question_type(TERM).discount * settled * math.log(len(places)) / terms.cost(term)
 
 
 def _reason(gains: list[float], parts: list[_Targets], pool: Pool, candidate: Candidate) -> str:

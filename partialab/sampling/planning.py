@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Protocol, Self
 
 from partialab.errors import UsageError
-from partialab.labels.questions import QUESTION_KINDS, Question
+from partialab.labels.questions import QUESTION_KINDS, TERM, Question
 from partialab.plugins import Registry
 from partialab.sampling import baselines
 from partialab.sampling.costs import parse_budget
@@ -45,6 +45,8 @@ GOALS = ("model", "labels")
 POLICIES: Registry[Policy] = Registry("policy")
 COVERAGE = _PolicyWithKinds(QUESTION_KINDS, coverage)
 FIXED_MIX = _PolicyWithKinds(baselines.MIX, baselines.fixed_mix)
+BASELINES = ("random", "mnlp", "entropy", "disputed", "fixed-mix")
+"""The policies that never compare tokens, and so need no ``Candidate.vectors``."""
 
 # Filling a budget stops once this many questions have been too expensive for what is left of it.
 _MISFITS = 50
@@ -106,6 +108,9 @@ def plan(pool: Pool, request: Request, *, untimed: Collection[str] = ()) -> list
     ``coverage``, each ``untimed`` kind therefore gets a few questions first.
     """
     policy = POLICIES[request.policy]
+    if pool.goal == "model" and pool.kinds == QUESTION_KINDS:
+        # A tagger learns little from more occurrences of a word, so these must be asked for.
+        pool = replace(pool, kinds=tuple(kind for kind in pool.kinds if kind != TERM))
     trials: list[Question] = []
     for kind in untimed if request.policy == "coverage" else ():
         if kind in pool.kinds:

@@ -20,7 +20,9 @@ from partialab.sampling.question_types import QuestionType, TokenRange, question
 Asked = tuple[str, Stretch | None]
 
 _COMPONENTS = 128
-_FITTED_ON = 6000
+_FITTED_ON = 4000
+_ITERATIONS = 2
+_PROJECTED_TOGETHER = 32
 _FROM_ONE_SENTENCE = 512
 
 
@@ -131,9 +133,18 @@ def token_vectors(features: Sequence[NDArray[np.float16]]) -> list[Floats]:
     mean, spread = sample.mean(axis=0), sample.std(axis=0)
     spread = np.maximum(spread, max(0.1 * float(np.median(spread)), 1e-6))
     sample = (sample - mean) / spread
-    basis = np.linalg.eigh(sample.T @ sample)[1][:, -_COMPONENTS:] / spread[:, None]
+    # A few steps of subspace iteration find nearly the same span as an eigendecomposition does.
+    basis = sample[:: max(1, len(sample) // _COMPONENTS)][:_COMPONENTS].T
+    for _ in range(_ITERATIONS):
+        basis = np.linalg.qr(sample.T @ (sample @ basis))[0]
+    basis = basis / spread[:, None]
     centre = mean @ basis
-    return [unit(rows.astype(np.float32) @ basis - centre) for rows in features]
+    vectors = []
+    for start in range(0, len(features), _PROJECTED_TOGETHER):
+        some = features[start : start + _PROJECTED_TOGETHER]
+        projected = unit(np.concatenate(some, dtype=np.float32) @ basis - centre)
+        vectors += np.split(projected, np.cumsum([len(rows) for rows in some[:-1]], dtype=int))
+    return vectors
 
 
 def unit(vectors: Floats) -> Floats:

@@ -8,11 +8,9 @@ import numpy as np
 
 from partialab.labels.belief import Floats
 from partialab.labels.tags import TagSet
-from partialab.sampling.pool import Candidate, unit
+from partialab.sampling.pool import Candidate
 from partialab.sampling.question_types import SentenceView
 
-# The share of two tokens' similarity that comes from the trained network, and not the encoder.
-_NETWORK_SHARE = 0.3
 _MOST_RARITY = 3.0
 
 
@@ -66,12 +64,6 @@ class Uncertainty:
         if not beliefs:
             return cls(starts, vectors, ones, (ones * (allowed.sum(axis=1) > 1))[None], ones)
 
-        states = np.concatenate([belief.states for belief in beliefs])
-        halves = (
-            (1 - _NETWORK_SHARE, vectors),
-            (_NETWORK_SHARE, unit(states - states.mean(axis=0))),
-        )
-        vectors = np.hstack([share**0.5 * half for share, half in halves])
         marginals = np.concatenate([belief.marginals for belief in beliefs])
         parts, rarity = [], ones
         for part in range(len(tags.parts)):

@@ -28,7 +28,7 @@ from partialab.sampling.costs import Costs
 from partialab.sampling.planning import Request, policy_kinds
 from partialab.simulation.runs import Point, Run
 from partialab.simulation.task import Task
-from partialab.store import corpus, votes
+from partialab.store import corpus, history, shuffle, votes
 from partialab.store.database import Database
 from partialab.store.importer import Importer
 from partialab.store.rows import chunks
@@ -66,6 +66,8 @@ class _MemoryWorkspace(Workspace):
                 importer.add([(record, [record]) for record in records])
             if helped and task.votes:
                 votes.store_votes(connection, "machine", task.votes)
+            self.ids = votes.sentence_ids(connection, [each.text for each in task.pool])
+            shuffle.reshuffle(connection, run.seed)
 
     @property
     def config(self) -> Config:
@@ -90,11 +92,14 @@ class _MemoryLearner(Learner):
         self._train = partial(train_tagger, settings=settings, device=resolve_device(device))
 
     def update(self) -> None:
+        with self._space.database.transaction() as connection:
+            if history.labels_digest(connection) == self._digest:
+                return
         data = load_data(self._space)
-        if data.learnable and data.digest != self._digest:
+        self._digest = data.digest
+        if data.learnable:
             with suppress(NothingToLearnError):  # the only votes are ignored
                 self.tagger = self._train(data, encoder=self._text, earlier=self.tagger)
-            self._digest = data.digest
 
     def encoder(self) -> Source:
         return self._text
@@ -154,8 +159,7 @@ class Replay:
         if self._run.goal != "labels":
             return [prediction.spans for prediction in tagger.tag(sentences)]
         with self.space.database.transaction() as connection:
-            ids = votes.sentence_ids(connection, [each.text for each in sentences])
-            stored = corpus.load_sentences(connection, [ids[each.text] for each in sentences])
+            stored = corpus.load_sentences(connection, [self.space.ids[s.text] for s in sentences])
         return [prediction.spans for prediction in tagger.complete([*stored.values()])]
 
 

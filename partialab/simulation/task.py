@@ -12,6 +12,7 @@ from partialab.labels.metrics import Gold
 from partialab.labels.questions import Question
 from partialab.labels.schema import Schema
 from partialab.labels.sentence import Record, Sentence, quoted
+from partialab.model.training.data import type_texts
 from partialab.progress import SILENT, Progress
 from partialab.project.annotators.gold import GoldAnnotator, fully_labelled
 from partialab.sampling.costs import Costs
@@ -103,7 +104,8 @@ class Task:
     def sentences(self) -> list[Sentence]:
         """All that a run encodes."""
         examples = (Sentence.of(each.text, (), each.tokens) for each in self.examples)
-        return [*self.pool, *examples, *(item.sentence for item in self.test)]
+        names = map(Sentence.of, type_texts(self.schema, {}).values())
+        return [*self.pool, *examples, *(item.sentence for item in self.test), *names]
 
     @cached_property
     def pool_gold(self) -> list[Gold]:

@@ -229,6 +229,11 @@ def has_labels(connection: Connection) -> bool:
     return connection.scalar(query) is not None
 
 
+def count_sentences(connection: Connection) -> int:
+    """How many distinct sentences there are, in all splits."""
+    return connection.execute(select(func.count()).select_from(sentences)).scalar_one()
+
+
 def count_held_out(connection: Connection) -> int:
     """How many sentences were drawn at random for evaluation."""
     return connection.execute(select(func.count()).select_from(HOLDOUT.subquery())).scalar_one()
@@ -246,7 +251,7 @@ class Stats:
 
 def stats(connection: Connection) -> Stats:
     """Count the corpus. A sentence counts once, under the first of ``KINDS`` that it has."""
-    total = connection.execute(select(func.count()).select_from(sentences)).scalar_one()
+    total = count_sentences(connection)
     wanted = ("id", "sentence_id", "kind", "complete", "spans", "continued")
     columns = (annotation_rows.c[name] for name in wanted)
     rows = connection.execute(_live(*columns).order_by(annotation_rows.c.sentence_id))

@@ -1,5 +1,6 @@
 """The history of a project's imports and trained models."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
@@ -65,8 +66,10 @@ def add_training(connection: Connection, training: Training) -> None:
     connection.execute(insert(trainings).values(**vars(training)))
 
 
-def last_training(connection: Connection) -> Training | None:
-    """The most recent training, if there is one."""
+def last_training(connection: Connection, *, skipping: Collection[str] = ()) -> Training | None:
+    """The most recent training, if there is one, ``skipping`` those with some presets."""
     query = select(trainings.c.folder, trainings.c.digest, trainings.c.summary)
+    if skipping:
+        query = query.where(trainings.c.summary["options", "preset"].as_string().not_in(skipping))
     row = connection.execute(query.order_by(trainings.c.id.desc()).limit(1)).first()
     return Training(*row) if row else None

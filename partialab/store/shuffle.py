@@ -7,10 +7,10 @@ later imports do not reorder.
 from collections import defaultdict
 from collections.abc import Iterable
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, bindparam, func, select, update
 
 from partialab.store.corpus import LABELLED, TRAINABLE, VOTED
-from partialab.store.rows import select_in
+from partialab.store.rows import digest, select_in
 from partialab.store.tables import occurrences, records, sentences
 
 _UNLABELLED = TRAINABLE & ~LABELLED
@@ -40,6 +40,13 @@ def tail(connection: Connection, count: int) -> set[int]:
     """The last ``count`` unlabelled, trainable sentences of the shuffle."""
     query = select(sentences.c.id).where(_UNLABELLED).order_by(sentences.c.digest.desc())
     return set(connection.scalars(query.limit(count)))
+
+
+def reshuffle(connection: Connection, seed: int) -> None:
+    """Give a simulation another shuffle. Afterwards, no sentence can be looked up by its text."""
+    stored = connection.execute(select(sentences.c.id, sentences.c.digest))
+    rows = [{"target": key, "digest": digest([seed, old])} for key, old in stored]
+    connection.execute(update(sentences).where(sentences.c.id == bindparam("target")), rows)
 
 
 def documents_of(connection: Connection, ids: Iterable[int]) -> list[list[int]]:

@@ -1,8 +1,8 @@
-"""The ``finetune`` preset: the encoder is part of the network, and is trained with it."""
+"""Fine-tuning: the encoder is part of the network, and is trained with it."""
 
 import copy
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -16,10 +16,8 @@ from partialab.model.encoding.encoder import Encoder
 from partialab.model.encoding.word_pieces import Transformer, pooled
 from partialab.model.encoding.word_shapes import word_shapes
 from partialab.model.network.embedding import SHAPE_SIZE, Embedder, Projection
-from partialab.model.settings import Settings
+from partialab.model.settings import PRESETS, Settings
 
-# Divided by the hidden size, it gives the usual rates: 8e-5 for a small model, 4e-5 for a base one.
-_RATE_BY_WIDTH = 0.03
 # Not cuDNN's, which torch prefers in half precision on some cards. It builds a plan for each new
 # shape of batch, and sentences make so many shapes that a short run takes a third longer.
 _ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
@@ -27,6 +25,9 @@ _ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBac
 
 def half_precision(device: torch.device) -> torch.dtype | None:
     """The type in which a transformer runs on ``device``, or None for single precision."""
+    if device.type == "cpu":
+        # With these instructions a matrix product is four times as fast, and without them slower.
+        return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else None
     if device.type != "cuda":
         return None
     native = torch.cuda.is_bf16_supported(including_emulation=False)
@@ -37,7 +38,9 @@ def half_precision(device: torch.device) -> torch.dtype | None:
 def _mixed_precision(device: torch.device) -> Iterator[None]:
     """Run a transformer in half precision, if ``device`` has it."""
     if half := half_precision(device):
-        with torch.autocast(device.type, half), sdpa_kernel(_ATTENTION):
+        # On a CPU, the gradient of flash attention takes a third of a step for short sentences.
+        kernels = [SDPBackend.MATH] if device.type == "cpu" else _ATTENTION
+        with torch.autocast(device.type, half), sdpa_kernel(kernels):
             yield
     else:
         yield
@@ -71,6 +74,14 @@ class TunedEmbedder(Embedder):
         self.transformer = transformer
         self.projection = Projection(3 * transformer.hidden_size + SHAPE_SIZE, settings)
         self.size = self.projection.size
+        self._preset = PRESETS[settings.preset]
+        if self._preset.final:
+            # A short run learns more without dropout. Few labels cannot improve the pieces'
+            # embeddings, whose updates would take most of a multilingual encoder's time.
+            transformer.model.get_input_embeddings().requires_grad_(False)
+            for module in transformer.modules():
+                if isinstance(module, nn.Dropout):
+                    module.p = 0
 
     @torch.no_grad()
     def adapt(self, sample: Sequence[Features]) -> None:
@@ -82,7 +93,8 @@ class TunedEmbedder(Embedder):
         self.projection.adapt([each.numpy() for each in rows])
 
     def pretrained(self) -> tuple[list[nn.Parameter], float]:
-        return list(self.transformer.parameters()), _RATE_BY_WIDTH / self.transformer.hidden_size
+        rate = self._preset.encoder_rate / self.transformer.hidden_size
+        return list(self.transformer.parameters()), rate
 
     def forward(self, features: Tensor, lengths: Tensor) -> Tensor:
         shared: Tensor = self.projection(self._states(features), lengths)
@@ -97,7 +109,9 @@ class TunedEmbedder(Embedder):
         """The features that a frozen encoder with these weights would give."""
         shapes, ranges, pieces = features.tensor_split([SHAPE_SIZE, SHAPE_SIZE + 2], dim=2)
         ids = [(row[row > 0].long() - 1).tolist() for row in pieces.flatten(1).cpu()]
-        with _mixed_precision(features.device):
+        # Models of the finetune preset have always predicted in single precision on a CPU.
+        exact = features.is_cpu and not (self.training or self._preset.final)
+        with nullcontext() if exact else _mixed_precision(features.device):
             states = self.transformer(ids)
         means = [pooled(each, places) for each, places in zip(states, ranges.long(), strict=True)]
         return torch.cat([torch.stack(means), shapes], dim=2)

@@ -1,7 +1,7 @@
 """The data that a tagger is trained on. Importing this does not import torch."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from partialab.errors import PartialabError
 from partialab.labels.metrics import Gold
@@ -28,7 +28,19 @@ class TrainingData:
     dev: Sequence[Gold] = ()
     """Scored after each epoch, for early stopping and for the ``curve`` in the tagger's facts."""
 
+    descriptions: Mapping[tuple[str, str], str] = field(default_factory=dict)
+    """A text for each ``(facet, type)``, from which a first model starts to learn that type."""
+
     @property
     def voted(self) -> list[Sentence]:
         """The sentences that have votes."""
         return [each for each in (*self.labelled, *self.unlabelled) if each.votes]
+
+
+def type_texts(schema: Schema, descriptions: Mapping[str, str]) -> dict[tuple[str, str], str]:
+    """Each type's name, followed by what partialab.toml's ``descriptions`` say about it."""
+    texts = {}
+    for facet, name in schema.pairs():
+        said = descriptions.get(f"{facet}.{name}", descriptions.get(name))
+        texts[facet, name] = f"{name}: {said}" if said else name
+    return texts

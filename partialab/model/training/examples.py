@@ -5,15 +5,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from partialab.labels.annotation import Annotation, Span
 from partialab.labels.belief import Belief
-from partialab.labels.lattice import Lattice, lattice_of
+from partialab.labels.lattice import Lattice, implied_lattice, lattice_of
 from partialab.labels.levels import Levels
 from partialab.labels.sentence import Sentence, quoted
 from partialab.labels.tags import TagSet
 from partialab.model.batches import Features
+from partialab.model.encoding.encoder import Source
+from partialab.model.encoding.features import features_of
 from partialab.model.network.inference import infer
 from partialab.model.network.modular_crf import Network
 from partialab.model.training.data import NothingToLearnError
+from partialab.model.training.mentions import with_other_mentions
 from partialab.model.votes.label_model import LabelModel
 from partialab.progress import Progress
 from partialab.units import counted
@@ -36,6 +40,9 @@ class Example:
     voted: bool = False
     """Whether machines' votes have narrowed ``lattice``."""
 
+    sentence: Sentence | None = None
+    """The labelled sentence that it was made from."""
+
 
 def labelled_examples(
     encoded: Sequence[Encoded],
@@ -50,12 +57,12 @@ def labelled_examples(
     for sentence, rows in encoded:
         narrowed = (voted or {}).get(sentence)
         if narrowed or sentence.annotations:
-            lattice = narrowed or lattice_of(sentence, tags)
+            lattice = narrowed or implied_lattice(sentence, tags)
             if lattice.conflict:
                 conflicts.append(quoted(sentence.text))
             else:
                 known = Levels.of(sentence, tags) if levels and sentence.annotations else None
-                examples.append(Example(rows, lattice, known, voted=bool(narrowed)))
+                examples.append(Example(rows, lattice, known, False, bool(narrowed), sentence))
     named = ", ".join(conflicts[:3]) + (", ..." if len(conflicts) > 3 else "")
     problem = f"The labels of {counted(len(conflicts), 'sentence')} contradict each other: {named}."
     if not examples:
@@ -64,6 +71,26 @@ def labelled_examples(
     if conflicts:
         progress.warn(f"{problem} They are kept, but not trained on.")
     return examples
+
+
+def type_examples(described: Mapping[tuple[str, str], Features], tags: TagSet) -> list[Example]:
+    """For each type, a span of one token: the mean of the features of its name and description."""
+    examples = []
+    for pair, rows in described.items():
+        word = Sentence("x", ((0, 1),), (Annotation("full", (Span(0, 1, (pair,)),)),))
+        mean = rows.mean(axis=0, keepdims=True, dtype=np.float32).astype(rows.dtype)
+        examples.append(Example(mean, lattice_of(word, tags)))
+    return examples
+
+
+def replaced_examples(
+    labelled: Sequence[Example], encoder: Source, tags: TagSet, rng: np.random.Generator
+) -> list[Example]:
+    """Copies of the labelled sentences, with other mentions in place of some of their spans."""
+    known = [(each.sentence, each.lattice) for each in labelled if each.sentence]
+    copies = list(with_other_mentions(known, tags, rng))
+    features = features_of([sentence for sentence, _ in copies], encoder)
+    return [Example(rows, lattice) for rows, (_, lattice) in zip(features, copies, strict=True)]
 
 
 def transfer_examples(encoded: Sequence[Encoded], tags: TagSet) -> list[Example]:
@@ -92,9 +119,12 @@ _MOST_OPEN = 0.1
 
 
 def pseudo_labelled(
-    network: Network, labelled: Sequence[Example], unlabelled: Sequence[Features]
+    network: Network, labelled: Sequence[Example], unlabelled: Sequence[Encoded]
 ) -> list[Example]:
-    """The unlabelled and partly labelled sentences, restricted to their likely tags."""
+    """The unlabelled and partly labelled sentences, restricted to their likely tags.
+
+    This is where rules about terms reach the sentences that nobody was asked about.
+    """
     tags = network.tags
     partial = [e for e in labelled if not e.voted and e.lattice.allowed.sum() > len(e.features)]
     # A few ambiguous spans do not justify a second run. With only sentence labels, nothing would
@@ -102,10 +132,10 @@ def pseudo_labelled(
     marked = any((~each.lattice.allowed[:, 0]).any() for each in labelled)
     if len(partial) + len(unlabelled) < len(labelled) / 10 or not marked:
         return []
-    features = [*(each.features for each in partial), *unlabelled]
+    features = [*(each.features for each in partial), *(rows for _, rows in unlabelled)]
     lattices = [
         *(each.lattice for each in partial),
-        *(Lattice(np.ones((len(rows), tags.size), dtype=bool)) for rows in unlabelled),
+        *(Lattice(implied_lattice(s, tags).allowed[: len(rows)]) for s, rows in unlabelled),
     ]
     beliefs = infer(network, features, lattices)
     return [Example(f, likely_tags(b, tags)) for f, b in zip(features, beliefs, strict=True)]
@@ -123,7 +153,7 @@ def voted_lattices(
     An ``advisor``, which has learned from people alone, is heard beside the votes. A sentence is
     left out if those tags would let a tagger miss a type that people say it has.
     """
-    lattices = [lattice_of(each, tags) for each in sentences]
+    lattices = [implied_lattice(each, tags) for each in sentences]
     advice = infer(advisor, features, lattices) if advisor else None
     beliefs = {
         at: belief

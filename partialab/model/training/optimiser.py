@@ -120,8 +120,11 @@ class Stepper:
     def __init__(self, network: Network, examples: Sequence[Example], decay: float) -> None:
         self.network = network
         self.optimiser = _optimiser(network, decay)
-        tuned = PRESETS[network.settings.preset].tuned_encoder
-        half = half_precision(network.device) if tuned else None
+        preset, on_cpu = PRESETS[network.settings.preset], network.device.type == "cpu"
+        # On a GPU, the frozen encoder's small network waits for launches, not for arithmetic.
+        worthwhile = preset.tuned_encoder or (preset.frozen_encoder and on_cpu)
+        half = half_precision(network.device) if worthwhile else None
+        self._half_on_cpu = on_cpu and half is not None
         self._scaler = torch.amp.GradScaler(network.device.type, enabled=half == torch.float16)
         self._max_sentences = len(examples)
         self._gpu_features = None
@@ -155,7 +158,8 @@ class Stepper:
         lengths = [len(each.features) for each in batch]
         for indices in split_batch(lengths, _MAX_TOKENS_PER_PASS, self._max_sentences):
             part = [batch[index] for index in indices]
-            loss = batch_loss(self.network, part, self._gpu_features)
+            with torch.autocast("cpu", enabled=self._half_on_cpu):
+                loss = batch_loss(self.network, part, self._gpu_features)
             if loss.requires_grad:
                 torch.autograd.backward(self._scaler.scale(loss * (len(part) / len(batch))))
                 has_gradients = True

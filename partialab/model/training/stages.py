@@ -13,6 +13,7 @@ from partialab.labels.schema import Schema
 from partialab.labels.sentence import Sentence
 from partialab.labels.tags import TagSet
 from partialab.model.batches import Features
+from partialab.model.encoding.encoder import Source
 from partialab.model.network.embedding import Embedder, Projection
 from partialab.model.network.modular_crf import Fitted, Network
 from partialab.model.settings import PRESETS, Settings
@@ -20,7 +21,9 @@ from partialab.model.training.examples import (
     Encoded,
     labelled_examples,
     pseudo_labelled,
+    replaced_examples,
     transfer_examples,
+    type_examples,
 )
 from partialab.model.training.optimiser import DevScorer, optimise
 from partialab.progress import SILENT, Progress
@@ -44,6 +47,8 @@ def fit(
     embedder: Callable[[int, Settings], Embedder] = Projection,
     transfer: Sequence[Encoded] = (),
     voted: Mapping[Sentence, Lattice] | None = None,
+    described: Mapping[tuple[str, str], Features] | None = None,
+    replacing: Source | None = None,
     dev_score: DevScorer | None = None,
     start: Network | None = None,
     progress: Progress = SILENT,
@@ -52,6 +57,8 @@ def fit(
 
     A ``voted`` sentence counts as labelled, with the tags that machines and people leave likely.
     If ``start`` has the right settings for these labels, a copy of it is trained briefly instead.
+    ``described`` has the features of the types' descriptions. With the encoder ``replacing``,
+    copies of the sentences with other mentions are learned from too.
     A sentence whose labels contradict each other is named in a warning and left out. On a CPU,
     the same input, seed and number of threads give the same weights.
     """
@@ -77,6 +84,7 @@ def fit(
     # The weight decay stays that of the long run, whose last part this repeats.
     steps = steps if start is None else settings.resumed_steps(len(labelled))
     rng = np.random.default_rng(settings.seed)
+    others = transferred + (replaced_examples(labelled, replacing, tags, rng) if replacing else [])
     with torch.random.fork_rng([device] if device.type == "cuda" else []):
         torch.manual_seed(settings.seed)
         if start is None:
@@ -87,12 +95,11 @@ def fit(
         else:
             network = copy.deepcopy(start).to(device)
         with progress.task("Training", steps) as advance:
-            curve = optimise(
-                network, [*labelled, *transferred], steps, decay, rng, advance, dev_score
-            )
+            examples = [*labelled, *others, *type_examples(described or {}, tags)]
+            curve = optimise(network, examples, steps, decay, rng, advance, dev_score)
         teacher = network
         unlabelled = [
-            rows[:_SAMPLED_TOKENS] for s, rows in encoded if not (s.annotations or s in voted)
+            (s, rows[:_SAMPLED_TOKENS]) for s, rows in encoded if not (s.annotations or s in voted)
         ]
         if (
             pseudo := pseudo_labelled(network, labelled, unlabelled)
@@ -105,9 +112,8 @@ def fit(
             # With many labels, a short second run would forget more than it learns.
             steps = max(settings.self_steps, steps // 2)
             with progress.task("Self-training", steps) as advance:
-                optimise(
-                    network, [*labelled * copies, *transferred, *pseudo], steps, decay, rng, advance
-                )
+                examples = [*labelled * copies, *others, *pseudo]
+                optimise(network, examples, steps, decay, rng, advance)
             # The two networks make different errors, and their average is better than either.
             for own, old in zip(network.parameters(), teacher.parameters(), strict=True):
                 own.detach().lerp_(old.detach(), _TEACHER_SHARE)

@@ -11,11 +11,11 @@ import torch
 
 from partialab.errors import UsageError
 from partialab.labels.metrics import Gold, gold_of, score_against
-from partialab.labels.sentence import Record
+from partialab.labels.sentence import Record, Sentence
 from partialab.labels.settle import in_conflict
 from partialab.labels.tags import TagSet
 from partialab.labels.tokenizers import in_force
-from partialab.model.encoding.encoder import Source
+from partialab.model.encoding.encoder import Features, Source
 from partialab.model.encoding.features import features_of
 from partialab.model.encoding.finetuning import TunedEncoder
 from partialab.model.encoding.language_check import warn_of_language
@@ -35,6 +35,8 @@ from partialab.progress import SILENT, Progress
 _MIN_TO_HOLD_OUT = 100
 # A warm start is a short run, so it is trusted with at most this share of new sentences.
 _MAX_NEW_SHARE = 0.25
+# Up to this many labelled sentences, the types' names and descriptions are learned from too.
+_FEW_SENTENCES = 100
 
 
 def train_tagger(
@@ -87,12 +89,15 @@ def train_tagger(
             plain = replace(settings, self_training=False)
             advisor = train(sound, [rows[each] for each in sound], settings=plain).network
         voted = voted_lattices(label_model, sentences, own, tags, advisor)
+    few = len(used) + len(voted) <= _FEW_SENTENCES
     fitted = train(
         sentences,
         own,
         voted=voted,
         settings=settings,
         transfer=list(zip(data.transfer, features[len(sentences) :], strict=True)),
+        described=_described(data, source, cache) if preset.frozen_encoder and few else None,
+        replacing=source if preset.replaces_mentions else None,
         dev_score=_dev_scorer(data.dev, source, cache) if data.dev else None,
         # The self-trained network would pass its own guesses on from round to round.
         start=earlier.teacher if earlier else None,
@@ -116,6 +121,13 @@ def train_tagger(
     tagger = Tagger(source, fitted, facts, in_force())
     tagger.label_model = label_model
     return tagger
+
+
+def _described(
+    data: TrainingData, source: Source, cache: Path | None
+) -> dict[tuple[str, str], Features]:
+    texts = [Sentence.of(text) for text in data.descriptions.values()]
+    return dict(zip(data.descriptions, features_of(texts, source, cache=cache), strict=True))
 
 
 def _check_trust(label_model: LabelModel, data: TrainingData, progress: Progress) -> None:

@@ -131,6 +131,8 @@ def forget(
             space.progress.warn(f"The backup {backup} may hold the text too. Delete it.")
         if space.latest_model.is_dir():
             space.progress.note("The model may have learned from it. Run `partialab train`.")
+        if space.best_model.is_dir():
+            space.progress.note(f"So may {space.best_model}. Delete it, or train it again.")
     return Removed(len(going), len(gone), labels, kept, tasks, dry_run=dry_run, votes=votes)
 
 

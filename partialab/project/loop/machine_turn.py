@@ -1,6 +1,6 @@
 """The machines' part of a round: they label the sentences that are most worth their price."""
 
-from partialab.labels.lattice import lattice_of
+from partialab.labels.lattice import implied_lattice
 from partialab.project.machines.running import MachineRun, run_machines
 from partialab.project.models import pool_sample
 from partialab.project.models.learner import Learner
@@ -16,7 +16,7 @@ def ask_machines(space: Workspace, learner: Learner, max_spend: float) -> Machin
         sentences = [*corpus.load_sentences(connection, order).values()]
     if tagger := learner.tagger:
         tags = tagger.network.tags
-        beliefs = learner.survey(sentences, [lattice_of(each, tags) for each in sentences])[1]
+        beliefs = learner.survey(sentences, [implied_lattice(each, tags) for each in sentences])[1]
         # A request's price is mostly that of its prompt, so a sentence's length matters little.
         gains = [expected_mistakes(belief, tags) if belief else 0 for belief in beliefs]
         order = [key for _, key in sorted(zip(gains, order, strict=True), reverse=True)]

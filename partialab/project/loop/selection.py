@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 
-from partialab.labels.lattice import lattice_of
+from partialab.labels.lattice import implied_lattice, lattice_of
 from partialab.labels.questions import Question
 from partialab.labels.tags import TagSet
 from partialab.project.data.suggestions import with_suggestions
@@ -19,8 +19,9 @@ from partialab.project.models import pool_sample
 from partialab.project.models.evaluation import stored_gold
 from partialab.project.models.learner import Learner
 from partialab.project.workspace import Workspace
-from partialab.sampling.planning import Request, plan
+from partialab.sampling.planning import BASELINES, Request, plan
 from partialab.sampling.pool import Candidate, Pool, token_vectors
+from partialab.sampling.terms import asked_terms
 from partialab.store import corpus, queues
 from partialab.store.queues import Asked
 
@@ -85,6 +86,7 @@ def select(
         reserved = [each.sentence_id for each in asked if each.state == "reserved"]
         reserved = reserved + holdout.draw(connection, asked) if scoring else []
         held = corpus.load_sentences(connection, reserved)
+        unseen = max(0, corpus.count_sentences(connection) - pool_sample.SENTENCES - len(asked))
     earlier = sum(each.state != "reserved" for each in asked)
     rng = np.random.default_rng([request.seed, earlier])
     pool = Pool([], tags, prices.learned, request.kinds, rng, request.goal, learner.prelabelled)
@@ -98,11 +100,12 @@ def select(
     costs = [question.cost for question in reserve]
     due = holdout.due(costs, asked, room, share) if "full" in request.kinds else 0
 
-    candidates = _candidates(space, learner, tags, asked, held.keys(), room)
+    candidates = _candidates(space, learner, tags, asked, held.keys(), room, request.policy)
     waiting = {each.question.kind for each in asked if each.state in queues.WAITING}
+    terms = asked_terms(each.question for each in asked if each.state != "withdrawn")
     with space.progress.task("Choosing questions"):
         chosen = plan(
-            replace(pool, candidates=candidates),
+            replace(pool, candidates=candidates, asked_terms=terms, unseen=unseen),
             replace(request, budget=room - sum(costs[:due])),
             untimed=[kind for kind in prices.untimed if kind not in waiting],
         )
@@ -145,6 +148,7 @@ def _candidates(
     asked: Sequence[Asked],
     held: Collection[int],
     room: float,
+    policy: str,
 ) -> list[Candidate]:
     """A sample of the unlabelled and partly labelled sentences, and those with open questions."""
     history: dict[int, list[Asked]] = defaultdict(list)
@@ -167,7 +171,7 @@ def _candidates(
     found = (
         Candidate(
             sentence,
-            lattice_of(sentence, tags),
+            implied_lattice(sentence, tags),
             asked={(q.question.kind, q.question.highlight) for q in history[key]},
             waiting=[
                 (q.question.kind, q.question.highlight)
@@ -183,7 +187,8 @@ def _candidates(
     surplus = set(shuffled[pool_sample.SENTENCES :].tolist())
     useful = [candidate for candidate in useful if candidate.sentence.id not in surplus]
     features, beliefs = learner.survey([c.sentence for c in useful], [c.lattice for c in useful])
+    vectors = [c.vectors for c in useful] if policy in BASELINES else token_vectors(features)
     return [
-        replace(candidate, vectors=vectors, belief=belief)
-        for candidate, vectors, belief in zip(useful, token_vectors(features), beliefs, strict=True)
+        replace(candidate, vectors=own, belief=belief)
+        for candidate, own, belief in zip(useful, vectors, beliefs, strict=True)
     ]

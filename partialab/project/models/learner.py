@@ -22,7 +22,8 @@ class Learner:
     """Keeps ``tagger`` up to date with a project. It is None while there is nothing to learn.
 
     It starts from ``models/latest``, retrains with the last options, and if ``save`` replaces that
-    model. ``seed`` is for a project that has never trained.
+    model. ``seed`` is for a project that has never trained. A final model is too slow to choose
+    questions with, so it is never used, and it stays ``models/latest`` until the labels change.
     """
 
     def __init__(self, space: Workspace, device: str, *, seed: int = 0, save: bool) -> None:
@@ -33,14 +34,15 @@ class Learner:
     def update(self) -> training.Trained | None:
         """Retrain if the labels have changed. Returns the model's summary if one was saved."""
         space, device, trained = self._space, self.device, None
-        if training.last_training(space)[1]:
+        last, fresh = training.last_training(space)
+        if last and fresh and not training.is_final(last):
             from partialab.model.tagger import Tagger
 
             self.tagger = training.with_votes(space, Tagger.load(space.latest_model, device=device))
             return None
         options = training.last_options(space, self._seed)
         try:
-            if self._save:
+            if self._save and not fresh:
                 trained, self.tagger = training.train(space, options, device, warm=True)
             else:
                 data = training.load_data(space)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from partialab.model.settings import INT8, Settings
+from partialab.model.settings import INT8, PRESETS, Settings
 from partialab.project.workspace import Workspace
 
 _NOT_SETTINGS = ("encoder", "vectors")
@@ -12,7 +12,7 @@ _NOT_SETTINGS = ("encoder", "vectors")
 
 @dataclass(frozen=True)
 class TrainOptions:
-    """The options of ``partialab train``. ``annotate`` retrains with the last ones used."""
+    """The options of ``partialab train``. Rounds use the last that were not ``final``."""
 
     preset: str = "fast"
     architecture: str | None = None
@@ -41,7 +41,9 @@ def located(encoder: str | None) -> str | None:
 
 def encoder_name(space: Workspace, options: TrainOptions) -> str:
     """The encoder to use. A folder is named in full, so that the model finds it from anywhere."""
-    return resolved(space.folder, options.encoder or space.config.encoder)
+    own = space.config.encoder
+    stronger = PRESETS[options.preset].encoders.get(own.removesuffix(INT8))
+    return resolved(space.folder, options.encoder or stronger or own)
 
 
 def resolved(place: Path, name: str) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import time
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import partial
@@ -16,9 +17,9 @@ from partialab.errors import PartialabError
 from partialab.labels.metrics import Scores
 from partialab.labels.schema import Schema
 from partialab.model.fingerprints import is_intact, model_fingerprint
-from partialab.model.settings import PRESETS
+from partialab.model.settings import INT8, PRESETS
 from partialab.model.training.data import NothingToLearnError as NothingToLearnError
-from partialab.model.training.data import TrainingData
+from partialab.model.training.data import TrainingData, type_texts
 from partialab.outputs import check_model_folder
 from partialab.project.models.evaluation import dev_gold, score_on_best
 from partialab.project.models.options import TrainOptions, after_move, encoder_name
@@ -28,6 +29,8 @@ from partialab.store import corpus, history, votes
 
 if TYPE_CHECKING:
     from partialab.model.tagger import Tagger
+
+_FINAL_PRESETS = [name for name, preset in PRESETS.items() if preset.final]
 
 
 @dataclass(frozen=True)
@@ -75,11 +78,13 @@ def load_data(space: Workspace) -> StoredData:
         ids += voted_sample(connection) if votes.has_votes(connection) else ()
         # Together, so that a new type that only people or only machines have used counts for both.
         found = corpus.load_sentences(connection, dict.fromkeys(ids)).values()
+        schema = space.schema(connection)
         return StoredData(
-            space.schema(connection),
+            schema,
             [each for each in found if each.annotations],
             [each for each in found if not each.annotations],
             [*corpus.load_sentences(connection, corpus.transfer_ids(connection)).values()],
+            descriptions=type_texts(schema, space.config.descriptions),
             digest=history.labels_digest(connection),
             left_out=corpus.shared_with_scoring(connection),
         )
@@ -133,7 +138,7 @@ def _earlier(space: Workspace, data: StoredData, device: str) -> Tagger | None:
     # Removing anything blanks the digest.
     if not (usable and last and last.digest and last.summary.get("left_out") == data.left_out):
         return None
-    if model_problem(space, last):
+    if is_final(last) or model_problem(space, last):
         return None
     try:
         tagger = Tagger.load(space.latest_model, device=device)
@@ -146,11 +151,16 @@ def _earlier(space: Workspace, data: StoredData, device: str) -> Tagger | None:
 def train(
     space: Workspace, options: TrainOptions, device: str, *, warm: bool = False
 ) -> tuple[Trained, Tagger]:
-    """Train on every label, save the model as ``models/latest`` and score it if possible."""
+    """Train on every label, save the model as ``models/latest`` and score it if possible.
+
+    A final model is also saved as ``models/best``, where the next round does not replace it.
+    """
     preset = PRESETS[options.settings().preset]
-    tuned = Path(encoder_name(space, options)) if preset.tuned_encoder else None
+    tuned = Path(encoder_name(space, options).removesuffix(INT8)) if preset.tuned_encoder else None
     inputs = [options.vectors, tuned if tuned and tuned.is_absolute() else None]
-    check_model_folder(space.latest_model, inputs=inputs)
+    folders = [space.latest_model, space.best_model] if preset.final else [space.latest_model]
+    for each in folders:
+        check_model_folder(each, inputs=inputs)
     began = time.perf_counter()
     data = load_data(space)
     tagger = learn(space, data, options, device, warm=warm)
@@ -161,7 +171,8 @@ def train(
         scored_on, scores = score_on_best(space, tagger)
         tagger.facts |= {"scored_on": scored_on, "scores": scores and scores.as_dict()}
     finally:  # the model card wants the scores, but a failure to score must not lose the model
-        tagger.save(space.latest_model)
+        for each in folders:
+            tagger.save(each)
     if scored_on == "dev" and tagger.facts["curve"]:
         space.progress.note("The dev split chose the best epoch, so its score is optimistic.")
     trained = Trained(
@@ -199,6 +210,11 @@ def last_training(space: Workspace) -> tuple[history.Training | None, bool]:
             and _same_task(space, connection, last)
         )
     return last, fresh and last is not None and not model_problem(space, last)
+
+
+def is_final(training: history.Training) -> bool:
+    """Whether a training had a preset that rounds do not use."""
+    return training.summary["options"]["preset"] in _FINAL_PRESETS
 
 
 def warn_if_stale(space: Workspace) -> None:
@@ -241,9 +257,11 @@ def model_problem(space: Workspace, last: history.Training) -> str | None:
     return f"{last.folder} has been damaged or replaced since it was trained{shared}."
 
 
-def _last(space: Workspace, connection: Connection) -> history.Training | None:
+def _last(
+    space: Workspace, connection: Connection, skipping: Collection[str] = ()
+) -> history.Training | None:
     """The newest training, with its paths as they are where the project is now."""
-    last = history.last_training(connection)
+    last = history.last_training(connection, skipping=skipping)
     if last is None or "project" not in last.summary:
         return last
     summary = dict(last.summary)
@@ -265,7 +283,7 @@ def _same_task(space: Workspace, connection: Connection, last: history.Training)
 
 
 def last_options(space: Workspace, seed: int = 0) -> TrainOptions:
-    """The options of the newest training, or else the defaults with this ``seed``."""
+    """The options for a round: of the newest training that was not final, or else the defaults."""
     with space.database.transaction() as connection:
-        last = _last(space, connection)
+        last = _last(space, connection, _FINAL_PRESETS)
     return TrainOptions(**last.summary["options"]) if last else TrainOptions(seed=seed)
