@@ -1,61 +1,75 @@
-"""Whether warm starts keep their F1.
+"""Whether a chain of warm starts keeps its F1.
 
-    python -m benchmarks.resuming --data DIR
+    python -m benchmarks.resuming --data DIR [--seeds 2] [CORPUS...]
 
-On SemEval-16 English, a model is trained on all but 100 of the training sentences, and goes on from
-there twice with 50 more. A fresh model on the same sentences stands beside it. A fifth of the
-training documents is the development set, and each seed takes another fifth.
+A model is trained on 1,500 random sentences, and goes on from there twenty times with 25 more. A
+fresh model on the same 2,000 stands beside it. Both are scored on development data.
 """
 
 from __future__ import annotations
 
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks import corpora
 from benchmarks.trials import arguments, mean_and_margin, print_header, print_row
-from partialab.labels.metrics import gold_of, score_against
-from partialab.labels.sentence import Sentence
+from partialab.labels.metrics import score_against
 from partialab.model.device import resolve_device
-from partialab.model.settings import Settings
+from partialab.model.settings import INT8, Settings
 from partialab.model.tagger import Tagger
 from partialab.model.training.data import TrainingData
 from partialab.model.training.trainer import train_tagger
+from partialab.simulation.task import Task
+
+_SIZES = range(1500, 2001, 25)
 
 
-def compare(data: Path, seed: int) -> list[float]:
+def compare(name: str, data: Path, seed: int) -> list[float]:
     """The fresh model's F1 and CPU seconds, then those of the last warm start."""
-    corpus, settings = corpora.load("semeval", data), Settings(seed=seed)
-    held = set(list(dict.fromkeys(each.document for each in corpus.train))[seed % 5 :: 5])
-    dev = gold_of([each for each in corpus.train if each.document in held], corpus.schema)
-    records = corpora.shuffled([each for each in corpus.train if each.document not in held], seed)
-    sentences = [Sentence.of(each.text, each.annotations) for each in records]
+    corpus = corpora.load(name, data, tuning=True)
+    task = Task.of(corpus.train, corpus.test)
+    gold = corpora.shuffled(task.pool_gold, seed)
+    labelled = [replace(each.sentence, annotations=(each.annotation,)) for each in gold]
 
     def trained(size: int, earlier: Tagger | None = None) -> tuple[Tagger, float]:
-        data, began = TrainingData(corpus.schema, sentences[:size]), time.process_time()
-        device = resolve_device()
-        tagger = train_tagger(data, settings, device=device, earlier=earlier, cache=corpora.CACHE)
+        # A warm start takes the network from before self-training, so only the last needs any.
+        unlabelled = [each.sentence for each in gold[size:]] if size == _SIZES[-1] else []
+        began = time.process_time()
+        tagger = train_tagger(
+            TrainingData(task.schema, labelled[:size], unlabelled),
+            Settings(seed=seed),
+            device=resolve_device(),
+            encoder=corpora.SOURCES[name].encoder + INT8,
+            earlier=earlier,
+            cache=corpora.CACHE,
+        )
         return tagger, time.process_time() - began
 
     def f1(tagger: Tagger) -> float:
-        found = tagger.tag([each.sentence for each in dev], cache=corpora.CACHE)
-        return score_against(dev, (each.spans for each in found), corpus.schema.names).f1
+        found = tagger.tag([each.sentence for each in task.test], cache=corpora.CACHE)
+        return score_against(task.test, (each.spans for each in found), task.schema.names).f1
 
     warm = None
-    for size in range(len(sentences) - 100, len(sentences) + 1, 50):
+    for size in _SIZES:
         warm, seconds = trained(size, warm)
-    if warm.facts["warm_starts"] != 2:
+    if warm.facts["warm_starts"] != len(_SIZES) - 1:
         raise SystemExit("The first model had too few labels for a warm start.")
-    fresh, longer = trained(len(sentences))
+    fresh, longer = trained(_SIZES[-1])
     return [f1(fresh), longer, f1(warm), seconds]
 
 
 if __name__ == "__main__":
-    options = arguments(__doc__, seeds=5).parse_args()
-    table = np.array([compare(options.data, seed) for seed in range(options.seeds)]).T
-    print_header("Start", "Development F1", "Change", "CPU seconds")
-    for name, (scores, seconds) in (("Fresh", table[:2]), ("Warm, twice", table[2:])):
-        change = mean_and_margin(scores - table[0])
-        print_row(name, mean_and_margin(scores), change, f"{seconds.mean():.0f}")
+    parser = arguments(__doc__, seeds=2)
+    parser.add_argument("names", nargs="*", metavar="CORPUS", default=["memd", "bc5cdr"])
+    options = parser.parse_args()
+    print_header("Corpus", "Seed", "Fresh F1", "CPU seconds", "Warm F1", "CPU seconds")
+    changes = []
+    for corpus in options.names:
+        for seed in range(options.seeds):
+            row = compare(corpus, options.data, seed)
+            print_row(corpus, seed, *np.round(row, 3))
+            changes.append(row[2] - row[0])
+    print(f"Change in F1: {mean_and_margin(changes)}")

@@ -1,6 +1,7 @@
 """Lattices: the set of tag sequences that a sentence's full or partial labels allow."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -31,6 +32,8 @@ class Lattice:
 
 def lattice_of(sentence: Sentence, tags: TagSet) -> Lattice:
     """Intersect the annotations of a sentence."""
+    if not sentence.annotations:
+        return Lattice(_legal(len(sentence.tokens), tags.size).copy())
     allowed = np.ones((len(sentence.tokens), tags.size), dtype=bool)
     wanted: dict[tuple[str, str], None] = {}
     parts: set[int] = set()
@@ -67,6 +70,14 @@ def implied_lattice(sentence: Sentence, tags: TagSet) -> Lattice:
         if narrowed.any() and all(narrowed[:, mask].any() for mask in lattice.required):
             allowed, parts = narrowed, parts | _parts(annotation, tags)
     return Lattice(allowed, tuple(e for e in lattice.required if _avoidable(e, allowed)), parts)
+
+
+@lru_cache(maxsize=128)
+def _legal(tokens: int, tags: int) -> Mask:
+    """What an unlabelled sentence allows. A round needs this for thousands of them."""
+    allowed = np.ones((tokens, tags), dtype=bool)
+    _prune(allowed)
+    return allowed
 
 
 def _avoidable(mask: Mask, allowed: Mask) -> bool:

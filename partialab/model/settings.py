@@ -204,7 +204,7 @@ class Settings:
 
     def resumed_steps(self, sentences: int) -> int:
         """The number of steps in a warm start."""
-        return max(round(10 * math.sqrt(sentences)), self.min_steps)
+        return max(round(6 * math.sqrt(sentences)), self.min_steps)
 
     def steps(self, sentences: int, labelled_tokens: int, *, judged: bool = False) -> int:
         """The number of steps in a run. ``judged`` means that a development score can stop it."""

@@ -26,13 +26,13 @@ def sentence_labels(records):
     ]
 
 
-@pytest.mark.parametrize(("preset", "epochs"), [("paper", 8), ("finetune", 15)])
+@pytest.mark.parametrize(("preset", "epochs"), [("paper", 8), ("finetune", 15), ("best", 10)])
 @pytest.mark.slow
 def test_a_preset_learns_and_its_model_stands_alone(
     cli, corpus, tiny_encoder, tmp_path, preset, epochs
 ):
     encoder = shutil.copytree(tiny_encoder, tmp_path / "encoder")
-    cli("init", "--encoder", encoder if preset == "finetune" else tmp_path / "nowhere")
+    cli("init", "--encoder", tmp_path / "nowhere" if preset == "paper" else encoder)
     cli("import", corpus["gold"])
     cli("import", corpus["test"], "--split", "test")
     cli("import", write_jsonl(tmp_path / "more.jsonl", [{"text": "the cake was cold as ever"}]))
@@ -40,7 +40,8 @@ def test_a_preset_learns_and_its_model_stands_alone(
     assert trained["scores"]["f1"] > 0.8
     shutil.rmtree(encoder)
     assert cli("evaluate", "--json")["f1"] == trained["scores"]["f1"]
-    assert len(cli("select", "--budget", "1m", "--json")["questions"]) == 1
+    if preset != "best":  # which leaves the questions to the project's own encoder
+        assert len(cli("select", "--budget", "1m", "--json")["questions"]) == 1
     moved = shutil.move(trained["model"], tmp_path / "moved")
     assert {path.suffix for path in moved.rglob("*.*")} == {".json", ".md", ".safetensors"}
     assert Tagger.load(moved).predict("the soup was great.")[0].spans
@@ -49,7 +50,7 @@ def test_a_preset_learns_and_its_model_stands_alone(
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--preset", "best"], "fast, finetune, paper"),
+        (["--preset", "slow"], "fast, finetune, best, paper"),
         (["--vectors", "glove.txt"], "--preset paper"),
         (["--language-models", "word"], "--preset paper"),
         (["--preset", "paper", "--language-models", "letter"], "word, character"),

@@ -125,7 +125,7 @@ def test_a_mistake_that_the_machine_and_the_tagger_share_is_found_and_fixed(cli,
 
 
 @pytest.mark.usefixtures("voted", "short_training")
-@pytest.mark.parametrize("preset", ["finetune", "paper"])
+@pytest.mark.parametrize("preset", ["finetune", "best", "paper"])
 def test_the_other_presets_learn_from_votes_too(cli, tmp_path, preset):
     assert cli("train", "--preset", preset, "--epochs", 1, "--json")["voted"] == 120
     assert any(each["spans"] for each in read_jsonl(cli("export", "--complete")))
@@ -229,6 +229,6 @@ def test_people_teach_the_tagger_what_a_short_term_list_lacks(cli, corpus):
 
 
 @pytest.mark.usefixtures("listed", "short_training")
-@pytest.mark.parametrize("preset", ["finetune", "paper"])
+@pytest.mark.parametrize("preset", ["finetune", "best", "paper"])
 def test_the_other_presets_learn_from_a_short_term_list_too(cli, preset):
     assert cli("train", "--preset", preset, "--epochs", 1, "--json")["voted"] == 108

@@ -48,6 +48,19 @@ def test_a_frequent_uncertain_term_is_asked_once_in_place_of_its_occurrences():
     assert {question.kind for question in rest} <= {"full"}
 
 
+def test_the_goal_model_gets_term_questions_only_if_they_are_asked_for():
+    vectors = np.eye(4, dtype=np.float32)
+    candidates = [replace(each, vectors=vectors) for each in teas(30)]
+    kinds = {
+        asked: [
+            q.kind for q in plan(pool_of(candidates, kinds=asked), Request(60, "coverage", asked))
+        ]
+        for asked in (QUESTION_KINDS, ("term",))
+    }
+    assert kinds[("term",)] == ["term"]
+    assert set(kinds[QUESTION_KINDS]) - {"term"} == set(kinds[QUESTION_KINDS]) != set()
+
+
 def test_every_token_that_is_shown_is_paid_for():
     long = saying("a b c d e f g TEA h i j k l m n")
     pool = pool_of([saying("tea"), saying("my tea now"), long], kinds=("term",))

@@ -22,8 +22,8 @@ from partialab.simulation import grid
 from partialab.simulation.replay import EncodedText, Replay
 from partialab.simulation.runs import Run
 from partialab.simulation.task import Task
-from partialab.store import queues
-from tests.reviews import full, reviews, write_jsonl
+from partialab.store import queues, shuffle
+from tests.reviews import OPINIONS, full, reviews, write_jsonl
 
 RECORDS = [Record(record["text"], (full(record),)) for record in reviews(140)]
 QUICK = settings.Settings(width=16, max_steps=6, self_steps=3)
@@ -41,7 +41,9 @@ def questions_of(space):
 
 @pytest.fixture(scope="module")
 def replay(tiny_encoder):
-    sentences = [Sentence.of(text) for text in ("something else", *(r.text for r in RECORDS))]
+    sentences = [
+        Sentence.of(text) for text in ("something else", *OPINIONS, *(r.text for r in RECORDS))
+    ]
     features = features_of(sentences, Encoder(tiny_encoder))
     text = EncodedText(dict(zip(sentences, features, strict=True)))
 
@@ -70,6 +72,17 @@ def test_the_test_set_steers_neither_training_nor_selection(replay):
     assert torch.equal(tagger.network.output.weight, other.network.output.weight)
 
 
+def test_the_seed_changes_which_sentences_a_round_looks_at():
+    def sample(seed):
+        run = Run("random", PRESETS["default"], seed, BUDGETS, QUICK)
+        space = Replay(Task.of(RECORDS, None), EncodedText({}), run, "cpu").space
+        with space.database.transaction() as connection:
+            return set(shuffle.window(connection, 0, 20))
+
+    assert sample(1) == sample(1)
+    assert len(sample(1) & sample(2)) < 10
+
+
 def test_test_text_and_repeats_leave_the_pool():
     task = Task.of(RECORDS[:50] + RECORDS[:10], RECORDS[40:60])
     assert [sentence.text for sentence in task.pool] == [record.text for record in RECORDS[:40]]
@@ -85,6 +98,7 @@ def test_simulate_and_a_live_project_ask_the_same_questions(tiny_encoder, tmp_pa
     monkeypatch.setattr(settings.Settings, "resumed_steps", lambda *_: 2)
     monkeypatch.setitem(settings.PRESETS["fast"].defaults, "self_steps", 2)
     budgets, seed = (300, 600, 660, 720), 1
+    monkeypatch.setattr(shuffle, "reshuffle", lambda *_: None)  # a live project has one shuffle
     monkeypatch.setattr(grid, "round_budgets", lambda *_: budgets)
     simulated, rounds = {}, Replay.rounds
 

@@ -30,21 +30,23 @@ def test_before_training_it_sees_what_the_frozen_encoder_does(tiny_encoder):
 
 
 @pytest.mark.parametrize("half", [None, torch.bfloat16])
-def test_the_encoder_learns_in_single_and_mixed_precision(tiny_encoder, monkeypatch, half):
+@pytest.mark.parametrize("preset", ["finetune", "best"])
+def test_the_encoder_learns_in_single_and_mixed_precision(tiny_encoder, monkeypatch, preset, half):
     for module in (optimiser, finetuning):
         monkeypatch.setattr(module, "half_precision", lambda device: half)
-    settings = Settings.of("finetune", epochs=1, architecture="tig")
+    settings = Settings.of(preset, epochs=1, architecture="tig")
     data = TrainingData(SCHEMA, sentences(reviews(40)))
     tagger = train_tagger(data, settings, device=CPU, encoder=tiny_encoder)
     before, after = (
         each.transformer.model.encoder.layer[0].output.dense
         for each in (Encoder(tiny_encoder), tagger.network.embedder)
     )
-    assert 0 < (after.weight - before.weight).abs().max() < 0.01
+    assert 0 < (after.weight - before.weight).abs().max() < 0.02
     types = []
     after.register_forward_hook(lambda _, __, output: types.append(output.dtype))
     tagger.predict("the soup")
-    assert types == [half or torch.float32]
+    # Saved models of the finetune preset keep predicting what they did.
+    assert types == [half if half and preset == "best" else torch.float32]
 
 
 def test_cudnn_attention_is_off_in_mixed_precision_and_only_there(tiny_encoder, monkeypatch):
