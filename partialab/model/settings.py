@@ -40,7 +40,10 @@ class Preset:
     """The model also stores its network from before self-training, for choosing questions."""
 
     final: bool = False
-    """It is too slow for rounds, which go on with the options of the training before."""
+    """It is for the final model: rounds go on with the options of the training before.
+
+    Its encoder is tuned for a short run, and predicts in half precision wherever it trains in it.
+    """
 
     replaces_mentions: bool = False
     """It also learns from copies of the sentences in which spans have changed places."""

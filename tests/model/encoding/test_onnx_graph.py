@@ -124,7 +124,7 @@ from partialab.model.encoding.onnx_graph import Graph
 
 class Watch:
     def find_spec(self, name, *rest):
-        if name == "onnxruntime":
+        if name in ("onnx", "onnxruntime"):
             sys.exit(f"ORT_DISABLE_TELEMETRY={os.environ.get('ORT_DISABLE_TELEMETRY')}")
 
 sys.meta_path.insert(0, Watch())
