@@ -49,13 +49,15 @@ if __name__ == "__main__":
     options = arguments(__doc__, seeds=3).parse_args()
     corpus, source = corpora.load("dutch", options.data, tuning=True), corpora.SOURCES["dutch"]
     distinct = corpora.shuffled([*{each.text: each for each in locations(corpus.train)}.values()])
-    without = [each for each in distinct if not each.annotations[0].spans]
-    rare = [each for each in distinct if each.annotations[0].spans][: len(without) // 99]
+    # The terms' other uses, as for football teams, are thinned out as much as the locations.
+    thinned = {e.text: e for e in distinct if e.annotations[0].spans or _TERMS.search(e.text)}
+    without = [each for each in distinct if each.text not in thinned]
+    rare = [*thinned.values()][: len(without) // 99]
     task = Task.of([*without, *rare], [*locations(corpus.test)])
     listed = task.with_machine(map(matches, task.records), [])
     features = features_of(task.sentences, open_encoder(source.encoder + INT8), cache=corpora.CACHE)
     text = EncodedText(dict(zip(task.sentences, features, strict=True)))
-    print(f"{len(rare)} of {len(task.pool):,} sentences have a span.")
+    print(f"{sum(map(bool, task.answers.values()))} of {len(task.pool):,} sentences have a span.")
     print_header("Policy", "Such sentences found in 30 min", "F1 at 7.5 min", "30 min")
     for name, policy, given in (
         ("`random`", "random", task),

@@ -19,6 +19,7 @@ from partialab.labels.tokens import token_range
 from partialab.sampling.corrections import CORRECTING, corrections
 from partialab.sampling.pool import Candidate, Pool, stretch_of
 from partialab.sampling.question_types import TokenRange
+from partialab.sampling.search import search, spans_are_rare
 from partialab.sampling.terms import Place, Terms, agreement
 from partialab.sampling.uncertainty import Uncertainty
 
@@ -100,9 +101,14 @@ class _Targets:
 
 
 def coverage(pool: Pool) -> Iterator[Question]:
-    """The default policy. It corrects the pool's labels if they are the goal, or machines' work."""
+    """The default policy. It corrects the pool's labels if they are the goal, or machines' work.
+
+    If spans are rare, it looks for them instead of covering the pool.
+    """
     able = any(each.belief for each in pool.candidates) and CORRECTING & set(pool.kinds)
-    return corrections(pool) if able and (pool.goal == "labels" or pool.voted) else _covering(pool)
+    if able and (pool.goal == "labels" or pool.voted):
+        return corrections(pool)
+    return search(pool) if spans_are_rare(pool) else _covering(pool)
 
 
 def _covering(pool: Pool) -> Iterator[Question]:

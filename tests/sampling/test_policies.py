@@ -167,3 +167,14 @@ def test_the_fixed_mix_is_about_a_third_of_each_kind():
 def test_impossible_requests_are_misuse(policy, kinds):
     with pytest.raises(UsageError):
         Request.of("1m", policy, kinds)
+
+
+@pytest.mark.parametrize(("marked", "searches"), [(5, True), (20, False)])
+def test_rare_spans_are_searched_for_by_their_likeliest_word(marked, searches):
+    faint = [candidate(f"n{i}", 0, [(0.95, 0.05, 0)] * LENGTH) for i in range(500)]
+    sure = [candidate(f"s{i}", i, (SURE,)) for i in range(marked)]
+    chosen = first(6, [*faint, candidate("likely", 99, (DOUBTED,)), *sure])
+    assert (
+        [name_of(each) for each in chosen] == [*(f"s{i}" for i in range(5)), "likely"]
+    ) == searches
+    assert all("rare" in each.reason for each in chosen) == searches
