@@ -8,11 +8,11 @@ sentences. A training is kept in benchmarks/runs/final; delete that folder to st
 
 from __future__ import annotations
 
+import gc
 import json
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -37,43 +37,44 @@ from partialab.simulation.task import Task
 
 _ROUNDS = (3, 4)
 _RANDOM, _RELEASED = 400, 1200
+Labels = Callable[[str, Task, int], Iterator[TrainingData]]
 
 
-def after_rounds(name: str, task: Task, seed: int, rounds: int) -> TrainingData:
+def after_rounds(name: str, task: Task, seed: int) -> Iterator[TrainingData]:
     source, sentences = corpora.SOURCES[name], task.sentences
     features = features_of(sentences, open_encoder(source.encoder + INT8), cache=corpora.CACHE)
-    budgets = round_budgets(BUDGET)[:rounds]
+    budgets = round_budgets(BUDGET)[: _ROUNDS[-1]]
     run = Run("coverage", costs_named(source.costs), seed, budgets, Settings(), holdout_share=0)
     replay = Replay(task, EncodedText(dict(zip(sentences, features, strict=True))), run, "auto")
     with one_thread():
-        list(replay.rounds())
-    return load_data(replay.space)
+        data = [load_data(replay.space) for _ in replay.rounds()]
+    return (data[count - 1] for count in _ROUNDS)
 
 
-def at_random(task: Task, seed: int) -> TrainingData:
+def at_random(name: str, task: Task, seed: int) -> Iterator[TrainingData]:
     gold = corpora.shuffled(task.pool_gold, seed)
     labelled = [replace(each.sentence, annotations=(each.annotation,)) for each in gold[:_RANDOM]]
-    return TrainingData(task.schema, labelled, [e.sentence for e in gold[_RANDOM:][:SENTENCES]])
+    yield TrainingData(task.schema, labelled, [e.sentence for e in gold[_RANDOM:][:SENTENCES]])
 
 
-def f1(name: str, task: Task, seed: int, part: str, data: Callable[[], TrainingData]) -> float:
-    path = corpora.RUNS / "final" / f"{name}-{part}-{seed}.json"
+def trained(name: str, task: Task, seed: int, data: TrainingData) -> dict[str, float]:
+    own, began = corpora.SOURCES[name].encoder, time.process_time()
+    encoder, settings = PRESETS["best"].encoders.get(own, own), Settings.of("best", seed=seed)
+    tagger = train_tagger(data, settings, device=resolve_device(), encoder=encoder)
+    found = {"cpu_seconds": time.process_time() - began, "sentences": len(data.labelled)}
+    guesses = tagger.tag([each.sentence for each in task.test])
+    scores = score_against(task.test, (each.spans for each in guesses), task.schema.names)
+    return found | {"f1": scores.f1, **{key: each.f1 for key, each in scores.per_type.items()}}
+
+
+def f1(name: str, task: Task, seed: int, labels: Labels) -> list[float]:
+    """The test F1 of a model for each set of ``labels``."""
+    path = corpora.RUNS / "final" / f"{name}-{labels.__name__}-{seed}.json"
     if not path.exists():
-        own, given = corpora.SOURCES[name].encoder, data()
-        began = time.process_time()
-        tagger = train_tagger(
-            given,
-            Settings.of("best", seed=seed),
-            device=resolve_device(),
-            encoder=PRESETS["best"].encoders.get(own, own),
-        )
-        found = {"cpu_seconds": time.process_time() - began, "sentences": len(given.labelled)}
-        guesses = tagger.tag([each.sentence for each in task.test])
-        scores = score_against(task.test, (each.spans for each in guesses), task.schema.names)
-        found |= {"f1": scores.f1, **{name: each.f1 for name, each in scores.per_type.items()}}
+        found = [trained(name, task, seed, data) for data in labels(name, task, seed)]
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(found), encoding="utf-8")
-    return float(json.loads(path.read_text(encoding="utf-8"))["f1"])
+    return [each["f1"] for each in json.loads(path.read_text(encoding="utf-8"))]
 
 
 def tasks(names: list[str], data: Path) -> Iterator[tuple[str, Task]]:
@@ -86,13 +87,7 @@ def loop(names: list[str], data: Path, seeds: int) -> None:
     budgets, savings = [round_budgets(BUDGET)[count - 1] for count in _ROUNDS], []
     print_header("Corpus", *(f"F1 at {each / 60:.0f} min" for each in budgets), "Saving")
     for name, task in tasks(names, data):
-        scores = [
-            [
-                f1(name, task, s, f"loop{n}", partial(after_rounds, name, task, s, n))
-                for n in _ROUNDS
-            ]
-            for s in range(seeds)
-        ]
+        scores = [f1(name, task, seed, after_rounds) for seed in range(seeds)]
         savings.append(yardstick.saving(name, budgets, scores))
         print_row(name, *map(mean_and_margin, np.transpose(scores)), times(savings[-1]))
     print(f"Geometric mean: {times(geometric_mean(savings))}")
@@ -102,7 +97,7 @@ def random(names: list[str], data: Path, seeds: int) -> None:
     print_header("Corpus", f"`best`, {_RANDOM} labels", f"Release 0.1.0's `fast`, {_RELEASED:,}")
     both = []
     for name, task in tasks(names, data):
-        own = [f1(name, task, s, "random", partial(at_random, task, s)) for s in range(seeds)]
+        own = [f1(name, task, seed, at_random)[0] for seed in range(seeds)]
         curves = yardstick.recorded()[name]
         released = np.array(curves["f1_by_seed"])[:, curves["sentences"].index(_RELEASED)]
         print_row(name, mean_and_margin(own), mean_and_margin(released))
@@ -116,6 +111,7 @@ if __name__ == "__main__":
     parser.add_argument("--parts", default="loop,random")
     parser.add_argument("names", nargs="*", metavar="CORPUS", help=", ".join(corpora.FIVE))
     options = parser.parse_args()
+    gc.set_threshold(100_000)  # as the command line does
     for each in options.parts.split(","):
         part = {"loop": loop, "random": random}[each]
         part(options.names or list(corpora.FIVE), options.data, options.seeds)
