@@ -46,7 +46,7 @@ class Workspace:
         self.cache = self.folder / ".cache"
         self.frames = self.cache / "frames"
         self.latest_model = self.folder / "models" / "latest"
-        self.best_model = self.latest_model.with_name("best")
+        self.best_model = self.latest_model.with_name("preset-best")
         self.db_url = db or os.environ.get("PARTIALAB_DB") or None
         self._settings, self._own_database = self.folder / FILE_NAME, self.folder / DATABASE_NAME
         self._url = self.db_url or URL.create("sqlite", database=str(self._own_database))

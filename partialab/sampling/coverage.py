@@ -31,6 +31,8 @@ _TYPE_FLOOR = 0.3
 # Tokens with less than this share of a typical target's entropy cover nothing, which saves work.
 _LEAST_ENTROPY = 0.02
 _MOST_ROWS = 60_000
+# Once every target is covered, this share of their own entropy keeps questions worth asking.
+_TIE_BREAK = 1e-9
 _SCORED_TOGETHER = 128
 
 
@@ -65,6 +67,7 @@ class _Targets:
         self.total = float(mass.sum())
         self._shares = np.array([offer.shares[part] for offer in offers], np.float32)
         places = np.array([offer.reach for offer in offers])
+        self._own = self._shares * np.diff(np.concatenate([[0], np.cumsum(mass)])[places])[:, 0]
         reaches, self._rows = np.unique(places, axis=0, return_inverse=True)
         self._covered = np.zeros(_TARGETS, np.float32)
         # [reaches, targets]
@@ -85,7 +88,8 @@ class _Targets:
 
     def gains(self, offers: Indices) -> NDArray[np.float64]:
         """The nats that each of some offers would newly cover."""
-        gains: NDArray[np.float64] = self.total * self._new(offers).mean(axis=1, dtype=np.float64)
+        covered = self.total * self._new(offers).mean(axis=1, dtype=np.float64)
+        gains: NDArray[np.float64] = covered + _TIE_BREAK * self._own[offers]
         return gains
 
     def take(self, offer: int) -> float:

@@ -26,6 +26,12 @@ GPU = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_av
 needs_cuda = pytest.mark.skipif(GPU != "cuda", reason="there is no CUDA device")
 
 
+@pytest.fixture(autouse=True)
+def _single_precision(monkeypatch):
+    """Gradients are compared to many more digits than a CPU's bfloat16 has."""
+    monkeypatch.setattr(optimiser, "half_precision", lambda device: None)
+
+
 def data(longest=99, **changes):
     """A network without dropout, and eight examples with every kind of label."""
     torch.manual_seed(0)

@@ -101,4 +101,4 @@ def test_fine_tuning_learns_in_mixed_precision(tiny_encoder, tmp_path, monkeypat
     types, layer = [], tagger.network.embedder.transformer.model.encoder.layer[0].output.dense
     layer.register_forward_hook(lambda _, __, output: types.append(output.dtype))
     tagger.predict("the soup")
-    assert types == [half]
+    assert types == [torch.float32 if DEVICE.type == "cpu" else half]

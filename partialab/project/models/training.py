@@ -153,7 +153,7 @@ def train(
 ) -> tuple[Trained, Tagger]:
     """Train on every label, save the model as ``models/latest`` and score it if possible.
 
-    A final model is also saved as ``models/best``, where the next round does not replace it.
+    A final model is also saved as ``models/preset-best``, where the next round does not replace it.
     """
     preset = PRESETS[options.settings().preset]
     tuned = Path(encoder_name(space, options).removesuffix(INT8)) if preset.tuned_encoder else None

@@ -39,7 +39,7 @@ def test_rounds_go_on_with_the_earlier_options_and_the_best_model_is_kept(projec
     assert project.annotate("1m", to=tmp_path / "tasks").trained
     latest = saved(project, "latest")
     assert (latest["preset"], latest["architecture"], latest["seed"]) == ("fast", "t", 3)
-    assert Tagger.load(project.folder / "models" / "best").network.settings.preset == "best"
+    assert Tagger.load(project.folder / "models" / "preset-best").network.settings.preset == "best"
 
 
 def test_status_and_report_advise_it_until_it_has_all_the_labels(cli, project, tmp_path):
