@@ -18,21 +18,18 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import corpora, yardstick
-from benchmarks.savings import BUDGET
+from benchmarks.savings import BUDGET, first_rounds
 from benchmarks.trials import arguments, mean_and_margin, print_header, print_row, times
 from partialab.labels.metrics import score_against
 from partialab.model.device import one_thread, resolve_device
-from partialab.model.encoding.features import features_of
-from partialab.model.encoding.registry import open_encoder
-from partialab.model.settings import INT8, PRESETS, Settings
+from partialab.model.settings import PRESETS, Settings
 from partialab.model.training.data import TrainingData
 from partialab.model.training.trainer import train_tagger
 from partialab.project.models.pool_sample import SENTENCES
 from partialab.project.models.training import load_data
-from partialab.sampling.costs import costs_named
 from partialab.simulation.fitted_saving import geometric_mean
-from partialab.simulation.replay import EncodedText, Replay
-from partialab.simulation.runs import Run, round_budgets
+from partialab.simulation.replay import Replay
+from partialab.simulation.runs import round_budgets
 from partialab.simulation.task import Task
 
 _ROUNDS = (3, 4)
@@ -41,11 +38,8 @@ Labels = Callable[[str, Task, int], Iterator[TrainingData]]
 
 
 def after_rounds(name: str, task: Task, seed: int) -> Iterator[TrainingData]:
-    source, sentences = corpora.SOURCES[name], task.sentences
-    features = features_of(sentences, open_encoder(source.encoder + INT8), cache=corpora.CACHE)
-    budgets = round_budgets(BUDGET)[: _ROUNDS[-1]]
-    run = Run("coverage", costs_named(source.costs), seed, budgets, Settings(), holdout_share=0)
-    replay = Replay(task, EncodedText(dict(zip(sentences, features, strict=True))), run, "auto")
+    text, run = first_rounds(name, task, _ROUNDS[-1])
+    replay = Replay(task, text, replace(run, seed=seed), "auto")
     with one_thread():
         data = [load_data(replay.space) for _ in replay.rounds()]
     return (data[count - 1] for count in _ROUNDS)

@@ -16,18 +16,13 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks import corpora
-from benchmarks.savings import BUDGET
+from benchmarks.savings import first_rounds
 from benchmarks.trials import arguments, mean_and_margin, print_header, print_row
 from partialab.labels.annotation import Annotation, Span
 from partialab.labels.sentence import Record
 from partialab.model.device import one_thread
-from partialab.model.encoding.features import features_of
-from partialab.model.encoding.registry import open_encoder
-from partialab.model.settings import INT8, Settings
 from partialab.project.models.training import load_data
-from partialab.sampling.costs import costs_named
-from partialab.simulation.replay import EncodedText, Replay
-from partialab.simulation.runs import Run, round_budgets
+from partialab.simulation.replay import Replay
 from partialab.simulation.task import Task
 
 _LABEL = (("label", "LOC"),)
@@ -47,7 +42,7 @@ def matches(record: Record) -> Record:
 
 if __name__ == "__main__":
     options = arguments(__doc__, seeds=3).parse_args()
-    corpus, source = corpora.load("dutch", options.data, tuning=True), corpora.SOURCES["dutch"]
+    corpus = corpora.load("dutch", options.data, tuning=True)
     distinct = corpora.shuffled([*{each.text: each for each in locations(corpus.train)}.values()])
     # The terms' other uses, as for football teams, are thinned out as much as the locations.
     thinned = {e.text: e for e in distinct if e.annotations[0].spans or _TERMS.search(e.text)}
@@ -55,8 +50,7 @@ if __name__ == "__main__":
     rare = [*thinned.values()][: len(without) // 99]
     task = Task.of([*without, *rare], [*locations(corpus.test)])
     listed = task.with_machine(map(matches, task.records), [])
-    features = features_of(task.sentences, open_encoder(source.encoder + INT8), cache=corpora.CACHE)
-    text = EncodedText(dict(zip(task.sentences, features, strict=True)))
+    text, run = first_rounds("dutch", task, 3)
     print(f"{sum(map(bool, task.answers.values()))} of {len(task.pool):,} sentences have a span.")
     print_header("Policy", "Such sentences found in 30 min", "F1 at 7.5 min", "30 min")
     for name, policy, given in (
@@ -66,9 +60,7 @@ if __name__ == "__main__":
     ):
         rows = []
         for seed in range(options.seeds):
-            budgets = round_budgets(BUDGET)[:3]
-            run = Run(policy, costs_named(source.costs), seed, budgets, Settings(), holdout_share=0)
-            replay = Replay(given, text, run, "auto")
+            replay = Replay(given, text, replace(run, policy=policy, seed=seed), "auto")
             with one_thread():
                 first, *_, last = replay.rounds()
             labelled = load_data(replay.space).labelled

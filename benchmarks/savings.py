@@ -19,10 +19,15 @@ import numpy as np
 from benchmarks import corpora, yardstick
 from benchmarks.trials import arguments, mean_and_margin, print_header, print_row, times
 from partialab.cli.terminal import TerminalProgress
-from partialab.model.settings import INT8
+from partialab.model.encoding.features import features_of
+from partialab.model.encoding.registry import open_encoder
+from partialab.model.settings import INT8, Settings
+from partialab.sampling.costs import costs_named
 from partialab.sampling.forecast import forecast
 from partialab.simulation.fitted_saving import FittedSaving, fitted_saving, geometric_mean
 from partialab.simulation.grid import simulate_task
+from partialab.simulation.replay import EncodedText
+from partialab.simulation.runs import Run, round_budgets
 from partialab.simulation.task import Task
 
 BUDGET = 7200
@@ -49,6 +54,15 @@ def run(name: str, options: argparse.Namespace) -> dict[str, Any]:
         progress=TerminalProgress(),
     )
     return dict(done.summary["results"][source.costs])
+
+
+def first_rounds(name: str, task: Task, count: int) -> tuple[EncodedText, Run]:
+    """The features and the settings with which to replay the default policy's first rounds."""
+    source, sentences = corpora.SOURCES[name], task.sentences
+    features = features_of(sentences, open_encoder(source.encoder + INT8), cache=corpora.CACHE)
+    costs, budgets = costs_named(source.costs), round_budgets(BUDGET)[:count]
+    run = Run("coverage", costs, 0, budgets, Settings(), holdout_share=0)
+    return EncodedText(dict(zip(sentences, features, strict=True))), run
 
 
 def saving(result: Mapping[str, Any], policy: str) -> FittedSaving:

@@ -1,6 +1,6 @@
 """The tagger on SemEval-16 English: its F1, what partial labels add, and its speed.
 
-    python -m benchmarks.tagging --data DIR [full] [partial] [speed] [finetune]
+    python -m benchmarks.tagging --data DIR [full] [partial] [speed] [finetune] [best]
 
 Everything goes through a project, as a user's commands do.
 """
@@ -102,8 +102,16 @@ def finetune(data: Path) -> None:
     _row("partialab, `--preset finetune`", trained.seconds, trained.scores)
 
 
+def best(data: Path) -> None:
+    """The time for 1,000 labels, on MAMS, which has the longest sentences."""
+    corpus = corpora.load("mams", data, tuning=True)
+    with project_of(corpus, corpora.shuffled(corpus.train)[:1000]) as project:
+        trained = project.train(preset="best")
+    _row("partialab, `--preset best`", trained.seconds, trained.scores)
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (full, partial, speed, finetune)}
+    parts = {part.__name__: part for part in (full, partial, speed, finetune, best)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; default: all")

@@ -43,7 +43,8 @@ def asks(*kinds: str) -> Callable[[Policy], Policy]:
 
 GOALS = ("model", "labels")
 POLICIES: Registry[Policy] = Registry("policy")
-COVERAGE = _PolicyWithKinds(QUESTION_KINDS, coverage)
+# Term questions have saved no time in simulations, so they must be asked for.
+COVERAGE = _PolicyWithKinds(tuple(kind for kind in QUESTION_KINDS if kind != TERM), coverage)
 FIXED_MIX = _PolicyWithKinds(baselines.MIX, baselines.fixed_mix)
 BASELINES = ("random", "mnlp", "entropy", "disputed", "fixed-mix")
 """The policies that never compare tokens, and so need no ``Candidate.vectors``."""
@@ -57,7 +58,7 @@ _TRIAL_SHARE = 0.03
 def policy_kinds(policy: str, questions: Sequence[str] | None = None) -> tuple[str, ...]:
     """The kinds that a policy can ask, of those in ``questions``.
 
-    ``coverage`` can ask any kind, but asks a plugin's only if ``questions`` names it.
+    ``coverage`` can ask any kind, but asks ``term`` or a plugin's only if ``questions`` names it.
     """
     found = POLICIES.named(policy)
     able: Sequence[str] = getattr(found, "kinds", ("full",))
@@ -108,9 +109,6 @@ def plan(pool: Pool, request: Request, *, untimed: Collection[str] = ()) -> list
     ``coverage``, each ``untimed`` kind therefore gets a few questions first.
     """
     policy = POLICIES[request.policy]
-    if pool.goal == "model" and pool.kinds == QUESTION_KINDS:
-        # A tagger learns little from more occurrences of a word, so these must be asked for.
-        pool = replace(pool, kinds=tuple(kind for kind in pool.kinds if kind != TERM))
     trials: list[Question] = []
     for kind in untimed if request.policy == "coverage" else ():
         if kind in pool.kinds:

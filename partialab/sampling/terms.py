@@ -52,7 +52,8 @@ class Terms:
         if TERM not in self._pool.kinds or tokens[1] - tokens[0] > LONGEST:
             return None
         term = words_of(candidate.sentence, *tokens)
-        return term if self.can_ask(term) else None
+        # A rule about a hyphen or a digit would be wrong in most places that were not shown.
+        return term if any(map(str.isalpha, "".join(term))) and self.can_ask(term) else None
 
     def can_ask(self, term: Term) -> bool:
         """Whether a term is new, and occurs in enough sentences to fill a screen."""

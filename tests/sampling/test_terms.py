@@ -48,17 +48,21 @@ def test_a_frequent_uncertain_term_is_asked_once_in_place_of_its_occurrences():
     assert {question.kind for question in rest} <= {"full"}
 
 
-def test_the_goal_model_gets_term_questions_only_if_they_are_asked_for():
-    vectors = np.eye(4, dtype=np.float32)
-    candidates = [replace(each, vectors=vectors) for each in teas(30)]
-    kinds = {
-        asked: [
-            q.kind for q in plan(pool_of(candidates, kinds=asked), Request(60, "coverage", asked))
-        ]
-        for asked in (QUESTION_KINDS, ("term",))
-    }
-    assert kinds[("term",)] == ["term"]
-    assert set(kinds[QUESTION_KINDS]) - {"term"} == set(kinds[QUESTION_KINDS]) != set()
+def test_term_questions_must_be_named_and_then_serve_the_goal_model_too():
+    assert "term" not in Request.of("1m", "coverage", None).kinds
+    candidates = [replace(each, vectors=np.eye(4, dtype=np.float32)) for each in teas(30)]
+    request = Request.of("1m", "coverage", ["term"])
+    (question,) = plan(pool_of(candidates, kinds=request.kinds), request)
+    assert (question.shown[0].term, len(question.shown)) == (("tea",), 3)
+
+
+def test_a_term_has_a_letter():
+    candidates = [saying(f"tea - {n}") for n in "xyz"]
+    terms = Terms(pool_of(candidates, kinds=("term",)))
+    assert [terms.at(candidates[0], (0, 2)), terms.at(candidates[0], (1, 2))] == [
+        ("tea", "-"),
+        None,
+    ]
 
 
 def test_every_token_that_is_shown_is_paid_for():
