@@ -17,8 +17,8 @@ from partialab.store.terms import stored_rules
 from partialab.units import counted
 
 _BEST = (
-    "For the final model, run `partialab train --preset best`. It takes minutes, and is usually as "
-    "accurate as the default preset with three times the labels."
+    "For the final model, try `partialab train --preset best`, and compare the scores. It takes "
+    "minutes, and can be worth several times the labels."
 )
 
 
