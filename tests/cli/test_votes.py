@@ -112,7 +112,9 @@ def test_questions_are_mostly_cheap_and_held_out_ones_show_no_votes(cli, tmp_pat
 def test_a_mistake_that_the_machine_and_the_tagger_share_is_found_and_fixed(cli, corpus):
     def teas():
         records = read_jsonl(cli("export", "--complete"))
-        return sum(r["text"][s["start"] : s["end"]] == "tea" for r in records for s in r["spans"])
+        # A sentence that people say has no types is exported with that label, and no spans.
+        spans = ((r["text"], s) for r in records for s in r.get("spans", ()))
+        return sum(text[s["start"] : s["end"]] == "tea" for text, s in spans)
 
     gold = ["--annotator", f"gold:{corpus['gold']}"]
     cli("train")
