@@ -14,6 +14,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +23,7 @@ from benchmarks.savings import BUDGET, first_rounds
 from benchmarks.trials import arguments, mean_and_margin, print_header, print_row, times
 from partialab.labels.metrics import score_against
 from partialab.model.device import one_thread, resolve_device
-from partialab.model.settings import PRESETS, Settings
+from partialab.model.settings import INT8, PRESETS, Settings
 from partialab.model.training.data import TrainingData
 from partialab.model.training.trainer import train_tagger
 from partialab.project.models.pool_sample import SENTENCES
@@ -51,13 +52,19 @@ def at_random(name: str, task: Task, seed: int) -> Iterator[TrainingData]:
     yield TrainingData(task.schema, labelled, [e.sentence for e in gold[_RANDOM:][:SENTENCES]])
 
 
-def trained(name: str, task: Task, seed: int, data: TrainingData) -> dict[str, float]:
+def trained(name: str, task: Task, seed: int, data: TrainingData) -> dict[str, Any]:
     own, began = corpora.SOURCES[name].encoder, time.process_time()
     encoder, settings = PRESETS["best"].encoders.get(own, own), Settings.of("best", seed=seed)
-    tagger = train_tagger(data, settings, device=resolve_device(), encoder=encoder)
+    encoders = {"encoder": encoder, "partner_encoder": own + INT8, "cache": corpora.CACHE}
+    tagger = train_tagger(data, settings, device=resolve_device(), **encoders)
     found = {"cpu_seconds": time.process_time() - began, "sentences": len(data.labelled)}
-    guesses = tagger.tag([each.sentence for each in task.test])
+    guesses = tagger.tag([each.sentence for each in task.test], cache=corpora.CACHE)
     scores = score_against(task.test, (each.spans for each in guesses), task.schema.names)
+    found["spans"] = [
+        (span.score, span in gold.annotation.spans)
+        for gold, guess in zip(task.test, guesses, strict=True)
+        for span in guess.spans
+    ]
     return found | {"f1": scores.f1, **{key: each.f1 for key, each in scores.per_type.items()}}
 
 

@@ -29,7 +29,10 @@ class _Role(Enum):
 
 
 _PROJECT = ("partialab.toml", "partialab.db")
-_MODEL_FILES = ("model.json", "model.safetensors", "vocabulary.json", "README.md", "encoder")
+_MODEL_FILES = (
+    *("model.json", "model.safetensors", "vocabulary.json", "README.md"),
+    *("encoder", "partner"),
+)
 _STUDIO = ("server.lock", "data/label_studio.sqlite3")
 _STUDIO_FILES = ("server.json", "server.json.lock", "server.lock", "server.log", "data")
 # A role, the files of which any one identifies such a folder, and the names protected in it.

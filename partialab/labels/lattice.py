@@ -7,7 +7,7 @@ import numpy as np
 
 from partialab.labels.annotation import Annotation
 from partialab.labels.sentence import Sentence
-from partialab.labels.tags import BEGIN, END, INSIDE, SINGLE, Mask, TagSet
+from partialab.labels.tags import Mask, TagSet, span_positions
 from partialab.labels.tokens import Tokens, token_range
 
 
@@ -136,8 +136,7 @@ def _token_mask(annotation: Annotation, tokens: Tokens, tags: TagSet) -> Mask:
             continue
         outside[first:last] = False
         positions = np.full((last - first, 4), annotation.kind == "type")
-        path = [SINGLE] if last - first == 1 else [BEGIN, *[INSIDE] * (last - first - 2), END]
-        positions[np.arange(last - first), path] = True
+        positions[np.arange(last - first), span_positions(last - first)] = True
         inside[first:last] = positions[:, None, :] & choices[first, last][None, :, None]
     return np.column_stack([outside, inside.reshape(len(tokens), tags.size - 1)])
 

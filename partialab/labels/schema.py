@@ -27,6 +27,11 @@ def label_name(label: Label) -> str:
     return "/".join(name for _, name in label) or "span"
 
 
+def description_of(pair: tuple[str, str], descriptions: Mapping[str, str]) -> str:
+    """What a ``(facet, type)`` means. The key ``facet.type`` wins over the type's name alone."""
+    return descriptions.get(".".join(pair), descriptions.get(pair[1], ""))
+
+
 @dataclass(frozen=True)
 class Facet:
     """One attribute of a span, such as its polarity, and the types that it can take."""

@@ -16,6 +16,11 @@ BEGIN, INSIDE, END, SINGLE = range(4)
 MAX_LABELS = 500
 
 
+def span_positions(length: int) -> list[int]:
+    """The position of each token in a span of ``length`` tokens."""
+    return [SINGLE] if length == 1 else [BEGIN, *[INSIDE] * (length - 2), END]
+
+
 class TagSet:
     """Tag 0 is O, and tag ``1 + 4 * l + p`` is position ``p`` (B, I, E or S) of label ``l``.
 

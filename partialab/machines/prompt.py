@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from partialab.errors import UsageError
-from partialab.labels.schema import UNNAMED
+from partialab.labels.schema import UNNAMED, description_of
 from partialab.labels.sentence import Sentence
 from partialab.machines.protocol import Task
 from partialab.machines.replies import reply_for, reply_schema
@@ -80,7 +80,7 @@ def _types(task: Task) -> str:
         what = "type" if facet.name == UNNAMED else facet.name
         lines.append(f"Each span has one {what} from this list:")
         for name in facet.types:
-            description = task.descriptions.get(f"{facet.name}.{name}", task.descriptions.get(name))
+            description = description_of((facet.name, name), task.descriptions)
             lines.append(f"- {name}: {description}" if description else f"- {name}")
     return "\n".join(lines)
 

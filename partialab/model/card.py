@@ -42,6 +42,8 @@ def card_of(description: Mapping[str, Any]) -> str:
         *((name.capitalize(), settings[name]) for name in ("architecture", "loss", "seed")),
         *((f"Facet {name}", ", ".join(types)) for name, types in description["facets"].items()),
     ]
+    if facts.get("partnered"):
+        model.append(("Averaged with", "the fast model in the folder partner"))
     if rule := description.get("sentences"):
         model.append(("Sentences", RULES[rule]))
     data = [

@@ -21,7 +21,8 @@ def model_fingerprint(folder: Path) -> dict[str, str]:
     """A hash of each file that a saved model may load, keyed by its path within ``folder``."""
     return {
         path.relative_to(folder).as_posix(): _fingerprint(path)
-        for place in (folder, folder / "encoder")
+        for model in (folder, folder / "partner")
+        for place in (model, model / "encoder")
         for pattern in ENCODER_FILES
         for path in place.glob(pattern)
     }

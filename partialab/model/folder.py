@@ -4,7 +4,7 @@ import filecmp
 import json
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, fields
 from pathlib import Path
@@ -36,7 +36,7 @@ from partialab.progress import logger
 FORMAT = 1
 _DESCRIPTION, _WEIGHTS = "model.json", "model.safetensors"
 _VOCABULARY, _CARD = "vocabulary.json", "README.md"
-ENCODER = "encoder"
+ENCODER, PARTNER = "encoder", "partner"
 # A fine-tuned transformer is saved in its own folder, so that other programs can load it.
 _TRANSFORMER_PREFIX = "network.embedder.transformer."
 
@@ -48,8 +48,10 @@ def write_model(
     facts: Mapping[str, Any],
     tokenizer: str,
     sentences: str | None = None,
+    *,
+    save_partner: Callable[[Path], None] | None = None,
 ) -> None:
-    """Save a model, replacing ``folder`` atomically."""
+    """Save a model, replacing ``folder`` atomically. Its partner goes into a folder inside it."""
     network, embedder = fitted.network, fitted.network.embedder
     # Fine-tuning starts from the exact weights, even if the project's encoder is quantised.
     name = encoder.name.removesuffix(INT8) if isinstance(embedder, TunedEmbedder) else encoder.name
@@ -83,6 +85,8 @@ def write_model(
             embedder.save_encoder(encoder, draft / ENCODER)
         elif type(encoder) is Encoder:
             _copy_encoder(encoder, draft / ENCODER, folder, description["encoder"])
+        if save_partner:
+            save_partner(draft / PARTNER)
 
 
 def _copy_encoder(

@@ -48,6 +48,12 @@ class Preset:
     replaces_mentions: bool = False
     """It also learns from copies of the sentences in which spans have changed places."""
 
+    partnered: bool = False
+    """A model of the ``fast`` preset is trained too, and their probabilities are averaged."""
+
+    stretches: Mapping[str, float] = field(default_factory=dict)
+    """How many times the usual steps an encoder needs, if it is slow to learn."""
+
     encoders: Mapping[str, str] = field(default_factory=dict)
     """Stronger encoders that replace a project's, unless training is given one by name."""
 
@@ -75,6 +81,8 @@ PRESETS = {
         tuned_encoder=True,
         final=True,
         replaces_mentions=True,
+        partnered=True,
+        stretches={MULTILINGUAL_ENCODER: 2.5},
         encoders={DEFAULT_ENCODER: "FacebookAI/roberta-base"},
         encoder_rate=0.06,
         epochs=4,
@@ -143,6 +151,9 @@ class Settings:
     min_steps: int = 150
     max_steps: int = 6000
     """The limits on the length of a run, if ``epochs`` is 0."""
+
+    stretch: float = 1.0
+    """The factor on the length of a fine-tuning run, if ``epochs`` is 0."""
 
     patience: int = 0
     """Stop after this many epochs without a better development score, once past ``min_epochs``."""
@@ -217,7 +228,7 @@ class Settings:
         if self.patience:
             return (_MAX_EPOCHS if judged else self.min_epochs) * per_epoch
         if epochs := PRESETS[self.preset].epochs:
-            return max(epochs * per_epoch, self.min_steps)
+            return round(self.stretch * max(epochs * per_epoch, self.min_steps))
         # Actively selected sentences are hard, and take more passes to learn than random ones.
         steps = round(20 * math.sqrt(sentences))
         if labelled_tokens > _MANY_TOKENS:

@@ -23,8 +23,8 @@ from partialab.model.batches import Features
 from partialab.model.device import resolve_device
 from partialab.model.encoding.encoder import Source
 from partialab.model.encoding.features import features_of
-from partialab.model.folder import read_model, write_model
-from partialab.model.network.inference import infer, with_required_types
+from partialab.model.folder import PARTNER, read_model, write_model
+from partialab.model.network.inference import averaged, infer, with_required_types
 from partialab.model.network.modular_crf import Fitted
 from partialab.model.votes.label_model import LabelModel
 from partialab.progress import SILENT, Progress
@@ -38,6 +38,8 @@ class Tagger:
     ``tokenizer`` is the name of the tokenizer used in training, which :meth:`predict` also uses.
     ``sentences`` is the project's rule for splitting texts: ``split``, ``long`` or ``keep``. A
     model of release 0.1.0 has None, which is ``keep`` here and ``long`` for files.
+
+    With a ``partner``, which has an encoder of its own, the two taggers' probabilities are averaged.
 
     With a ``label_model``, :meth:`complete` and :meth:`survey` also use the sentences' votes. It is
     not saved, because it belongs to a project's machines.
@@ -58,6 +60,7 @@ class Tagger:
         self.tokenizer = tokenizer
         self.sentences = sentences
         self.label_model: LabelModel | None = None
+        self.partner: Tagger | None = None
 
     @property
     def schema(self) -> Schema:
@@ -133,7 +136,8 @@ class Tagger:
     def save(self, folder: str | Path) -> None:
         """Write the weights, the encoder and a model card to a folder, atomically."""
         fitted = Fitted(self.network, self.teacher)
-        write_model(Path(folder), self.encoder, fitted, self.facts, self.tokenizer, self.sentences)
+        parts = self.encoder, fitted, self.facts, self.tokenizer, self.sentences
+        write_model(Path(folder), *parts, save_partner=self.partner.save if self.partner else None)
 
     @classmethod
     def load(
@@ -148,6 +152,8 @@ class Tagger:
         segmenter.check_rule(sentences)
         tagger = cls(*read_model(Path(folder), resolve_device(device), encoder))
         tagger.sentences = sentences or tagger.sentences
+        if tagger.facts.get("partnered"):
+            tagger.partner = cls.load(Path(folder, PARTNER), device=device, encoder=encoder)
         return tagger
 
     def _predictions(
@@ -162,16 +168,32 @@ class Tagger:
         for start in range(0, len(non_empty), _PREDICTION_CHUNK):
             indices = non_empty[start : start + _PREDICTION_CHUNK]
             chunk = [sentences[index] for index in indices]
-            features = features_of(chunk, self.encoder, cache=cache, progress=progress)
             lattices = [self._lattice(sentence) for sentence in chunk] if constrained else None
-            beliefs = infer(self.network, features, lattices)
-            if lattices:
-                beliefs = with_required_types(self.network, features, lattices, beliefs)
-                if self.label_model:
-                    beliefs = self.label_model.combined(chunk, features, lattices, beliefs)
+            features, beliefs = self._beliefs(chunk, lattices, cache, progress)
+            if lattices and self.label_model:
+                beliefs = self.label_model.combined(chunk, features, lattices, beliefs)
             for index, belief in zip(indices, beliefs, strict=True):
                 found[index] = self._prediction(sentences[index], belief, attend=not constrained)
         return [found.get(index) or Prediction(s.text, ()) for index, s in enumerate(sentences)]
+
+    def _beliefs(
+        self,
+        sentences: Sequence[Sentence],
+        lattices: Sequence[Lattice] | None,
+        cache: Path | None,
+        progress: Progress,
+    ) -> tuple[list[Features], list[Belief]]:
+        features = features_of(sentences, self.encoder, cache=cache, progress=progress)
+        beliefs = infer(self.network, features, lattices)
+        if lattices:
+            beliefs = with_required_types(self.network, features, lattices, beliefs)
+        if self.partner:
+            _, others = self.partner._beliefs(sentences, lattices, cache, progress)
+            for at, mean in enumerate(averaged(beliefs, others, self.network.tags)):
+                # The two may put a type that must occur on different words, and so outvote it.
+                if not lattices or all(mask[mean.path].any() for mask in lattices[at].required):
+                    beliefs[at] = mean
+        return features, beliefs
 
     def _lattice(self, sentence: Sentence) -> Lattice:
         lattice = implied_lattice(sentence, self.network.tags)

@@ -68,7 +68,8 @@ def report(space: Workspace, output: Path, device: str) -> Report:
         },
     }
     facts["advice"] = _advice(facts)
-    if state.model and not state.model_advice and (best := state.model["scores"]):
+    last, fresh = training.last_training(space)
+    if last and fresh and training.is_final(last) and (best := last.summary["scores"]):
         facts["model_advice"] = (
             f"The saved model of `--preset best` has F1 {best['f1']:.3f}. The other scores are "
             "those of the faster model that chooses the questions."

@@ -5,7 +5,7 @@ of the same name: see ``partialab.screens``.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from partialab.errors import UsageError
 from partialab.labels.annotation import Annotation, Span, Stretch, first_labels
 from partialab.labels.belief import Floats
 from partialab.labels.questions import QUESTION_KINDS, REVIEW, Question, in_order
+from partialab.labels.sentence import Sentence
 from partialab.labels.tags import BEGIN, SINGLE, TagSet
 from partialab.plugins import Registry, warn_once
 
@@ -76,6 +77,12 @@ class QuestionType(ABC):
     @abstractmethod
     def gold_answer(self, question: Question, spans: Sequence[Span]) -> Annotation | None:
         """The answer of someone who knows that ``spans`` are all the spans. None is "unsure"."""
+
+    def gold_rule(
+        self, question: Question, spans_in: Callable[[Sentence], Sequence[Span]]
+    ) -> Annotation | None:
+        """The same, for a kind that shows other sentences too and must look up their spans."""
+        return self.gold_answer(question, spans_in(question.sentence))
 
     def tokens_read(self, question: Question) -> int:
         """How many tokens a question shows."""

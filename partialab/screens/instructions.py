@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from html import escape
 
-from partialab.labels.schema import Facet, Schema
+from partialab.labels.schema import Facet, Schema, description_of
 
 # The facets take turns at the rows of the keyboard. The editor reserves `u`.
 _KEY_ROWS = ("123456789", "qwertyiop", "asdfghjkl", "zcvbnm")
@@ -29,9 +29,8 @@ class Wording:
         return self.names.get(pair, pair[1])
 
     def description(self, pair: tuple[str, str]) -> str:
-        """What a type means. If two facets have a type of one name, use the key ``facet.type``."""
-        name = self.name(pair)
-        return self.descriptions.get(f"{pair[0]}.{name}", self.descriptions.get(name, ""))
+        """What a type means, under its current name."""
+        return description_of((pair[0], self.name(pair)), self.descriptions)
 
 
 PLAIN = Wording()

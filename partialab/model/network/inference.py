@@ -1,6 +1,7 @@
 """Inference: the best tags and their probabilities, given the labels that a sentence has."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -9,14 +10,22 @@ from torch import Tensor
 from partialab.crf import CRF
 from partialab.labels.belief import Belief, Floats
 from partialab.labels.lattice import Lattice
-from partialab.labels.tags import BEGIN, END, INSIDE, SINGLE
-from partialab.model.batches import TOKENS_PER_BATCH, Features, padded, sorted_batches, to_device
+from partialab.labels.tags import BEGIN, END, INSIDE, SINGLE, TagSet
+from partialab.model.batches import (
+    TOKENS_PER_BATCH,
+    Features,
+    lengths_of,
+    padded,
+    sorted_batches,
+    to_device,
+)
 from partialab.model.device import is_out_of_memory, out_of_memory_error
 from partialab.model.network.modular_crf import Network
 from partialab.units import counted
 
 # A GPU finishes a small batch faster than the next one can be sent.
 _TOKENS_ON_A_GPU = 16_384
+_CPU = torch.device("cpu")
 
 Likelihood = Callable[[Tensor, Tensor, Tensor], Tensor]
 """The ``[B]`` log probability of an allowed set, from emissions, that set and lengths."""
@@ -107,6 +116,21 @@ def with_required_types(
             (belief,) = infer(network, [rows], [Lattice(allowed)])
         results.append(belief)
     return results
+
+
+@torch.no_grad()
+def averaged(first: Sequence[Belief], second: Sequence[Belief], tags: TagSet) -> list[Belief]:
+    """The ``first`` beliefs with the mean of both marginals, and the best legal path under it."""
+    means = [(a.marginals + b.marginals) / 2 for a, b in zip(first, second, strict=True)]
+    crf, paths = CRF(tags.size, *tags.legal()), {}
+    for batch in sorted_batches([len(each) for each in means]):
+        rows = [means[at] for at in batch]
+        found = crf.posterior(padded(rows, _CPU).log(), lengths_of(rows, _CPU)).paths
+        paths.update(zip(batch, found.tolist(), strict=True))
+    return [
+        replace(belief, path=paths[at][: len(mean)], marginals=mean)
+        for at, (belief, mean) in enumerate(zip(first, means, strict=True))
+    ]
 
 
 def _well_formed(paths: Tensor, sizes: Sequence[int]) -> Tensor:

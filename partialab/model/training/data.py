@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from partialab.errors import PartialabError
 from partialab.labels.metrics import Gold
-from partialab.labels.schema import Schema
+from partialab.labels.schema import Schema, description_of
 from partialab.labels.sentence import Sentence
 
 
@@ -41,6 +41,6 @@ def type_texts(schema: Schema, descriptions: Mapping[str, str]) -> dict[tuple[st
     """Each type's name, followed by what partialab.toml's ``descriptions`` say about it."""
     texts = {}
     for facet, name in schema.pairs():
-        said = descriptions.get(f"{facet}.{name}", descriptions.get(name))
+        said = description_of((facet, name), descriptions)
         texts[facet, name] = f"{name}: {said}" if said else name
     return texts

@@ -8,7 +8,7 @@ import numpy as np
 
 from partialab.labels.lattice import Lattice
 from partialab.labels.sentence import Sentence
-from partialab.labels.tags import BEGIN, END, INSIDE, SINGLE, Mask, TagSet
+from partialab.labels.tags import Mask, TagSet, span_positions
 
 _COPIES = 2
 _REPLACED_SHARE = 0.6
@@ -55,8 +55,7 @@ def _cut(sentence: Sentence, lattice: Lattice, tags: TagSet) -> list[tuple[int |
     certain = np.where(allowed.sum(axis=1) == 1, allowed.argmax(axis=1), 0)
     positions, places, done = (tags.parts[0][certain] - 1).tolist(), [], 0
     for first, last, label in tags.chunks(certain.tolist()):
-        whole = [SINGLE] if last - first == 1 else [BEGIN, *[INSIDE] * (last - first - 2), END]
-        if first >= done and positions[first:last] == whole:
+        if first >= done and positions[first:last] == span_positions(last - first):
             places += [(None, slice(done, first)), (label, slice(first, last))]
             done = last
     places.append((None, slice(done, None)))

@@ -23,7 +23,7 @@ from partialab.model.encoding.registry import HUGGING_FACE, open_encoder, split_
 from partialab.model.encoding.vocabulary import Vocabulary
 from partialab.model.network.inference import infer
 from partialab.model.network.modular_crf import Network
-from partialab.model.settings import DEFAULT_ENCODER, PRESETS, Preset, Settings
+from partialab.model.settings import DEFAULT_ENCODER, INT8, PRESETS, Preset, Settings
 from partialab.model.tagger import Tagger
 from partialab.model.training.data import NothingToLearnError, TrainingData
 from partialab.model.training.examples import voted_lattices
@@ -45,6 +45,7 @@ def train_tagger(
     *,
     device: torch.device,
     encoder: str | Source = DEFAULT_ENCODER,
+    partner_encoder: str | Source | None = None,
     vectors: Path | None = None,
     earlier: Tagger | None = None,
     cache: Path | None = None,
@@ -54,7 +55,8 @@ def train_tagger(
 
     An ``encoder`` that is already open is used under any preset. If training from scratch would
     take long, the run warm-starts from ``earlier`` and keeps its encoder. The caller must ensure
-    that ``earlier`` was not trained on any text that is now left out.
+    that ``earlier`` was not trained on any text that is now left out. A preset's fast partner
+    reads ``partner_encoder``, and is left out if there is none.
     """
     preset = PRESETS[settings.preset]
     if vectors and not preset.word_vectors:
@@ -72,6 +74,8 @@ def train_tagger(
     if isinstance(source, str):
         source = _open_source(source, preset, data, vectors, device)
         warn_of_language(sentences, source, progress)
+    if stretch := preset.stretches.get(source.name.removesuffix(INT8)):
+        settings = replace(settings, stretch=stretch)
     features = features_of([*sentences, *data.transfer], source, cache=cache, progress=progress)
     own, label_model, voted = features[: len(sentences)], None, {}
     used = [
@@ -120,6 +124,12 @@ def train_tagger(
         facts |= {"voted": len(voted), "reliability": label_model.reliability()}
     tagger = Tagger(source, fitted, facts, in_force())
     tagger.label_model = label_model
+    if preset.partnered and partner_encoder:
+        fast = Settings.of(architecture=settings.architecture, crf=settings.crf, seed=settings.seed)
+        tagger.partner = train_tagger(
+            data, fast, device=device, encoder=partner_encoder, cache=cache, progress=progress
+        )
+        tagger.facts["partnered"] = True
     return tagger
 
 

@@ -18,7 +18,6 @@ from partialab.labels.schema import Schema
 from partialab.labels.sentence import Record, Sentence
 from partialab.labels.tokens import Tokens, snap, token_range
 from partialab.project.workspace import Workspace
-from partialab.sampling.builtin_questions import TermQuestion
 from partialab.sampling.costs import PRESETS, Costs
 from partialab.sampling.question_types import question_type, work_of
 from partialab.store.answers import Response
@@ -76,10 +75,7 @@ class GoldAnnotator:
 
     def answer(self, question: Question) -> Annotation | None:
         """The answer, or None for "mixed or unsure"."""
-        kind = question_type(question.kind)
-        if isinstance(kind, TermQuestion):
-            return kind.gold_rule(question, self._spans)
-        return kind.gold_answer(question, self._spans(question.sentence))
+        return question_type(question.kind).gold_rule(question, self._spans)
 
     def seconds(self, question: Question, answer: Annotation | None, costs: Costs) -> float:
         """The clock time of an answer. Suggestions save none of it."""

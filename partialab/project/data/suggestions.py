@@ -6,7 +6,7 @@ from dataclasses import replace
 from sqlalchemy import Connection
 
 from partialab.labels.annotation import Span, first_labels, without_overlap
-from partialab.labels.questions import TERM, Question
+from partialab.labels.questions import Question
 from partialab.labels.schema import Schema
 from partialab.labels.sentence import Record
 from partialab.labels.tokens import snap
@@ -53,7 +53,7 @@ def with_suggestions(space: Workspace, chosen: Sequence[Question]) -> list[Quest
         ids = (q.sentence.id for q in chosen if q.sentence.id and not q.sentence.annotations)
         imported = {} if wanted == "model" else suggestions_of(connection, ids)
     return [
-        _showing(q, imported[q.sentence.id]) if q.sentence.id in imported and q.kind != TERM else q
+        _showing(q, imported[q.sentence.id]) if q.sentence.id in imported and not q.contexts else q
         for q in chosen
     ]
 

@@ -109,6 +109,7 @@ def learn(
         settings,
         device=resolve_device(device),
         encoder=encoder_name(space, options),
+        partner_encoder=encoder_name(space, TrainOptions()),
         vectors=Path(options.vectors) if options.vectors else None,
         earlier=_earlier(space, data, device) if warm else None,
         cache=space.cache,

@@ -1,11 +1,16 @@
 """`train --preset best`, and the rounds that come after it."""
 
 import json
+import shutil
 
+import numpy as np
 import pytest
 
 from partialab import Project, Tagger
+from partialab.errors import PartialabError
+from partialab.labels.sentence import Sentence
 from partialab.model.settings import DEFAULT_ENCODER, INT8, MULTILINGUAL_ENCODER
+from partialab.progress import SILENT
 from partialab.project.models.learner import Learner
 from partialab.project.models.options import TrainOptions, encoder_name
 from tests.reviews import reviews, write_jsonl
@@ -67,3 +72,26 @@ def test_only_the_default_encoder_gives_way_to_a_stronger_one(tmp_path, own, nam
     space = Project.create(tmp_path, encoder=own)._space
     assert encoder_name(space, TrainOptions(preset="best", encoder=named)) == expected
     assert encoder_name(space, TrainOptions()) == own
+
+
+def test_it_predicts_with_its_fast_partner_also_after_loading(project, tmp_path):
+    project.train(preset="best", epochs=1)
+    tagger = Tagger.load(project.folder / "models" / "latest")
+    assert tagger.partner.network.settings.preset == "fast"
+    sentences = [Sentence.of(each["text"]) for each in RECORDS[90:]]
+    both, fast = (
+        each._beliefs(sentences, None, None, SILENT)[1] for each in (tagger, tagger.partner)
+    )
+    tagger.save(tmp_path / "copy")
+    assert Tagger.load(tmp_path / "copy").tag(sentences) == tagger.tag(sentences)
+    tagger.partner = None
+    for mean, one, other in zip(
+        both, fast, tagger._beliefs(sentences, None, None, SILENT)[1], strict=True
+    ):
+        assert np.allclose(mean.marginals, (one.marginals + other.marginals) / 2, atol=1e-5)
+        assert not np.allclose(one.marginals, other.marginals, atol=1e-3)
+
+    shutil.rmtree(project.folder / "models" / "latest" / "partner")
+    assert "damaged" in project.status().model_fault
+    with pytest.raises(PartialabError, match="partner"):
+        project.predict("Text.")
