@@ -40,7 +40,7 @@ _LAYOUTS = (
     (_Role.SETTINGS, _PROJECT, ("partialab.toml",)),
     (_Role.PROJECT_DATABASE, _PROJECT, ("partialab.db",)),
     (_Role.CACHE, _PROJECT, (".cache",)),
-    (_Role.MODEL, _PROJECT, ("models/latest", "models/preset-best")),
+    (_Role.MODEL, _PROJECT, ("models/latest", "models/preset-best", "models/kept")),
     (_Role.MODEL, ("model.safetensors",), _MODEL_FILES),
     (_Role.STUDIO_DATA, _STUDIO, _STUDIO_FILES),
     (_Role.STUDIO, ("partialab-installed.txt",), (".",)),

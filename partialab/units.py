@@ -1,6 +1,7 @@
 """Durations, counts and users' text, formatted for messages."""
 
 import re
+import shlex
 from collections.abc import Mapping
 
 
@@ -32,6 +33,11 @@ def tally(counts: Mapping[str, int]) -> str:
 def split_name(split: str | None) -> str | None:
     """The name of a split in a sentence. The stored name ``holdout`` is written ``held-out``."""
     return "held-out" if split == "holdout" else split
+
+
+def shell_word(text: str) -> str:
+    """A name as it must be typed in a command that a message suggests."""
+    return text if re.fullmatch(r"\w[\w-]*", text) else shlex.quote(text)
 
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")

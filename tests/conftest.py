@@ -10,6 +10,7 @@ import typer.main
 
 from partialab.cli import main
 from partialab.model.settings import Settings
+from partialab.progress import Progress
 from tests.reviews import reviews, write_jsonl
 
 pytest_plugins = [
@@ -43,6 +44,20 @@ def short_training(monkeypatch):
     """Train for a few steps by default, for a test that needs a model but not a good one."""
     for name, steps in SHORT_TRAINING.items():
         monkeypatch.setitem(Settings.__init__.__kwdefaults__, name, steps)
+
+
+class Heard(Progress):
+    def __init__(self):
+        self.warnings = []
+
+    def warn(self, message):
+        self.warnings.append(message)
+
+
+@pytest.fixture
+def heard():
+    """A ``progress`` that keeps its warnings."""
+    return Heard()
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ FLOORS = [
     {"labels", "crf", "executors"},
     {"screens"},
     {"model", "formats", "store", "studio", "reports"},
-    {"sampling", "machines"},
+    {"sampling", "machines", "serving"},
     {"project"},
     {"simulation"},
     {"demo"},

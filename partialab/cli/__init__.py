@@ -17,7 +17,17 @@ from typing import Annotated
 import typer
 
 from partialab import __version__
-from partialab.cli import annotate, data, machines, models, project, simulate, studio
+from partialab.cli import (
+    annotate,
+    data,
+    history,
+    machines,
+    mistakes,
+    models,
+    project,
+    simulate,
+    studio,
+)
 from partialab.cli.options import Invocation, flag, option
 from partialab.cli.terminal import warn
 from partialab.errors import PartialabError, UsageError
@@ -60,12 +70,14 @@ app.command()(project.init)
 app.command("import")(data.import_files)
 for _commands in (
     (data.export, data.imports, data.undo, data.forget, project.status),
-    (annotate.select, annotate.annotate, annotate.pull, annotate.review),
-    (models.train, models.evaluate, models.predict, models.encode),
+    (annotate.select, annotate.annotate, annotate.pull, annotate.review, annotate.audit),
+    (models.train, models.evaluate, models.predict, models.serve, models.encode),
+    (mistakes.errors, mistakes.find, mistakes.relabel, annotate.reask),
     (simulate.simulate, simulate.report, simulate.demo, project.plugins, project.doctor),
 ):
     for _command in _commands:
         app.command()(_command)
+app.add_typer(history.app, name="models")
 app.add_typer(machines.app, name="machine")
 app.add_typer(project.types_app, name="types")
 app.add_typer(studio.app, name="studio")

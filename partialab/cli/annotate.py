@@ -1,4 +1,4 @@
-"""The commands of the annotation loop: select, annotate, pull and review."""
+"""The commands of the annotation loop: select, annotate, pull, review, reask and audit."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ import typer
 
 from partialab.cli import options
 from partialab.cli.models import say_trained
-from partialab.cli.options import flag, invocation, names, option
+from partialab.cli.options import Annotator, flag, invocation, names, option
 from partialab.cli.terminal import say, table
 from partialab.units import counted, duration, tally
 
@@ -26,10 +26,6 @@ _POLICIES = "coverage, coverage-full, random, mnlp, entropy, disputed or fixed-m
 Policy = Annotated[str, option("NAME", f"The active learning strategy: {_POLICIES}.")]
 _PRESETS = "default, entities, same-reading, two-tier, or a preset in partialab.toml"
 Costs = Annotated[str | None, option("NAME", f"The assumed answer times: {_PRESETS}.")]
-Annotator = Annotated[
-    str | None,
-    option("NAME[:ARG]", "Who answers: Label Studio (default), gold:FILE or a plugin."),
-]
 
 _STOPS = {
     "total-budget": "The total budget is spent, so no more questions were asked.",
@@ -222,12 +218,68 @@ def review(
             task = f", task {answer['task']}" if answer["task"] else ""
             say(f"{number:>4}. {_one_line(answer['text'])}")
             say(f"        {answer['annotator']}{task}: {_one_line(answer['reason'])}")
-    if to:
-        say_files(found.files)
-    elif send:
-        say(f"Sent {counted(found.sent, 'sentence')} for review. {found.link or ''}".rstrip())
+    if found.terms:
+        say("Terms that are labelled most inconsistently (`partialab find TERM` shows where):")
+    for number, term in enumerate(found.terms, start=1):
+        say(f"{number:>4}. {_one_line(term.text)}: {tally(term.labels)}")
+    if to or send:
+        say_sent(found.sent, found.link, found.files)
     elif not all(finding.sent for finding in (*found.conflicts, *found.doubts)):
         say("To send them to a reviewer, run this again with --send.")
+
+
+def say_sent(count: int, link: str | None, files: Mapping[str, int]) -> None:
+    """Print what was sent to a reviewer, and where it is."""
+    if files:
+        say_files(files)
+    else:
+        say(f"Sent {counted(count, 'sentence')} for review. {link or ''}".rstrip())
+
+
+def reask(
+    context: typer.Context,
+    type: Annotated[
+        str | None, option("NAME", "Labels that have this type, or are older than it.")
+    ] = None,
+    term: Annotated[str | None, option("TEXT", "Sentences that have this word or phrase.")] = None,
+    guidelines: Annotated[
+        int | None, option("N", "Labels made under this version of the guidelines.")
+    ] = None,
+    before: Annotated[str | None, option("DATE", "Labels made before this day (UTC).")] = None,
+    dry_run: options.DryRun = False,
+    to: options.To = None,
+    url: options.Url = None,
+    annotator: Annotator = None,
+) -> None:
+    """Send labelled sentences back to a reviewer, by type, term, guidelines or date."""
+    call = invocation(context)
+    done = call.project().reask(**call.arguments())
+    if call.printed_json(done.as_dict()):
+        return
+    say(f"Found {counted(done.sentences, 'labelled sentence')}, about {duration(done.seconds)}.")
+    if done.sentences and not dry_run:
+        say_sent(done.sent, done.link, done.files)
+
+
+def audit(
+    context: typer.Context,
+    budget: Budget = "20m",
+    to: options.To = None,
+    url: options.Url = None,
+    annotator: Annotator = None,
+) -> None:
+    """Ask people about a random sample of the guessed labels, to measure them."""
+    call = invocation(context)
+    done = call.project().audit(**call.arguments())
+    if call.printed_json(done.as_dict()):
+        return
+    say(
+        f"Asked {counted(done.asked, 'new question')}. The audit has {done.answered:,} answered "
+        f"and {done.open:,} open, about {duration(done.seconds)}. {done.link or ''}".rstrip()
+    )
+    say_files(done.files)
+    fetch = "" if to else "`partialab pull` and then "
+    say(f"When they are answered, run {fetch}`partialab export --complete` for their verdict.")
 
 
 def _say_finding(number: int, finding: Finding) -> None:

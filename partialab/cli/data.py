@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import glob
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -16,6 +17,7 @@ from partialab.units import counted, tally, texts
 if TYPE_CHECKING:
     from partialab.project.data.imports import Imported
     from partialab.project.data.removal import Removed
+    from partialab.store.removal import PastImport
 
 _CHANGES_SHOWN = 10
 
@@ -150,6 +152,10 @@ def export(
         str | None,
         option("NAME", "Only pool, dev, test, transfer, or the pool's train or holdout."),
     ] = None,
+    min_precision: Annotated[
+        float | None,
+        option("P", "Keep only guesses that an audit shows to be this precise, such as 0.95."),
+    ] = None,
 ) -> None:
     """Export every document with its labels."""
     call = invocation(context)
@@ -168,15 +174,49 @@ def export(
             amount = f"{counted(result['spans'], 'span')} from {amount}"
         filled = f" The model completed {counted(result['completed'], 'sentence')}." * complete
         say(f"Exported {amount} to {output}.{filled}")
+    if complete and not call.as_json:
+        for line in _quality(result, min_precision):
+            (say if output else call.progress.note)(line)
+
+
+def _quality(result: Mapping[str, Any], min_precision: float | None) -> Iterator[str]:
+    if "audited" not in result:
+        if result["completed"]:
+            yield "To measure how good the guesses are, run `partialab audit`."
+        return
+    sample = f"an audit of {counted(result['audited'], 'sentence')}"
+    if min_precision and result["threshold"] is None:
+        yield f"No guess is kept: {sample} shows none to have precision {min_precision:g}."
+    elif min_precision:
+        yield f"Guesses are kept if they score {result['threshold']:.3f} or more."
+    if result["precision"]:
+        shares = (
+            f"{name} {each['value']:.3f} (95% interval {each['low']:.2f} to {each['high']:.2f})"
+            for name in ("precision", "recall")
+            if (each := result[name])
+        )
+        yield f"By {sample}, the guessed spans have {' and '.join(shares)}."
+    elif not min_precision:
+        yield f"There is no guessed span in {sample}. Run `partialab audit` to make it larger."
+    if minutes := result.get("more_minutes"):
+        yield (
+            f"About {counted(minutes, 'more minute')} of auditing should settle "
+            f"{result['more_share']:.0%} of the guesses: `partialab audit --budget {minutes}m`."
+        )
+    elif min_precision and (result["threshold"] is None or result["left_out"]):
+        yield (
+            "A larger audit is unlikely to settle much more. That needs a better model: run "
+            "`partialab annotate --goal labels`, or `partialab train --preset best`."
+        )
 
 
 def imports(context: typer.Context) -> None:
-    """List the imports that can be undone."""
+    """List the imports and relabels that can be undone."""
     call = invocation(context)
     found = call.project().imports()
     if call.printed_json({"imports": [vars(each) for each in found]}):
         return
-    rows = ([i.id, i.records, i.labels, i.votes, i.time, _file_list(i.files)] for i in found)
+    rows = ([i.id, i.records, i.labels, i.votes, i.time, _origin(i)] for i in found)
     table(["Import", "Records", "Labels", "Votes", "Time", "Files"], rows, numbers=range(4))
 
 
@@ -191,7 +231,7 @@ def undo(
     dry_run: options.DryRun = False,
     url: options.Url = None,
 ) -> None:
-    """Undo an import, removing the text and labels that it added."""
+    """Undo an import or a relabel, removing the text and labels that it added."""
     call = invocation(context)
     removed = call.project().undo(number, discard_answers=discard_answers, dry_run=dry_run, url=url)
     if call.printed_json(removed.as_dict()):
@@ -238,5 +278,6 @@ def _counts(removed: Removed) -> str:
     return ", ".join(counted(count, noun) for noun, count in counts.items())
 
 
-def _file_list(files: list[str]) -> str:
+def _origin(past: PastImport) -> str:
+    files = [f"relabel {past.relabel}"] if past.relabel else past.files
     return ", ".join(files[:2]) + (f" and {len(files) - 2:,} more" if len(files) > 2 else "")

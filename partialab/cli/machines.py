@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import shlex
-import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -14,10 +13,10 @@ import typer
 
 from partialab.cli import options
 from partialab.cli.options import flag, invocation, option, pairs
-from partialab.cli.terminal import records_stream, say, table
-from partialab.errors import PartialabError, UsageError
+from partialab.cli.terminal import confirm, records_stream, say, table
+from partialab.errors import UsageError
 from partialab.project.machines.money import money
-from partialab.units import counted, duration, plain, split_name, tally
+from partialab.units import counted, duration, split_name, tally
 
 if TYPE_CHECKING:
     from partialab.project.machines.running import Work
@@ -264,7 +263,7 @@ def prompt(
 def remove(
     context: typer.Context,
     name: Name,
-    yes: Annotated[bool, flag("--yes", "Do not ask first.")] = False,
+    yes: options.Yes = False,
 ) -> None:
     """Remove a machine and all of its answers."""
     call = invocation(context)
@@ -272,8 +271,7 @@ def remove(
     if not yes:
         going = project.remove_machine(name, dry_run=True)
         price = f", which cost {money(going.spent)}" if going.spent else ""
-        if not _agreed(f"Remove {name} and its {counted(going.votes, 'answer')}{price}?"):
-            raise PartialabError("Nothing was removed. Answer y, or add --yes.")
+        confirm(f"Remove {name} and its {counted(going.votes, 'answer')}{price}?", "removed")
     removed = project.remove_machine(name)
     if call.printed_json(removed.as_dict()):
         return
@@ -282,10 +280,3 @@ def remove(
         say(f"  unused types removed: {', '.join(removed.types)}")
     if removed.votes:
         say("If the tagger has learned from them, run `partialab train` again.")
-
-
-def _agreed(question: str) -> bool:
-    print(plain(question), "[y/N] ", end="", file=sys.stderr, flush=True)
-    with suppress(OSError):  # there may be no standard input
-        return sys.stdin.readline().strip().lower() in ("y", "yes")
-    return False

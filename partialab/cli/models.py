@@ -1,4 +1,4 @@
-"""The commands that train and use a model: train, evaluate, predict and encode."""
+"""The commands that train and use a model: train, evaluate, predict, serve and encode."""
 
 from __future__ import annotations
 
@@ -121,6 +121,7 @@ def predict(
     device: options.Device = "auto",
     executor: options.Executor = None,
     jobs: options.Jobs = None,
+    threshold: options.Threshold = 0,
     shown: Annotated[bool, flag("--show", "Print the text with its spans highlighted.")] = False,
     **reading: Any,
 ) -> None:
@@ -128,12 +129,14 @@ def predict(
     from partialab.project.models import prediction
 
     call = invocation(context)
-    model = model or call.folder / "models" / "latest"
+    model = call.model_folder(model)
     if shown:
         if output or output_format or executor or jobs or call.as_json:
             others = "-o, --output-format, --executor, --jobs or --json"
             raise UsageError(f"--show cannot be combined with {others}.")
-        for tagged in prediction.predictions(model, file, device=device, **reading):
+        for tagged in prediction.predictions(
+            model, file, device=device, threshold=threshold, **reading
+        ):
             show(tagged)
         return
     output = call.output_file(output)
@@ -145,6 +148,7 @@ def predict(
         device=device,
         executor=executor,
         jobs=jobs,
+        threshold=threshold,
         progress=call.progress,
         **reading,
     )
@@ -154,6 +158,24 @@ def predict(
             texts(counts["documents"], counts["sentences"]),
         )
         say(f"Wrote {found} in {read} to {output}.")
+
+
+def serve(
+    context: typer.Context,
+    model: options.Model = None,
+    host: Annotated[
+        str, option("ADDRESS", "Any other than loopback needs a key in $PARTIALAB_SERVE_KEY.")
+    ] = "127.0.0.1",
+    port: Annotated[int, option("N", "The port. 0 chooses a free one.")] = 9090,
+    threshold: options.Threshold = 0,
+    device: options.Device = "auto",
+) -> None:
+    """Serve the tagger over HTTP, for programs and as a Label Studio ML backend."""
+    from partialab import serving
+
+    call = invocation(context)
+    serving.serve(**call.arguments(model=call.model_folder(model)), progress=call.progress)
+    call.printed_json({"stopped": True})
 
 
 def encode(

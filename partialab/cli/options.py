@@ -31,6 +31,12 @@ def flag(name: str, help: str) -> Any:
 
 
 DryRun = Annotated[bool, flag("--dry-run", "Show what would happen, but change nothing.")]
+Yes = Annotated[bool, flag("--yes", "Do not ask first.")]
+Annotator = Annotated[
+    str | None,
+    option("NAME[:ARG]", "Who answers: Label Studio (default), gold:FILE or a plugin."),
+]
+Threshold = Annotated[float, option("P", "Leave out the spans that score under this, such as 0.8.")]
 Device = Annotated[str, option("DEVICE", "Where to run the model: auto, cpu, cuda, cuda:N or mps.")]
 Encoder = Annotated[str | None, option("NAME", "The Hugging Face model's name or folder.")]
 Facets = Annotated[str | None, option("NAME,...", "Use only these facets (sets of types).")]
@@ -77,6 +83,15 @@ class Invocation:
         from partialab.project.project import Project
 
         return Project.open(self.folder, db=self.db, progress=self.progress)
+
+    def model_folder(self, model: Path | None) -> Path:
+        """``model``, or else models/latest, with a warning if the project has changed since."""
+        from partialab.project.models.saved import warn_before_predicting
+        from partialab.project.workspace import Workspace
+
+        if model is None:
+            warn_before_predicting(Workspace(self.folder, self.db, self.progress))
+        return model or self.folder / "models" / "latest"
 
     def printed_json(self, result: Mapping[str, Any]) -> bool:
         """Print ``result`` if --json was given. Returns whether it was printed."""

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -10,11 +11,12 @@ import typer
 from partialab.cli import options
 from partialab.cli.machines import say_machines
 from partialab.cli.options import Invocation, flag, invocation, names, option, pairs
-from partialab.cli.terminal import say, table
+from partialab.cli.terminal import confirm, say, table
 from partialab.units import counted, duration, split_name, tally
 
 if TYPE_CHECKING:
     from partialab.labels.schema import Schema
+    from partialab.project.data.label_types import RetiredType
     from partialab.project.loop.team import AnnotatorStats
     from partialab.project.status import SettledTerm
 
@@ -58,7 +60,7 @@ def init(
         say(f"Next: {state.next}")
 
 
-types_app = typer.Typer(help="Add or rename span types.", no_args_is_help=True)
+types_app = typer.Typer(help="Add, rename, merge or remove span types.", no_args_is_help=True)
 
 Facet = Annotated[str | None, option("NAME", "The facet, if the project has several.")]
 
@@ -83,6 +85,51 @@ def rename(context: typer.Context, old: str, new: str, facet: Facet = None) -> N
     """Rename a type in every label and open question."""
     call = invocation(context)
     _say_types(call, call.project().rename_type(old, new, facet=facet))
+
+
+@types_app.command()
+def merge(
+    context: typer.Context,
+    old: str,
+    into: str,
+    facet: Facet = None,
+    dry_run: options.DryRun = False,
+    yes: options.Yes = False,
+) -> None:
+    """Give every span of the type OLD the type INTO. This cannot be undone."""
+    call = invocation(context)
+    action = partial(call.project().merge_types, old, into, facet=facet)
+    _retire(call, action, f"merge {old} into {into}", dry_run=dry_run, yes=yes)
+
+
+@types_app.command()
+def remove(
+    context: typer.Context,
+    name: Annotated[str, typer.Argument(metavar="TYPE")],
+    facet: Facet = None,
+    dry_run: options.DryRun = False,
+    yes: options.Yes = False,
+) -> None:
+    """Remove a type from every label. This cannot be undone."""
+    call = invocation(context)
+    action = partial(call.project().remove_type, name, facet=facet)
+    _retire(call, action, f"remove {name}", dry_run=dry_run, yes=yes)
+
+
+def _retire(
+    call: Invocation, action: Callable[..., RetiredType], what: str, *, dry_run: bool, yes: bool
+) -> None:
+    if not (dry_run or yes):
+        labelled = counted(action(dry_run=True).sentences, "labelled sentence")
+        confirm(f"This will {what} in {labelled}, and cannot be undone. Go on?", "changed")
+    done = action(dry_run=dry_run)
+    if call.printed_json(done.as_dict()):
+        return
+    labelled = counted(done.sentences, "labelled sentence")
+    say(f"This would {what} in {labelled}." if dry_run else f"Changed {labelled}.")
+    if not dry_run:
+        _say_facets(done.facets)
+        say("Run `partialab train`. The next `partialab annotate` updates Label Studio.")
 
 
 def _say_types(call: Invocation, schema: Schema) -> None:
@@ -118,6 +165,9 @@ def status(
             f"          {counted(len(state.terms), 'term')} settled; see `partialab status --terms`"
         )
     _say_facets(state.facets)
+    if len(state.guidelines) > 1:
+        older = tally({f"under version {e.version}": e.labels for e in state.guidelines[:-1]})
+        say(f"          guidelines version {state.guidelines[-1].version}; older labels: {older}")
     kinds = state.open_by_kind
     waiting = f" ({tally(kinds)}), about {duration(state.open_seconds)}" if kinds else ""
     say(f"Open:     {counted(state.open_questions, 'question')}{waiting}")

@@ -4,7 +4,7 @@ import io
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TextIO, cast
 
 from rich import progress as bars
@@ -12,6 +12,7 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from partialab.errors import PartialabError
 from partialab.progress import Progress
 from partialab.units import plain
 
@@ -47,6 +48,22 @@ def records_stream() -> TextIO:
 def warn(message: str, label: str = "Warning") -> None:
     """Print a warning or an error to standard error."""
     _ERRORS.print(Text.assemble((f"{label}: ", "bold yellow"), plain(message)), soft_wrap=True)
+
+
+def confirm(question: str, done: str) -> None:
+    """Ask on standard error, and fail unless the answer is yes. ``done`` is a past participle."""
+    print(plain(question), "[y/N] ", end="", file=sys.stderr, flush=True)
+    with suppress(OSError):  # there may be no standard input
+        if sys.stdin.readline().strip().lower() in ("y", "yes"):
+            return
+    raise PartialabError(f"Nothing was {done}. Answer y, or add --yes.")
+
+
+def in_context(text: str, start: int, end: int, width: int = 40) -> str:
+    """A part of a text in guillemets, on one line with what surrounds it."""
+    before = "…" * (start > width) + text[max(0, start - width) : start]
+    after = text[end : end + width] + "…" * (end + width < len(text))
+    return " ".join(f"{before}«{text[start:end]}»{after}".split())
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, numbers: range) -> None:

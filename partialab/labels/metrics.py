@@ -8,10 +8,11 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from partialab.labels.annotation import Annotation, Span, first_labels
 from partialab.labels.schema import Schema, label_name
-from partialab.labels.sentence import Record, Sentence
+from partialab.labels.sentence import Piece, Record, Sentence
 from partialab.labels.settle import settle
 
 if TYPE_CHECKING:
@@ -103,12 +104,24 @@ class Scores:
         """A 95% interval for F1, from a seeded bootstrap over the groups."""
         if len(self.groups) < 2 or not self.spans.gold:
             return 0.0, 1.0
+        low, high = np.quantile(self._resampled(draws), [0.025, 0.975])
+        return float(low), float(high)
+
+    def gain_interval(self, other: Scores, draws: int = 2000) -> tuple[float, float]:
+        """The same for F1 less that of an ``other`` model on the same gold labels, paired."""
+        if len(self.groups) < 2 or not self.spans.gold:
+            return -1.0, 1.0
+        low, high = np.quantile(self._resampled(draws) - other._resampled(draws), [0.025, 0.975])
+        return float(low), float(high)
+
+    def _resampled(self, draws: int) -> NDArray[np.float64]:
+        """F1 on resamples of the groups, which are the same whenever their number is."""
         table = np.array([(2 * c.correct, c.predicted + c.gold) for c in self.groups])
         rng, size = np.random.default_rng(0), len(table)
         blocks = np.array_split(np.arange(draws), 1 + draws * size // 1_000_000)  # to bound memory
         sums = np.vstack([table[rng.integers(size, size=(len(b), size))].sum(1) for b in blocks])
-        low, high = np.quantile(sums[:, 0] / np.maximum(sums[:, 1], 1), [0.025, 0.975])
-        return float(low), float(high)
+        scores: NDArray[np.float64] = sums[:, 0] / np.maximum(sums[:, 1], 1)
+        return scores
 
     def as_dict(self) -> dict[str, Any]:
         """The scores as JSON values."""
@@ -175,6 +188,10 @@ class Gold:
     continues: bool = False
     """Whether a span runs from it into the next sentence."""
 
+    id: str | int | None = None
+    offset: int = 0
+    """The id of the record that it is from, and where it starts in that record's text."""
+
 
 def gold_of(records: Iterable[Record], schema: Schema) -> list[Gold]:
     """The records whose labels cover their whole text. A type-only range counts as one span."""
@@ -183,9 +200,10 @@ def gold_of(records: Iterable[Record], schema: Schema) -> list[Gold]:
         known = schema.extended(pair for each in record.annotations for pair in each.pairs())
         settled = settle(record.text, record.annotations, known, record.tokens)
         if settled and settled.complete and settled.kind != "sentence":
-            seams = (record.piece.continued, record.piece.continues) if record.piece else ()
+            piece = record.piece or Piece("", 0, "")
+            origin = piece.continued, piece.continues, record.id, piece.start
             sentence = Sentence.of(record.text, (), record.tokens)
-            found.append(Gold(sentence, settled, record.document, *seams))
+            found.append(Gold(sentence, settled, record.document, *origin))
     return found
 
 
@@ -193,6 +211,13 @@ def score_against(
     gold: Sequence[Gold], predicted: Iterable[Sequence[Span]], facets: Collection[str]
 ) -> Scores:
     """Score on ``facets``. A sentence whose gold spans lack one counts for segmentation only."""
+    return score(compared(gold, predicted, facets))
+
+
+def compared(
+    gold: Sequence[Gold], predicted: Iterable[Sequence[Span]], facets: Collection[str]
+) -> list[Comparison]:
+    """The spans of each sentence that a score on ``facets`` counts."""
     comparisons = []
     for item, spans in zip(gold, predicted, strict=True):
         right = _whole_spans(item, item.annotation.with_facets(facets).spans)
@@ -201,7 +226,7 @@ def score_against(
         typed = not facets or item.annotation.kind != "segmentation"
         typed &= all(len(span.label) == len(facets) for span in right)
         comparisons.append(Comparison(right, guessed, typed, item.document))
-    return score(comparisons)
+    return comparisons
 
 
 def _whole_spans(item: Gold, spans: Sequence[Span]) -> list[Span]:

@@ -36,7 +36,10 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Prediction:
-    """The spans found in a text, each with a ``score`` from 0 to 1, and its sentence labels."""
+    """The spans found in a text, and its sentence labels.
+
+    A span's ``score`` is the probability that its boundaries and its label are exactly right.
+    """
 
     text: str
     spans: tuple[Span, ...]
@@ -48,11 +51,29 @@ class Prediction:
         """The distinct labels of the sentence."""
         return tuple(each.label for each in self.evidence)
 
+    def above(self, threshold: float) -> Prediction:
+        """The prediction without the spans and labels that score under ``threshold``."""
+        if not threshold:
+            return self
+        spans = tuple(span for span in self.spans if (span.score or 0) >= threshold)
+        evidence = (
+            replace(each, tokens=tuple(t for t in each.tokens if (t.score or 0) >= threshold))
+            for each in self.evidence
+            if each.score >= threshold
+        )
+        return Prediction(self.text, spans, tuple(evidence))
+
     def _repr_html_(self) -> str:
         return highlight.as_html(self.text, self.spans)
 
     def __rich__(self) -> Text:
         return highlight.as_rich(self.text, self.spans)
+
+
+def check_threshold(threshold: float) -> None:
+    """Refuse a threshold that is not a probability."""
+    if not 0 <= threshold <= 1:
+        raise UsageError(f"Invalid threshold {threshold:g}. Give a fraction such as 0.8.")
 
 
 def joined(text: str, sentences: Sequence[tuple[int, Prediction]]) -> Prediction:

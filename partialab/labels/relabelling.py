@@ -75,3 +75,32 @@ class Relabelling:
                 f"{', '.join(self.schema.names)}; choose one with --facets NAME"
             )
         return facet
+
+
+def without_type(
+    annotation: Annotation, pair: tuple[str, str], into: str | None, *, only_facet: bool
+) -> Annotation:
+    """An annotation once a type has been merged ``into`` another, or else removed.
+
+    If it was of the ``only_facet``, its spans are no spans. Otherwise that facet becomes unknown.
+    """
+    if pair not in annotation.pairs() and not annotation.unasked:
+        return annotation
+    new = (pair[0], into) if into else None
+    # The merged type was looked for if either of the two was.
+    sought = {pair} if pair in annotation.unasked else {pair, new}
+    kept = replace(annotation, unasked=tuple(p for p in annotation.unasked if p not in sought))
+    changed = kept.relabelled(
+        lambda label: tuple(filter(None, (new if each == pair else each for each in label)))
+    )
+    spans, labels = tuple(dict.fromkeys(changed.spans)), tuple(filter(None, changed.labels))
+    if into or not only_facet:
+        vague = not into and any(pair in label for label in annotation.labels)
+        return replace(changed, spans=spans, labels=labels, complete=kept.complete and not vague)
+    spans = tuple(span for span in annotation.spans if pair not in span.label)
+    freed = [
+        (gone.start, gone.end)
+        for gone in (() if annotation.complete else annotation.spans)
+        if not any(span.start < gone.end and gone.start < span.end for span in spans)
+    ]
+    return replace(changed, spans=spans, labels=labels, outside=(*changed.outside, *freed))

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from partialab.errors import UsageError
+
 Label = tuple[tuple[str, str], ...]
 """``(facet, type)`` pairs sorted by facet. A missing facet is unknown, so ``()`` is untyped."""
 
@@ -74,3 +76,25 @@ class Schema:
     def pairs(self) -> list[tuple[str, str]]:
         """Every ``(facet, type)``, in order."""
         return [(facet.name, name) for facet in self.facets for name in facet.types]
+
+    def listed(self) -> str:
+        """A sentence that names every type, for an error message."""
+        known = "; ".join(f"{facet.name}: {', '.join(facet.types)}" for facet in self.facets)
+        return f"The types are {known or 'none'}."
+
+    def label(self, typed: str) -> Label:
+        """The label that a user has typed: ``TYPE`` or ``FACET=TYPE``, joined with commas."""
+        names = {pair: (pair[1], "=".join(pair)) for pair in self.pairs()}
+        whole = any(typed in each for each in names.values())
+        label: dict[str, str] = {}
+        for word in [typed] if whole else map(str.strip, typed.split(",")):
+            pairs = [pair for pair in names if word in names[pair]] or [
+                pair for pair in names if word.casefold() in map(str.casefold, names[pair])
+            ]
+            if not pairs:
+                raise UsageError(f"Unknown type {word!r}. {self.listed()}")
+            if len(pairs) > 1:
+                raise UsageError(f"Say which {word!r}: {' or '.join(map('='.join, pairs))}.")
+            if label.setdefault(*pairs[0]) != pairs[0][1]:
+                raise UsageError(f"A span has only one {pairs[0][0]}, so {typed!r} is no label.")
+        return make_label(label)

@@ -77,6 +77,9 @@ class Record:
     edited: bool | None = field(default=None, compare=False)
     """For a record of a project's export, whether its labels were changed in the file."""
 
+    sourced: bool = field(default=False, compare=False)
+    """Whether it is written among guesses, so that each span should say where it is from."""
+
     @property
     def metadata(self) -> dict[str, Any]:
         """The user's own values by name, from ``meta`` and ``extra``."""

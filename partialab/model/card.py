@@ -25,8 +25,9 @@ Tagger.load("this-folder").predict(["Some text."])
 
 Or run `partialab predict FILE --model this-folder`."""
 _LIMITS = """\
-Spans never nest. Use a span's score for ranking: it is not a calibrated probability. The figures
-above apply to text that is similar to the training text. The encoder keeps its own licence."""
+Spans never nest. A span's score estimates the probability that it is exactly right. Like the
+figures above, it applies to text that is similar to the training text. The encoder keeps its own
+licence."""
 
 
 def card_of(description: Mapping[str, Any]) -> str:

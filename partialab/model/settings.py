@@ -57,6 +57,9 @@ class Preset:
     encoders: Mapping[str, str] = field(default_factory=dict)
     """Stronger encoders that replace a project's, unless training is given one by name."""
 
+    calibration: tuple[float, float] = (1.0, 0.0)
+    """The factor on the slope of ``Calibration.expected``, and what is added to its intercept."""
+
     encoder_rate: float = 0.03
     """Divided by its width, a tuned encoder's learning rate: 4e-5 for a model of base size."""
 
@@ -76,12 +79,13 @@ _TUNED = {
 }
 PRESETS = {
     "fast": Preset(frozen_encoder=True, warm_starts=True, keeps_teacher=True),
-    "finetune": Preset(tuned_encoder=True, epochs=5, defaults=_TUNED),
+    "finetune": Preset(tuned_encoder=True, calibration=(0.7, 0.0), epochs=5, defaults=_TUNED),
     "best": Preset(
         tuned_encoder=True,
         final=True,
         replaces_mentions=True,
         partnered=True,
+        calibration=(1.0, 0.5),
         stretches={MULTILINGUAL_ENCODER: 2.5},
         encoders={DEFAULT_ENCODER: "FacebookAI/roberta-base"},
         encoder_rate=0.06,

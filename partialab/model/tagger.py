@@ -1,16 +1,19 @@
 """A trained tagger: an encoder, a schema and weights. It needs no database."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
 from partialab.labels import segmenter
 from partialab.labels.annotation import Annotation
 from partialab.labels.belief import Belief
+from partialab.labels.calibration import Calibration
 from partialab.labels.lattice import Lattice, implied_lattice
 from partialab.labels.predictions import Prediction as Prediction
 from partialab.labels.predictions import (
     Predictions,
+    check_threshold,
     evidence_from_attention,
     evidence_from_spans,
     joined,
@@ -21,7 +24,7 @@ from partialab.labels.sentence import Sentence
 from partialab.labels.tokenizers import DEFAULT_TOKENIZER, tokenizing
 from partialab.model.batches import Features
 from partialab.model.device import resolve_device
-from partialab.model.encoding.encoder import Source
+from partialab.model.encoding.encoder import Encoder, Source
 from partialab.model.encoding.features import features_of
 from partialab.model.folder import PARTNER, read_model, write_model
 from partialab.model.network.inference import averaged, infer, with_required_types
@@ -39,7 +42,7 @@ class Tagger:
     ``sentences`` is the project's rule for splitting texts: ``split``, ``long`` or ``keep``. A
     model of release 0.1.0 has None, which is ``keep`` here and ``long`` for files.
 
-    With a ``partner``, which has an encoder of its own, the two taggers' probabilities are averaged.
+    With a ``partner``, which has an encoder of its own, their probabilities are averaged.
 
     With a ``label_model``, :meth:`complete` and :meth:`survey` also use the sentences' votes. It is
     not saved, because it belongs to a project's machines.
@@ -73,12 +76,25 @@ class Tagger:
         seen = self.facts.get("labelled_facets", self.schema.names)
         return tuple(name for name in self.schema.names if name in seen)
 
-    def predict(self, texts: Iterable[str] | str) -> Predictions:
+    @property
+    def concurrent(self) -> bool:
+        """Whether two threads that tag at once are faster than one, as with ONNX Runtime."""
+        encoder, on_cpu = self.encoder, self.network.device.type == "cpu"
+        return on_cpu and type(encoder) is Encoder and encoder.concurrent
+
+    @property
+    def calibration(self) -> Calibration | None:
+        """What makes its scores probabilities. Models of releases before 0.1.3 have none."""
+        return Calibration(*line) if (line := self.facts.get("calibration")) else None
+
+    def predict(self, texts: Iterable[str] | str, *, threshold: float = 0) -> Predictions:
         """A prediction for each text, of any length, in a list that has ``to_frame()``.
 
         A single string counts as one text. From a pandas DataFrame, the column ``text`` is read.
         A text is split into sentences as the project's were, and offsets are into the whole text.
+        Spans that score under ``threshold`` are left out.
         """
+        check_threshold(threshold)
         strings, keys = texts_of(texts)
         ranges = [segmenter.ranges(text, self.sentences or "keep") for text in strings]
         pairs = list(zip(strings, ranges, strict=True))
@@ -87,7 +103,7 @@ class Tagger:
                 self.tag([Sentence.of(text[a:b]) for text, own in pairs for a, b in own])
             )
         found = [joined(text, [(start, next(guesses)) for start, _ in own]) for text, own in pairs]
-        return Predictions(found, keys, self.labelled_facets)
+        return Predictions((each.above(threshold) for each in found), keys, self.labelled_facets)
 
     def tag(
         self,
@@ -204,6 +220,8 @@ class Tagger:
         spans = (
             Annotation("full", belief.spans(tokens, self.network.tags)).with_facets(facets).spans
         )
+        if calibration := self.calibration:
+            spans = tuple(replace(s, score=calibration.probability(s.score or 0)) for s in spans)
         if belief.attention is None or not attend:
             return Prediction(sentence.text, spans, evidence_from_spans(spans, tokens))
         labels = evidence_from_attention(*belief.attention, tokens, self.schema)

@@ -48,6 +48,7 @@ class Config:
     costs: Mapping[str, Any] = field(default_factory=dict)
     sentences: str | None = None
     queues: str = "auto"
+    keep_models: int = 10
 
     @property
     def declared(self) -> Schema:
@@ -77,6 +78,7 @@ _RULES = {
     "overlap": (lambda v: type(v) in (int, float) and 0 <= v <= 1, "a share from 0 to 1"),
     "suggestions": (lambda v: v in _SUGGESTIONS, " or ".join(f'"{v}"' for v in _SUGGESTIONS)),
     "queues": (lambda v: v in _QUEUES, " or ".join(f'"{v}"' for v in _QUEUES)),
+    "keep_models": (lambda v: type(v) is int and v >= 0, "a whole number, 0 or more"),
     "title": (_is_name, "a name, in quotes"),
     "guidelines": (lambda v: isinstance(v, str), "text, in quotes or triple quotes"),
     "show_meta": (
@@ -151,8 +153,8 @@ def write_config(folder: Path, facets: Mapping[str, Sequence[str]], **values: st
         stream.write(tomlkit.dumps(document))
 
 
-def rename_in_config(folder: Path, facet: str, old: str, new: str) -> None:
-    """Rename a type in partialab.toml, where it is declared or described."""
+def rename_in_config(folder: Path, facet: str, old: str, new: str | None) -> None:
+    """Rename a type in partialab.toml, where it is declared or described. None removes it."""
     import tomlkit
 
     path, declared = folder / FILE_NAME, read_config(folder).declared
@@ -160,12 +162,15 @@ def rename_in_config(folder: Path, facet: str, old: str, new: str) -> None:
         return
     document: Any = tomlkit.parse(path.read_text(encoding="utf-8-sig"))
     if old in (names := declared.as_dict().get(facet, [])):
-        document["facets"][facet] = [new if name == old else name for name in names if name != new]
+        renamed = (new if name == old else name for name in names if name != new)
+        document["facets"][facet] = [name for name in renamed if name]
     described = document.get("descriptions", {})
-    if (text := described.pop(f"{facet}.{old}", None)) is not None:
+    if (text := described.pop(f"{facet}.{old}", None)) is not None and new:
         described[f"{facet}.{new}"] = text
     if old in described and new not in described:
         shared = any(name == old and home != facet for home, name in declared.pairs())
-        described[new] = described[old] if shared else described.pop(old)
+        text = described[old] if shared else described.pop(old)
+        if new:
+            described[new] = text
     with new_file(path) as stream:
         stream.write(tomlkit.dumps(document))

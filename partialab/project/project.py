@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import io
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO, TypeVar, cast
 
@@ -20,6 +20,7 @@ from partialab.formats.options import Reading
 from partialab.labels.metrics import Scores
 from partialab.labels.predictions import Predictions
 from partialab.labels.schema import UNNAMED, Schema
+from partialab.labels.search import Pattern
 from partialab.labels.segmenter import check_rule
 from partialab.labels.tags import TagSet
 from partialab.labels.tokenizers import check_tokenizer, tokenizing
@@ -30,8 +31,13 @@ from partialab.project.annotators.protocol import Annotator, Pulled, collect, op
 from partialab.project.annotators.task_files import TaskFiles
 from partialab.project.config import FILE_NAME, is_blank, read_config, write_config
 from partialab.project.data import exports, label_types, removal
+from partialab.project.data.finding import Found, find
 from partialab.project.data.imports import Imported, ImportOptions, import_files
+from partialab.project.data.quality import check_precision
+from partialab.project.data.relabelling import Relabel, Relabelled, relabel
+from partialab.project.loop.audit import Audited, audit
 from partialab.project.loop.pricing import pricing
+from partialab.project.loop.reasking import Criteria, Reasked, reask, send_mistakes
 from partialab.project.loop.review import Review, find_problems, send_for_review
 from partialab.project.loop.rounds import Round, RoundOptions, check_ready, run_round
 from partialab.project.loop.selection import Selection, select
@@ -39,7 +45,8 @@ from partialab.project.loop.watcher import Watcher
 from partialab.project.machines import catalogue
 from partialab.project.machines.running import MachineRun, run_machines
 from partialab.project.machines.scores import MachineList, machine_list
-from partialab.project.models import evaluation, training
+from partialab.project.models import evaluation, kept, mistakes, saved, training
+from partialab.project.models.comparison import ModelComparison, compare
 from partialab.project.models.learner import Learner
 from partialab.project.models.options import TrainOptions, located, portable
 from partialab.project.status import Status, note_unpulled, status
@@ -257,18 +264,22 @@ class Project:
         model: str | Path | None = None,
         device: str = "auto",
         split: str | None = None,
+        min_precision: float | None = None,
     ) -> dict[str, Any]:
         """Write every document with its labels, or only the sentences of one ``split``.
 
         With ``complete``, the model and the machines fill in the rest, marked as predicted.
         Counts the ``records`` in the file, their ``documents`` and ``sentences``, the sentences
         that were ``completed`` or have ``conflicts``, and what was ``left_out``.
+
+        After an :meth:`audit`, it also gives the guesses' ``precision`` and ``recall``, and
+        ``min_precision`` keeps only the guesses that have that precision with 95% confidence.
         """
         path = Path(output) if isinstance(output, str | Path) else None
         if path:
             outputs.check_file(path, project=self.folder)
         name = formats.output_format(path, output_format)
-        inputs = self._export_inputs(complete, model, device, split)
+        inputs = self._export_inputs(complete, model, device, split, min_precision)
         return exports.export(self._space, output, name, *inputs)
 
     def import_frame(
@@ -413,6 +424,87 @@ class Project:
             return send_for_review(space, found, files or LabelStudio(space, url, api_key))
         return found
 
+    @_tokenized
+    def reask(
+        self,
+        *,
+        type: str | None = None,
+        term: str | None = None,
+        guidelines: int | None = None,
+        before: str | None = None,
+        dry_run: bool = False,
+        to: str | Path | None = None,
+        url: str | None = None,
+        api_key: str | None = None,
+        annotator: str | Annotator | None = None,
+    ) -> Reasked:
+        """Send labelled sentences to a reviewer, whose answers replace their labels.
+
+        They are chosen by a ``type``, a ``term``, a version of the ``guidelines``, and a date such
+        as ``2026-03-31`` that their labels were made ``before``.
+        """
+        criteria = Criteria(type, term, guidelines, before)
+        reviewer = partial(self._asked, to, annotator, url, api_key)
+        with self._space.exclusive():
+            return reask(self._space, criteria, None if dry_run else reviewer)
+
+    @_tokenized
+    def audit(
+        self,
+        budget: str | float = "20m",
+        *,
+        to: str | Path | None = None,
+        url: str | None = None,
+        api_key: str | None = None,
+        annotator: str | Annotator | None = None,
+    ) -> Audited:
+        """Ask people to label a random sample of the sentences that :meth:`export` would guess."""
+        seconds = parse_budget(budget)
+        return audit(self._space, self._asked(to, annotator, url, api_key), seconds)
+
+    @_tokenized
+    def find(
+        self,
+        text: str,
+        *,
+        regex: bool = False,
+        match_case: bool = False,
+        type: str | None = None,
+        limit: int | None = None,
+    ) -> Found:
+        """Every occurrence of a word or phrase, or those of one ``type``, and how it is labelled.
+
+        All are counted, and at most ``limit`` are listed.
+        """
+        pattern = Pattern.of(text, is_regex=regex, match_case=match_case)
+        return find(self._space, pattern, type, limit)
+
+    @_tokenized
+    def relabel(
+        self,
+        text: str,
+        as_type: str | None = None,
+        *,
+        outside: bool = False,
+        regex: bool = False,
+        match_case: bool = False,
+        type: str | None = None,
+        labelled_only: bool = False,
+        all_splits: bool = False,
+        dry_run: bool = False,
+    ) -> Relabelled:
+        """Label what :meth:`find` finds ``as_type``, or as ``outside`` any span, without asking.
+
+        Dev, test, held-out and audited sentences are left alone, unless ``all_splits`` is true.
+        :meth:`undo` takes it back.
+        """
+        if (as_type is None) != outside:
+            raise UsageError("Give either --as TYPE or --outside.")
+        pattern = Pattern.of(text, is_regex=regex, match_case=match_case)
+        request = Relabel(text, pattern, as_type, type, all_splits, labelled_only)
+        with self._space.exclusive():
+            return relabel(self._space, request, dry_run=dry_run)
+
     def add_types(
         self, names: Sequence[str], *, facet: str | None = None, already_sought: bool = False
     ) -> Schema:
@@ -422,6 +514,18 @@ class Project:
     def rename_type(self, old: str, new: str, *, facet: str | None = None) -> Schema:
         """Rename a type in every label, and on the annotators' screens at the next round."""
         return label_types.rename_type(self._space, old, new, facet)
+
+    def merge_types(
+        self, old: str, into: str, *, facet: str | None = None, dry_run: bool = False
+    ) -> label_types.RetiredType:
+        """Give every span of the type ``old`` another type, without asking. There is no undo."""
+        return label_types.retire_type(self._space, old, into, facet, dry_run=dry_run)
+
+    def remove_type(
+        self, name: str, *, facet: str | None = None, dry_run: bool = False
+    ) -> label_types.RetiredType:
+        """Remove a type and its spans, without asking. With several facets, the spans stay."""
+        return label_types.retire_type(self._space, name, None, facet, dry_run=dry_run)
 
     @_tokenized
     def add_machine(
@@ -570,15 +674,93 @@ class Project:
         """Span, sentence and token scores on ``file``, else on the test, dev or held-out set."""
         tagger = self._tagger(model, device)
         if model is None:
-            training.warn_if_stale(self._space)
+            saved.warn_if_stale(self._space)
         with tokenizing(tagger.tokenizer):
             return evaluation.evaluate(self._space, tagger, as_input(file), facets, **reading)
 
+    @_tokenized
+    def errors(
+        self,
+        file: str | Path | DataFrame | None = None,
+        *,
+        type: str | None = None,
+        kind: str | None = None,
+        only: Collection[int] | None = None,
+        output: str | Path | None = None,
+        send: bool = False,
+        to: str | Path | None = None,
+        url: str | None = None,
+        api_key: str | None = None,
+        annotator: str | Annotator | None = None,
+        facets: Sequence[str] | None = None,
+        model: str | Path | None = None,
+        device: str = "auto",
+        **reading: Any,
+    ) -> mistakes.Mistakes:
+        """The mistakes behind :meth:`evaluate`, of one ``type`` or ``kind``, or ``only`` by number.
+
+        ``output`` is a page to write. ``send``, ``to`` or an ``annotator`` has their gold labels
+        checked by a reviewer.
+        """
+        space, source = self._space, as_input(file)
+        path = file if isinstance(file, str | Path) else None
+        if output:
+            outputs.check_file(Path(output), project=self.folder, inputs=[path])
+        tagger = self._tagger(model, device)
+        if model is None:
+            saved.warn_if_stale(space)
+        with tokenizing(tagger.tokenizer):
+            scored_on, gold = evaluation.gold_for(space, tagger, source, facets, **reading)
+            found = mistakes.find_mistakes(space, tagger, gold, scored_on, facets)
+        found = found.only(space.schema(), type, kind, only)
+        if output:
+            same = file is None and model is None and facets is None
+            command = "partialab errors" if same else "the same command with"
+            found = mistakes.write_page(space, found, Path(output), command)
+        if send or to or annotator:
+            found = send_mistakes(space, found, partial(self._asked, to, annotator, url, api_key))
+        return found
+
+    def models(self) -> kept.ModelList:
+        """The current model and those that are kept, oldest first."""
+        return kept.model_list(self._space)
+
+    def use_model(self, name: str | int) -> kept.KeptModel:
+        """Make a kept model ``models/latest``."""
+        return kept.use(self._space, str(name))
+
+    def compare_models(
+        self,
+        first: str | int = "previous",
+        second: str | int = "latest",
+        file: str | Path | DataFrame | None = None,
+        *,
+        device: str = "auto",
+        **reading: Any,
+    ) -> ModelComparison:
+        """Two models' scores on the same gold labels, and the sentences where they differ."""
+        return compare(self._space, [str(first), str(second)], as_input(file), device, **reading)
+
+    def serve(self, *, model: str | Path | None = None, **options: Any) -> None:
+        """Serve the model over HTTP until interrupted. The options are those of the command."""
+        from partialab.serving import serve
+
+        if model is None:
+            saved.warn_before_predicting(self._space)
+        serve(model or self._space.latest_model, progress=self._space.progress, **options)
+
     def predict(
-        self, texts: Iterable[str] | str, *, model: str | Path | None = None, device: str = "auto"
+        self,
+        texts: Iterable[str] | str,
+        *,
+        model: str | Path | None = None,
+        device: str = "auto",
+        threshold: float = 0,
     ) -> Predictions:
         """Tag texts as :meth:`Tagger.predict` does. To tag often, load the tagger once yourself."""
-        return self._tagger(model, device).predict(texts)
+        if model is None:
+            saved.warn_before_predicting(self._space)
+        return self._tagger(model, device).predict(texts, threshold=threshold)
 
     @_tokenized
     def encode(
@@ -610,16 +792,23 @@ class Project:
 
         if isinstance(output, str | Path):
             outputs.check_file(Path(output), project=self.folder)
+        if model is None:
+            saved.warn_before_predicting(self._space)
         model = model or self._space.latest_model
         return predict(model, file, output, progress=self._space.progress, **options)
 
     @_tokenized
     def report(self, output: str | Path | None = None, *, device: str = "auto") -> Report:
-        """Write one HTML page: time spent, measured costs, the score and what more time buys."""
-        from partialab.project.report import report
+        """Write a page on what is delivered, what it cost, the score and what more time buys.
+
+        The model's mistakes go into a second page beside it.
+        """
+        from partialab.project.report import errors_page, report
 
         path = Path(output or self._space.folder / "report.html")
         outputs.check_file(path, project=self.folder)
+        if errors := errors_page(path):
+            outputs.check_file(errors, project=self.folder)
         note_unpulled(self._space)
         return report(self._space, path, device)
 
@@ -629,6 +818,17 @@ class Project:
         if annotator:
             return open_annotator(self._space, annotator)
         return LabelStudio(self._space, url, api_key)
+
+    def _asked(
+        self,
+        to: str | Path | None,
+        annotator: str | Annotator | None,
+        url: str | None,
+        api_key: str | None,
+    ) -> Annotator:
+        if sum(map(bool, (to, annotator, url))) > 1:
+            raise UsageError("Give only one of --to, --annotator and --url.")
+        return TaskFiles(self._space, to) if to else self._annotator(annotator, url, api_key)
 
     def _tagger(self, model: str | Path | None, device: str) -> Tagger:
         from partialab.model.tagger import Tagger
@@ -641,15 +841,18 @@ class Project:
         model: str | Path | None = None,
         device: str = "auto",
         split: str | None = None,
-    ) -> tuple[Tagger | None, str | None]:
+        min_precision: float | None = None,
+    ) -> tuple[Tagger | None, str | None, float | None]:
+        check_precision(min_precision, complete=complete)
         note_unpulled(self._space)
         if not complete:
-            return None, split
+            return None, split, None
         tagger = self._tagger(model, device)
         if model is None:
-            training.warn_of_removed_machines(self._space, tagger)
+            saved.warn_if_stale(self._space, scoring=False)
+            saved.warn_of_removed_machines(self._space, tagger)
         with tokenizing(tagger.tokenizer):
-            return training.with_votes(self._space, tagger), split
+            return training.with_votes(self._space, tagger), split, min_precision
 
     def _exported(self, options: dict[str, Any]) -> list[dict[str, Any]]:
         stream = io.StringIO(newline="\n")

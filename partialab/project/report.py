@@ -9,18 +9,23 @@ import numpy as np
 from partialab.atomic import new_file
 from partialab.labels.annotation import Annotation
 from partialab.labels.metrics import Gold, Scores
+from partialab.labels.schema import description_of
 from partialab.labels.sentence import Sentence
+from partialab.model.tagger import Tagger
+from partialab.project.data.quality import quality_of
 from partialab.project.loop.pricing import Pricing, pricing
 from partialab.project.machines.scores import advice, tagger_score
-from partialab.project.models import training
+from partialab.project.models import saved, training
 from partialab.project.models.evaluation import score_gold, stored_gold
 from partialab.project.models.learner import Learner
-from partialab.project.status import status
+from partialab.project.models.mistakes import find_mistakes, write_page
+from partialab.project.status import Status, status
 from partialab.project.workspace import Workspace
 from partialab.reports.pages import project_page
 from partialab.sampling.costs import Costs
 from partialab.sampling.forecast import forecast
 from partialab.sampling.question_types import work_done
+from partialab.store import queues
 from partialab.store.votes import has_votes
 
 HOUR = 3600
@@ -47,7 +52,10 @@ def report(space: Workspace, output: Path, device: str) -> Report:
     """Write the page. It trains a few taggers for the curve, and stores none of them."""
     scored_on, gold = stored_gold(space)
     state, prices = status(space, (scored_on, gold)), pricing(space)
-    points = _curve(space, gold, prices.learned, device) if gold else []
+    learner, errors = Learner(space, device, save=False), errors_page(output)
+    if gold:
+        learner.update()
+    points = _curve(space, learner.tagger, gold, prices.learned, device) if learner.tagger else []
     curve = [_point(cost, scores.f1, scores) for cost, scores in points]
     ahead = None
     if len(points) > 1 and points[-1][1].spans.gold >= _FEWEST_GOLD_SPANS:
@@ -62,14 +70,16 @@ def report(space: Workspace, output: Path, device: str) -> Report:
         "scores": points[-1][1].as_dict() if points else None,
         "curve": curve,
         "forecast": ahead,
+        "delivered": _delivered(space, state, device),
+        "errors_page": errors.name if errors and points else None,
         "costs": prices.learned.as_dict(),
         "timings": {
             kind: _timed(prices, kind) for kind in prices.learned.prices if prices.of_kind(kind)
         },
     }
     facts["advice"] = _advice(facts)
-    last, fresh = training.last_training(space)
-    if last and fresh and training.is_final(last) and (best := last.summary["scores"]):
+    last, fresh = saved.last_training(space)
+    if last and fresh and saved.is_final(last) and (best := last.summary["scores"]):
         facts["model_advice"] = (
             f"The saved model of `--preset best` has F1 {best['f1']:.3f}. The other scores are "
             "those of the faster model that chooses the questions."
@@ -77,20 +87,47 @@ def report(space: Workspace, output: Path, device: str) -> Report:
     # The tagger that was scored here is up to date, even if the saved one is not.
     tagger = tagger_score({"scores": facts["scores"], "scored_on": scored_on, "stale": False})
     facts["machine_advice"] = advice(state.machines, tagger)
+    if errors and learner.tagger:
+        # Only the saved model's mistakes have numbers that a command can find again.
+        is_saved = last and fresh and not saved.is_final(last)
+        found = find_mistakes(space, learner.tagger, gold, scored_on)
+        write_page(space, found, errors, "partialab errors" if is_saved else None)
     with new_file(output) as stream:
         stream.write(project_page(facts))
     return Report(output.absolute(), facts)
 
 
+def errors_page(report: Path) -> Path | None:
+    """Where the page of mistakes goes. A pipe or a device has no place beside it."""
+    is_file = report.is_file() or not report.exists()
+    return report.with_name(f"{report.stem}-errors.html") if is_file else None
+
+
+def _delivered(space: Workspace, state: Status, device: str) -> dict[str, Any]:
+    """Who labels the sentences of ``export --complete``, how well, and by what guidelines."""
+    config, schema, tagger = space.config, space.schema(), None
+    people = state.kinds["full"] + state.kinds["segmentation"] * (not schema.facets)
+    with space.database.transaction() as connection:
+        audited = bool(queues.audits(connection))
+    if audited and state.model:
+        saved.warn_if_stale(space, scoring=False)
+        tagger = training.with_votes(space, Tagger.load(space.latest_model, device=device))
+    return {
+        "people": people,
+        "both": state.sentences - people - state.kinds["none"],
+        "guessed": state.kinds["none"],
+        "audited": 0,
+        **quality_of(space, tagger, None)[1],
+        "guidelines": config.guidelines,
+        "types": [(pair[1], description_of(pair, config.descriptions)) for pair in schema.pairs()],
+    }
+
+
 def _curve(
-    space: Workspace, gold: list[Gold], costs: Costs, device: str
+    space: Workspace, tagger: Tagger, gold: list[Gold], costs: Costs, device: str
 ) -> list[tuple[float, Scores]]:
     """The cost and scores of the current tagger, and of taggers trained on earlier labels."""
-    learner = Learner(space, device, save=False)
-    learner.update()
-    if (tagger := learner.tagger) is None:
-        return []
-    data, options = training.load_data(space), training.last_options(space)
+    data, options = training.load_data(space), saved.last_options(space)
     facets = len(data.schema.facets)
     spent = np.cumsum([_cost(sentence, facets, costs) for sentence in data.labelled])
     with space.database.transaction() as connection:

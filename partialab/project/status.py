@@ -8,17 +8,18 @@ from partialab.project.loop.pricing import pricing
 from partialab.project.loop.review import conflicts
 from partialab.project.loop.team import AnnotatorStats, team_of
 from partialab.project.machines import scores
-from partialab.project.models.training import is_final, last_training, model_problem
+from partialab.project.models.saved import is_final, last_training, model_problem
 from partialab.project.results import Result
 from partialab.project.workspace import Workspace
 from partialab.store import corpus, queues, votes
+from partialab.store.guidelines import Version, versions
 from partialab.store.records import count_records
 from partialab.store.terms import stored_rules
 from partialab.units import counted
 
 _BEST = (
-    "For the final model, try `partialab train --preset best`, and compare the scores. It takes "
-    "minutes, and can be worth several times the labels."
+    "For the final model, run `partialab train --preset best`. It takes minutes, and is often "
+    "worth several times the labels."
 )
 
 
@@ -79,6 +80,9 @@ class Status(corpus.Stats, Result):
     model_advice: str | None = None
     """How to get a better model from the same labels, if that has not been done."""
 
+    guidelines: list[Version] = field(default_factory=list)
+    """Each version of the guidelines, oldest first."""
+
 
 def status(space: Workspace, scoring: scores.Scoring | None = None) -> Status:
     """Read the project's state. ``scoring`` is the scoring set, if the caller has loaded it."""
@@ -95,12 +99,13 @@ def status(space: Workspace, scoring: scores.Scoring | None = None) -> Status:
             SettledTerm(each.text, None if each.label is None else dict(each.label), each.task)
             for each in stored_rules(connection)
         ]
+        history = versions(connection)
     prices = pricing(space)
     last, fresh = last_training(space)
     problem = model_problem(space, last) if last and not fresh else None
     model = None
     if last and not problem:
-        model = {"model": last.folder, **last.summary, "stale": not fresh}
+        model = {"model": last.folder, **last.summary, "name": last.name, "stale": not fresh}
         model.pop("fingerprint", None)
     machines = scores.summaries(space, model, scoring)
     if not stats.splits["pool"]:
@@ -147,6 +152,7 @@ def status(space: Workspace, scoring: scores.Scoring | None = None) -> Status:
         machines=machines,
         machine_advice=scores.advice(machines, scores.tagger_score(model)),
         terms=terms,
+        guidelines=history,
         model_advice=_BEST if labelled and not (last and fresh and is_final(last)) else None,
     )
 

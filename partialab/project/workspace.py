@@ -26,7 +26,7 @@ from partialab.project.config import (
     write_config,
 )
 from partialab.sampling.costs import Costs, costs_named
-from partialab.store import history, label_types, removal, sqlite
+from partialab.store import guidelines, history, label_types, removal, sqlite
 from partialab.store.database import Database
 from partialab.store.locks import database_lock, file_lock
 
@@ -47,6 +47,7 @@ class Workspace:
         self.frames = self.cache / "frames"
         self.latest_model = self.folder / "models" / "latest"
         self.best_model = self.latest_model.with_name("preset-best")
+        self.kept_models = self.latest_model.with_name("kept")
         self.db_url = db or os.environ.get("PARTIALAB_DB") or None
         self._settings, self._own_database = self.folder / FILE_NAME, self.folder / DATABASE_NAME
         self._url = self.db_url or URL.create("sqlite", database=str(self._own_database))
@@ -88,6 +89,10 @@ class Workspace:
         database = Database(self._url, create=prepared)
         self._recover()
         return database
+
+    def check_readable(self) -> None:
+        """Fail unless the project has a database that can be read without migrating it."""
+        Database(self._url, create=False, migrate=False)
 
     def create_missing(self) -> None:
         """Make the folder, the database and partialab.toml, where they are missing or empty."""
@@ -155,6 +160,12 @@ class Workspace:
         if new:
             with self.database.transaction(write=True) as connection:
                 label_types.record_arrivals(connection, declared)
+
+    def note_guidelines(self, connection: Connection) -> None:
+        """Record any change to the guidelines, before a label is imported or a question is sent."""
+        config = self.config
+        if not guidelines.is_recorded(connection, config.guidelines, config.descriptions):
+            guidelines.record(connection, config.guidelines, config.descriptions)
 
     @contextmanager
     def exclusive(self, *, begin: bool = False) -> Iterator[None]:

@@ -1,11 +1,13 @@
 """The HTML reports of a project and of a simulation. Everything but the charts is escaped."""
 
+import re
 from collections.abc import Sequence
 from itertools import cycle
 from typing import Any
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 
 from partialab.labels.questions import QUESTION_KINDS, in_order
 from partialab.reports.charts import GREY, PALETTE, Curve, comparison_chart, curves_chart, mix_chart
@@ -23,8 +25,14 @@ def render(template: str, **values: Any) -> str:
         lstrip_blocks=True,
     )
     environment.filters.update(duration=duration, counted=counted, split_name=split_name)
+    environment.filters["commands"] = _with_commands
     environment.filters["score"] = "{:.3f}".format
     return environment.get_template(template).render(**values)
+
+
+def _with_commands(text: str) -> Markup:
+    """A message for the terminal, with what it has in backticks set as code."""
+    return Markup(re.sub("`([^`]*)`", r"<code>\1</code>", escape(text)))
 
 
 def project_page(facts: Json) -> str:

@@ -52,6 +52,12 @@ def add_types(
             option.set("hint", shown_value(description))
         if name in keys:
             option.set("hotkey", keys[name])
+    # The server refuses a config that lacks an option which answers have used.
+    for (owner, name), into in wording.retired.items():
+        if owner == facet.name:
+            shown = shown_value(f"{name} (now {into})" if into else f"{name} (removed)")
+            box = SubElement(control, "View", style="display: none")
+            SubElement(box, tag, value=shown, alias=stored_value(name), hotkey=NO_KEY)
     return control
 
 
@@ -79,7 +85,8 @@ def add_labels(view: Element, schema: Schema, wording: Wording) -> None:
     # With a `Labels` tag for each facet, rather than choices per region, one drag sets them all.
     for row, facet in enumerate(schema.facets):
         labels = add_types(view, "Label", facet, schema, wording)
-        for position, (name, label) in enumerate(zip(facet.types, labels, strict=True)):
+        shown = zip(facet.types, labels.findall("Label"), strict=True)
+        for position, (name, label) in enumerate(shown):
             default = COLOURS[(position + 5 * row) % len(COLOURS)]
             label.set("background", _SENTIMENT_COLOURS.get(name.lower(), default))
         keep_selected(labels)

@@ -23,6 +23,8 @@ class Wording:
     guidelines: str = ""
     descriptions: Mapping[str, str] = field(default_factory=dict)
     names: Mapping[tuple[str, str], str] = field(default_factory=dict)
+    retired: Mapping[tuple[str, str], str | None] = field(default_factory=dict)
+    """The original name of each type that is gone, with the type that it was merged into."""
 
     def name(self, pair: tuple[str, str]) -> str:
         """The current name of a ``(facet, type)``."""

@@ -100,8 +100,9 @@ def record(connection: Connection, response: Response) -> list[Reply]:
         superseded = old.annotation_id if old else None
         if reply.annotation or superseded:
             links = {"answer_id": answer_id, "supersedes_id": superseded}
-            # The annotator may have seen only the types that existed when the question was asked.
-            links |= {"sentence_id": asked.sentence_id, "before_type": asked.before_type}
+            links["sentence_id"] = asked.sentence_id
+            # The annotator may have seen only the types and guidelines that were sent with it.
+            links |= {"before_type": asked.before_type, "guidelines": asked.guidelines}
             connection.execute(
                 insert(annotation_rows).values(**links, **annotation_values(reply.annotation))
             )

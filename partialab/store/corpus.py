@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 from sqlalchemy import Connection, Select, func, null, select, union
@@ -14,7 +15,15 @@ from partialab.labels.sentence import SPLITS, Record, Sentence, Vote
 from partialab.labels.settle import in_conflict
 from partialab.labels.terms import Rules
 from partialab.store.label_types import LateTypes
-from partialab.store.rows import LIVE, LIVE_VOTE, annotation_from, chunks, select_in, stretches_from
+from partialab.store.rows import (
+    LEARNED,
+    LIVE,
+    LIVE_VOTE,
+    annotation_from,
+    chunks,
+    select_in,
+    stretches_from,
+)
 from partialab.store.tables import (
     annotation_rows,
     answers,
@@ -28,13 +37,17 @@ from partialab.store.terms import stored_rules
 
 HOLDOUT = select(questions.c.sentence_id).where(questions.c.purpose == "holdout")
 SCORED = select(occurrences.c.sentence_id).where(occurrences.c.split.in_(["dev", "test"]))
+AUDITED = select(questions.c.sentence_id).where(questions.c.purpose == "audit")
 _TRANSFER = select(occurrences.c.sentence_id).where(occurrences.c.split == "transfer")
 _OTHER_SPLITS = [split for split in SPLITS if split != "pool"]
-TRAINABLE = sentences.c.id.not_in(union(SCORED, HOLDOUT, _TRANSFER))
+_UNTRAINABLE = union(SCORED, HOLDOUT, _TRANSFER)
+TRAINABLE = sentences.c.id.not_in(_UNTRAINABLE)
 """The sentences that can be trained on and asked about: not dev, test, held-out or transfer."""
 
+OWN_TASK = sentences.c.id.not_in(_TRANSFER)
+_OVERRULING = ("review", "audit")
 _LABEL_COLUMNS = [column for column in annotation_rows.c if column.name != "created_at"]
-LABELLED = sentences.c.id.in_(select(annotation_rows.c.sentence_id).where(LIVE))
+LABELLED = sentences.c.id.in_(select(annotation_rows.c.sentence_id).where(LEARNED))
 VOTED = sentences.c.id.in_(select(votes.c.sentence_id).where(LIVE_VOTE, votes.c.informative))
 """The sentences about which a machine says something."""
 
@@ -42,8 +55,10 @@ VOTED = sentences.c.id.in_(select(votes.c.sentence_id).where(LIVE_VOTE, votes.c.
 def trainable_ids(connection: Connection, *, labelled: bool) -> list[int]:
     """The labelled trainable sentences, ordered by their first label, or the unlabelled ones."""
     if labelled:
-        query = select(sentences.c.id).join(annotation_rows).where(TRAINABLE, LIVE)
-        query = query.group_by(sentences.c.id).order_by(func.min(annotation_rows.c.id))
+        # Joined to the sentences, SQLite would scan the whole pool.
+        key = annotation_rows.c.sentence_id
+        query = select(key).where(key.not_in(_UNTRAINABLE), LEARNED).group_by(key)
+        query = query.order_by(func.min(annotation_rows.c.id))
     else:
         query = select(sentences.c.id).where(TRAINABLE, ~LABELLED).order_by(sentences.c.id)
     return list(connection.scalars(query))
@@ -66,7 +81,7 @@ def load_sentences(connection: Connection, ids: Iterable[int]) -> dict[int, Sent
     rules = Rules(stored_rules(connection, late))
     has_machines = connection.scalar(select(machines.c.id).limit(1)) is not None
     for chunk in chunks(ids):
-        labels = labels_of(connection, chunk, late)
+        labels = labels_of(connection, chunk, late, audits=False)
         voted = votes_of(connection, chunk, late) if has_machines else {}
         query = select(sentences).where(sentences.c.id.in_(chunk))
         rows = {row.id: row for row in connection.execute(query)}
@@ -117,7 +132,7 @@ def votes_of(
 
 def multiply_labelled(connection: Connection) -> list[int]:
     """The pool sentences that have several labels, and so could be in conflict."""
-    query = select(annotation_rows.c.sentence_id).where(LIVE)
+    query = select(annotation_rows.c.sentence_id).where(LEARNED)
     query = query.where(annotation_rows.c.sentence_id.not_in(union(SCORED, _TRANSFER)))
     query = query.group_by(annotation_rows.c.sentence_id).having(func.count() > 1)
     return list(connection.scalars(query.order_by(annotation_rows.c.sentence_id)))
@@ -136,13 +151,14 @@ class LabelRow:
 
 
 def labels_of(
-    connection: Connection, ids: Iterable[int], late: LateTypes
+    connection: Connection, ids: Iterable[int], late: LateTypes, *, audits: bool = True
 ) -> dict[int, list[LabelRow]]:
-    """Each sentence's current annotations, oldest first."""
+    """Each sentence's current annotations, oldest first, with or without answers to ``audits``."""
     query = _live(*_LABEL_COLUMNS).order_by(annotation_rows.c.id)
     rows = defaultdict(list)
     for row in select_in(connection, query, annotation_rows.c.sentence_id, set(ids)):
-        rows[row.sentence_id].append(row)
+        if audits or row.purpose != "audit":
+            rows[row.sentence_id].append(row)
     labels = defaultdict(list)
     for key, held in rows.items():
         for row in _not_overruled(held):
@@ -191,10 +207,10 @@ def _live(*columns: Any) -> Select[Any]:
 def _not_overruled(rows: Sequence[Any]) -> Sequence[Any]:
     """The live rows of one sentence, without those that a reviewer has overruled.
 
-    A review overrules earlier imports and any answer to an earlier question, even if that answer
-    arrives later. This is not stored, so deleting the review restores those labels.
+    A review or an audit overrules earlier imports and any answer to an earlier question, even if
+    that answer arrives later. This is not stored, so deleting the review restores those labels.
     """
-    reviews = [row for row in rows if row.purpose == "review"]
+    reviews = [row for row in rows if row.purpose in _OVERRULING]
     if not reviews:
         return rows
     last = max(reviews, key=lambda row: (row.question_id, row.id))
@@ -204,6 +220,18 @@ def _not_overruled(rows: Sequence[Any]) -> Sequence[Any]:
         if row is last
         or (row.id > last.id if row.question_id is None else row.question_id > last.question_id)
     ]
+
+
+def count_by_guidelines(connection: Connection) -> Counter[int | None]:
+    """How many labels in force were made under each version. None is the newest."""
+    label, overruling = annotation_rows.c, questions.c.purpose.in_(_OVERRULING)
+    reviewed = label.sentence_id.in_(select(questions.c.sentence_id).where(overruling))
+    plain = select(label.guidelines, func.count()).where(LIVE, ~reviewed).group_by(label.guidelines)
+    counts = Counter[int | None](dict(connection.execute(plain).all()))
+    query = _live(label.id, label.sentence_id, label.guidelines).where(reviewed)
+    for _, rows in groupby(connection.execute(query.order_by(label.sentence_id)), itemgetter(1)):
+        counts.update(row.guidelines for row in _not_overruled([*rows]))
+    return counts
 
 
 def shared_with_scoring(connection: Connection) -> int:
@@ -225,7 +253,7 @@ def has_pool(connection: Connection) -> bool:
 
 def has_labels(connection: Connection) -> bool:
     """Whether any trainable sentence has a label."""
-    query = select(sentences.c.id).join(annotation_rows).where(TRAINABLE, LIVE).limit(1)
+    query = select(sentences.c.id).join(annotation_rows).where(TRAINABLE, LEARNED).limit(1)
     return connection.scalar(query) is not None
 
 

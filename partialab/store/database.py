@@ -15,7 +15,7 @@ from partialab.bundled import bundled
 from partialab.errors import PartialabError, cause_of
 from partialab.store import sqlite
 
-REVISION = "0006"
+REVISION = "0007"
 """The newest revision in migrations/. Keeping it here saves most commands importing Alembic."""
 
 _WRITER_LOCK = 0x7061727469616C
@@ -25,9 +25,10 @@ class Database:
     """A project's database at any SQLAlchemy URL, migrated when it is opened.
 
     A missing or empty database is created. If ``create`` is false, it is an error instead.
+    Without ``migrate``, so is one in another format.
     """
 
-    def __init__(self, url: str | sa.URL, *, create: bool = True) -> None:
+    def __init__(self, url: str | sa.URL, *, create: bool = True, migrate: bool = True) -> None:
         try:
             # With no pool, no file or socket stays open between transactions.
             self._engine = sa.create_engine(url, poolclass=sa.NullPool)
@@ -55,7 +56,7 @@ class Database:
         # Readers use a transaction only if it gives them a snapshot without blocking writers.
         self._snapshots = self.dialect != "postgresql"
         self._creating = create
-        self._migrate()
+        self._migrate(allowed=migrate)
         self._creating = False
         if self.file:
             with self.session() as session:
@@ -164,7 +165,7 @@ class Database:
                 "and check that you have permission to write there."
             ) from error
 
-    def _migrate(self) -> None:
+    def _migrate(self, *, allowed: bool) -> None:
         with self.transaction() as connection:
             found = _revision(connection)
             unversioned = found is None and sa.inspect(connection).has_table("sentences")
@@ -172,6 +173,8 @@ class Database:
             unversioned = unversioned and _revision(connection) is None
         if found == REVISION:
             return
+        if not allowed:
+            raise PartialabError(f"The database {self.name} is not in this release's format.")
         if unversioned:
             raise PartialabError(
                 f"The database {self.name} has no format version, which happens when all of its "

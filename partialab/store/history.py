@@ -1,6 +1,6 @@
 """The history of a project's imports and trained models."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import Connection, func, insert, select
 
 from partialab.store.corpus import TRAINABLE, shared_with_scoring
-from partialab.store.rows import LIVE_VOTE, digest
+from partialab.store.rows import LEARNABLE, LIVE_VOTE, digest, select_in
 from partialab.store.tables import (
     annotation_rows,
     imports,
@@ -27,6 +27,9 @@ class Training:
     folder: str
     digest: str
     summary: dict[str, Any]
+    name: str = ""
+    time: str = ""
+    """The number and the time of the training that made the model."""
 
 
 def labels_digest(connection: Connection) -> str:
@@ -36,7 +39,7 @@ def labels_digest(connection: Connection) -> str:
     """
     columns = annotation_rows.c
     transfer = select(occurrences.c.sentence_id).where(occurrences.c.split == "transfer")
-    learned = TRAINABLE | sentences.c.id.in_(transfer)
+    learned = (TRAINABLE | sentences.c.id.in_(transfer)) & LEARNABLE
     # The ids of erased rows can be reused, so the time of the newest row is included too.
     query = select(func.count(), func.max(columns.id), func.max(columns.created_at))
     totals = connection.execute(query.join_from(annotation_rows, sentences).where(learned)).one()
@@ -63,13 +66,26 @@ def sentence_rule(connection: Connection) -> str | None:
 
 def add_training(connection: Connection, training: Training) -> None:
     """Record a model that has been saved."""
-    connection.execute(insert(trainings).values(**vars(training)))
+    values = {"folder": training.folder, "digest": training.digest, "summary": training.summary}
+    connection.execute(insert(trainings).values(values))
 
 
 def last_training(connection: Connection, *, skipping: Collection[str] = ()) -> Training | None:
     """The most recent training, if there is one, ``skipping`` those with some presets."""
-    query = select(trainings.c.folder, trainings.c.digest, trainings.c.summary)
+    query = select(trainings)
     if skipping:
         query = query.where(trainings.c.summary["options", "preset"].as_string().not_in(skipping))
     row = connection.execute(query.order_by(trainings.c.id.desc()).limit(1)).first()
-    return Training(*row) if row else None
+    return _training(row) if row else None
+
+
+def trainings_named(connection: Connection, names: Iterable[int]) -> list[Training]:
+    """The trainings that made these models, oldest first."""
+    rows = select_in(connection, select(trainings).order_by("id"), trainings.c.id, sorted(names))
+    return [_training(row) for row in rows]
+
+
+def _training(row: Any) -> Training:
+    """Going back to a model adds a row, whose summary has that model's name and time."""
+    name, time = row.summary.get("name", row.id), f"{row.created_at:%Y-%m-%d %H:%M:%S}"
+    return Training(row.folder, row.digest, row.summary, str(name), row.summary.get("time", time))

@@ -1,13 +1,27 @@
-"""A project's types, when each was added, and the original names of renamed ones."""
+"""A project's types, when each was added, and what became of renamed and merged ones."""
 
+from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from typing import Any
 
-from sqlalchemy import Connection, Table, bindparam, delete, insert, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Table,
+    bindparam,
+    delete,
+    insert,
+    null,
+    select,
+    update,
+)
 
 from partialab.labels.annotation import Annotation
+from partialab.labels.relabelling import without_type
 from partialab.labels.schema import Schema
+from partialab.store.rows import annotation_from, annotation_values, spans_from, spans_json
 from partialab.store.tables import (
     annotation_rows,
     questions,
@@ -18,6 +32,8 @@ from partialab.store.tables import (
 )
 
 Pair = tuple[str, str]
+
+_STATED = ("id", "kind", "complete", "spans", "outside", "labels", "unasked")
 
 
 def stored_schema(connection: Connection) -> Schema:
@@ -104,6 +120,7 @@ def rename_type(connection: Connection, facet: str, old: str, new: str) -> None:
     connection.execute(
         update(types).where(known.facet == facet, known.name == old).values(name=new)
     )
+    _redirect(connection, (facet, old), new)
 
     def renamed(value: Any) -> Any:
         if isinstance(value, dict):  # a label
@@ -120,5 +137,64 @@ def rename_type(connection: Connection, facet: str, old: str, new: str) -> None:
             for key, value in connection.execute(select(table.c.id, table.c[column]))
             if (changed := renamed(value)) != value
         ]
-        if changes:
-            connection.execute(update(table).where(table.c.id == bindparam("target")), changes)
+        _update(connection, table, changes)
+
+
+def count_as_sought(connection: Connection, pairs: Iterable[Pair]) -> None:
+    """Let the labels that are older than these types say that they do not occur."""
+    for pair in pairs:
+        connection.execute(update(type_history).where(_is(pair)).values(late=False))
+
+
+def retired_types(connection: Connection) -> dict[Pair, str | None]:
+    """The first name of each type that is gone, with the type that it was merged into, if any."""
+    rows = connection.execute(select(type_history).where(type_history.c.retired).order_by("id"))
+    return {(row.facet, row.first_name): row.merged_into for row in rows}
+
+
+def retire_type(connection: Connection, schema: Schema, pair: Pair, into: str | None) -> None:
+    """Merge a type ``into`` another of its facet wherever it is stored, or else remove it."""
+    (facet, name), first = pair, first_names(connection, schema)[pair]
+    add_types(connection, schema)
+    if into and not connection.scalar(select(type_history.c.late).where(_is(pair))):
+        count_as_sought(connection, [(facet, into)])
+    connection.execute(delete(type_history).where(_is(pair)))
+    connection.execute(delete(types).where(types.c.facet == facet, types.c.name == name))
+    gone = {"name": f"\x01{first}", "first_name": first, "retired": True, "merged_into": into}
+    connection.execute(insert(type_history).values(facet=facet, late=False, **gone))
+    _redirect(connection, pair, into)
+
+    change = partial(without_type, pair=pair, into=into, only_facet=len(schema.facets) == 1)
+    for table in (annotation_rows, votes):
+        nobody = (null().label(each) for each in ("annotator", "seconds"))
+        rows = connection.execute(select(*(table.c[each] for each in _STATED), *nobody))
+        changes = [
+            {"target": row.id} | {key: annotation_values(new)[key] for key in _STATED[2:]}
+            for row in rows
+            if (new := change(old := annotation_from(row))) != old
+        ]
+        _update(connection, table, changes)
+    for table, column in ((questions, "suggestion"), (suggestions, "spans")):
+        changes = [
+            {"target": key, column: changed}
+            for key, spans in connection.execute(select(table.c.id, table.c[column]))
+            if spans
+            and (changed := spans_json(change(Annotation("full", spans_from(spans))).spans))
+            != spans
+        ]
+        _update(connection, table, changes)
+
+
+def _is(pair: Pair) -> ColumnElement[bool]:
+    return (type_history.c.facet == pair[0]) & (type_history.c.name == pair[1])
+
+
+def _redirect(connection: Connection, pair: Pair, name: str | None) -> None:
+    """Make the types that were merged into ``pair`` follow it."""
+    merged = (type_history.c.facet == pair[0]) & (type_history.c.merged_into == pair[1])
+    connection.execute(update(type_history).where(merged).values(merged_into=name))
+
+
+def _update(connection: Connection, table: Table, changes: list[dict[str, Any]]) -> None:
+    if changes:
+        connection.execute(update(table).where(table.c.id == bindparam("target")), changes)

@@ -32,7 +32,7 @@ from partialab.store.tables import (
     votes,
 )
 
-Purpose = Literal["train", "holdout", "review"]
+Purpose = Literal["train", "holdout", "review", "audit"]
 State = Literal["reserved", "planned", "open", "answered", "skipped", "withdrawn"]
 """A question is ``planned`` until its annotator has received it, and ``withdrawn`` if its task was
 deleted without an answer. Held-out questions are ``reserved`` until there is budget for them."""
@@ -71,6 +71,8 @@ class Asked:
     task_id: int | None = None
     before_type: int | None = None
     neighbours: tuple[int | None, int | None] = (None, None)
+    guidelines: int | None = None
+    """The version that it was sent with, unless that is the newest."""
 
     @property
     def queue_kind(self) -> str:
@@ -188,6 +190,11 @@ def reviews(connection: Connection) -> list[Asked]:
     return _load(connection, questions.c.purpose == "review")
 
 
+def audits(connection: Connection) -> list[Asked]:
+    """The questions that measure the guessed labels."""
+    return _load(connection, questions.c.purpose == "audit")
+
+
 def questions_by_key(connection: Connection, keys: Iterable[str]) -> dict[str, Asked]:
     """The questions with these keys. Unknown keys are left out."""
     return {
@@ -228,6 +235,7 @@ def _load(connection: Connection, condition: ColumnElement[bool]) -> list[Asked]
             row.task_id,
             row.before_type,
             (row.previous_id, row.next_id),
+            row.guidelines,
         )
         for row in rows
     ]

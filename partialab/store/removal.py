@@ -11,6 +11,7 @@ from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, selec
 from partialab.labels.schema import Schema
 from partialab.store import queues
 from partialab.store.amendments import take_back
+from partialab.store.history import labels_digest
 from partialab.store.rows import chunks, select_in, spellings
 from partialab.store.tables import (
     amendments,
@@ -43,6 +44,8 @@ class PastImport:
     records: int
     labels: int
     votes: int = 0
+    relabel: str | None = None
+    """What it did, if it is a ``relabel`` and so has no files."""
 
 
 def past_imports(connection: Connection) -> list[PastImport]:
@@ -59,6 +62,7 @@ def past_imports(connection: Connection) -> list[PastImport]:
             added.get(row.id, 0),
             labels.get(row.id, 0),
             cast.get(row.id, 0),
+            row.options.get("relabel"),
         )
         for row in connection.execute(select(imports).order_by(imports.c.id))
     ]
@@ -171,7 +175,9 @@ def remove_records(connection: Connection, going: set[int], gone: set[int]) -> i
     silent = machines.c.id.not_in(select(votes.c.machine_id).distinct())
     connection.execute(delete(machines).where(machines.c.kind == FILE, silent))
     # The next import may reuse the same ids, so mark every model as out of date.
-    connection.execute(update(trainings).values(digest=""))
+    # If no text goes, a model of exactly the labels that are left is still right.
+    right = "" if going else labels_digest(connection)
+    connection.execute(update(trainings).where(trainings.c.digest != right).values(digest=""))
     return before - _count_labels(connection)
 
 

@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, TypeVar
 
-from sqlalchemy import JSON, ColumnElement, Connection, Table, exists, insert
+from sqlalchemy import JSON, ColumnElement, Connection, Table, exists, insert, select
 
 from partialab.labels.annotation import Annotation, Span
 from partialab.labels.schema import make_label
 from partialab.labels.tokens import Tokens
-from partialab.store.tables import annotation_rows, votes
+from partialab.store.tables import annotation_rows, answers, questions, votes
 
 _T = TypeVar("_T")
 
@@ -75,6 +75,11 @@ def current(table: Table) -> ColumnElement[bool]:
 
 
 LIVE = current(annotation_rows) & (annotation_rows.c.kind != "none")
+_AUDITS = select(answers.c.id).join(questions).where(questions.c.purpose == "audit")
+LEARNABLE = annotation_rows.c.answer_id.is_(None) | annotation_rows.c.answer_id.not_in(_AUDITS)
+"""All but the answers to audits. No model may know those, or they could not measure its guesses."""
+
+LEARNED = LIVE & LEARNABLE
 LIVE_VOTE = ~votes.c.replaced & (votes.c.kind != "none")
 
 

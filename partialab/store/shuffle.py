@@ -42,6 +42,12 @@ def tail(connection: Connection, count: int) -> set[int]:
     return set(connection.scalars(query.limit(count)))
 
 
+def audit_order(connection: Connection) -> list[int]:
+    """Every trainable sentence, in a second shuffle that has nothing to do with the first."""
+    query = select(sentences.c.id).where(TRAINABLE).order_by(func.substr(sentences.c.digest, 17))
+    return list(connection.scalars(query))
+
+
 def reshuffle(connection: Connection, seed: int) -> None:
     """Give a simulation another shuffle. Afterwards, no sentence can be looked up by its text."""
     stored = connection.execute(select(sentences.c.id, sentences.c.digest))

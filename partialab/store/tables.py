@@ -141,7 +141,20 @@ type_history = Table(
     # Whether it was added during the project, so that older labels say nothing about it.
     Column("late", Boolean, nullable=False),
     created_column(),
+    # Whether it was merged or removed. Its name is then a placeholder, so that it can be reused.
+    Column("retired", Boolean),
+    Column("merged_into", Text),
     UniqueConstraint("facet", "name"),
+)
+
+# The id is the version's number.
+guidelines = Table(
+    "guidelines",
+    metadata,
+    id_column(),
+    Column("text", Text, nullable=False),
+    Column("descriptions", JSON_VALUE, nullable=False),
+    created_column(),
 )
 
 suggestions = Table(
@@ -196,6 +209,8 @@ questions = Table(
     # The sentences shown as context. These are not foreign keys, as they may be erased first.
     Column("previous_id", Integer),
     Column("next_id", Integer),
+    # The version of the guidelines that it was sent with. Null is the newest.
+    Column("guidelines", Integer),
 )
 
 # The occurrences that a term question shows besides its own highlight.
@@ -250,6 +265,8 @@ annotation_rows = Table(
     # Whether a span runs into this sentence from the one before its occurrence, or into the next.
     Column("continued", Boolean),
     Column("continues", Boolean),
+    # The version of the guidelines that it was made under. Null is the newest.
+    Column("guidelines", Integer),
 )
 
 machines = Table(

@@ -7,11 +7,11 @@ from sqlalchemy import Connection, func, select
 
 from partialab.labels.sentence import Sentence
 from partialab.store.corpus import TRAINABLE
-from partialab.store.rows import LIVE, select_in, stretches_from
+from partialab.store.rows import LEARNED, LIVE, select_in, stretches_from
 from partialab.store.tables import annotation_rows, occurrences, questions, sentences, votes
 
 _label = annotation_rows.c
-_FULL = LIVE & _label.complete & (_label.kind.in_(["full", "segmentation"]))
+_FULL = LEARNED & _label.complete & (_label.kind.in_(["full", "segmentation"]))
 
 
 def fully_labelled(connection: Connection) -> list[int]:

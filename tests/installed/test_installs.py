@@ -154,3 +154,17 @@ def test_the_budget_example_prices_both_policies(wheel, tmp_path):
     printed = example("compare_budgets.py", wheel, tmp_path, SHORT_TRAINING)
     assert re.search(r"policy +coverage +random\nprice", printed)
     assert (tmp_path / "out" / "report.html").is_file()
+
+
+def test_the_fixing_example_goes_from_mistakes_to_an_audited_export(wheel, tmp_path):
+    printed = example("fix_and_ship.py", wheel, tmp_path)
+    assert int(re.search(r"Relabelled: (\d+)", printed)[1]) > 0
+    assert "Back to model 1" in printed
+    assert re.search(r"all.csv: \d+ spans, precision of the guesses {'value': 0\.\d", printed)
+    assert "mistakes" in (tmp_path / "out" / "errors.html").read_text("utf-8")
+
+
+def test_serving_without_its_extra_says_how_to_install_it(wheel, tmp_path):
+    done = subprocess.run([wheel / "partialab", "serve"], cwd=tmp_path, capture_output=True)
+    assert done.returncode == 1
+    assert b"pip install '.[serve]'" in done.stderr

@@ -134,7 +134,7 @@ def test_commands_that_need_a_server_give_every_json_key(
 def test_every_command_has_recorded_keys(recorded):
     steps = [f" {step} " for path in recorded.glob("keys-*.json") for step in load(path)]
     commands = [name for name, takes in load(recorded / "flags.json").items() if not takes]
-    for command in commands:
+    for command in set(commands) - {"partialab serve"}:  # it runs until it is stopped
         assert any(f"{command.removeprefix('partialab')} " in step for step in steps), command
 
 

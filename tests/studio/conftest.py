@@ -6,7 +6,7 @@ import pytest
 
 from partialab.studio import extension
 from partialab.studio.addresses import free_port
-from partialab.studio.server import PrivateServer
+from partialab.studio.server import _SETTINGS, PrivateServer
 from tests.studio.sitting import Sitting
 from tests.studio_browser import browser_of, firefox, logged_in
 
@@ -21,6 +21,8 @@ def plain_server(private_server, tmp_path_factory):
     private_server.start()
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(extension, "SETTINGS_MODULE", "label_studio.core.settings.label_studio")
+        # As its user must, to connect an ML backend that runs on the same computer.
+        patch.setitem(_SETTINGS, "ML_BLOCK_LOCAL_IP", "false")
         info = server.start(port=free_port())
     yield info
     server.stop()

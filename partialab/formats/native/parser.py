@@ -26,7 +26,7 @@ SPLITS: dict[str, Split] = {
     "transfer": "transfer",
 }
 
-_SPAN_KEYS = frozenset(("start", "end", "label", "score", "text"))
+_SPAN_KEYS = frozenset(("start", "end", "label", "score", "text", "source"))
 _TYPE_KEYS = frozenset(
     ("label", "labels", "type", "tag", "entity", "class", "category", "polarity", "sentiment")
 )

@@ -25,6 +25,9 @@ def record_json(record: Record, schema: Schema) -> dict[str, Any]:
     attributed = any(a.annotator is not None or a.seconds is not None for a in record.annotations)
     if record.predicted:
         label_keys["predicted"] = True
+    if record.sourced:
+        for span in label_keys.setdefault("spans", []) if merged else ():
+            span["source"] = "model" if span.get("score", 1) < 1 else "human"
     listed = record.annotations
     if attributed or record.predicted or (len(listed) > 1 and len(set(listed)) > 1):
         label_keys["annotations"] = [_annotation_json(each, schema) for each in listed]
@@ -42,14 +45,7 @@ def prediction_json(
 ) -> dict[str, Any]:
     """A record whose one annotation is a prediction. ``spans`` and ``labels`` are always there."""
     (prediction,) = record.annotations
-    spans = [
-        {
-            **quoted_json(span, record.text),
-            "label": label_json(span.label, schema) if span.label else None,
-            "score": span.score,
-        }
-        for span in prediction.spans
-    ]
+    spans = [predicted_json(span, record.text, schema) for span in prediction.spans]
     labels = [label_json(label, schema) for label in prediction.labels if label]
     label_keys: dict[str, Any] = {"kind": prediction.kind, "spans": spans, "labels": labels}
     if evidence is not None:
@@ -62,6 +58,12 @@ def prediction_json(
             for each in evidence
         ]
     return _with_record_keys(label_keys, record)
+
+
+def predicted_json(span: Span, text: str, schema: Schema) -> dict[str, Any]:
+    """A predicted span, with its text and score."""
+    label = label_json(span.label, schema) if span.label else None
+    return {**quoted_json(span, text), "label": label, "score": span.score}
 
 
 def quoted_json(span: Span, text: str) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import Any, TextIO
 from partialab.formats.native import edits
 from partialab.formats.notes import Written
 from partialab.formats.tables.output import Row, cell_of, column_for, write_table
-from partialab.formats.writers.whole_labels import gap_in
+from partialab.formats.writers.whole_labels import gap_in, stated_spans
 from partialab.labels import documents
 from partialab.labels.annotation import Annotation, Span
 from partialab.labels.schema import UNNAMED, Schema
@@ -83,7 +83,7 @@ def sourced(group: Sequence[Record], schema: Schema) -> tuple[list[tuple[Span, s
     whole = True
     for record in group:
         settled = settle(record.text, record.annotations, schema, record.tokens)
-        whole &= bool(record.predicted) or not gap_in(settled, record, schema)
+        whole &= not gap_in(record.predicted or settled, record, schema)
         start = start_of(record)
         for s, source in _sentence_spans(record, settled, schema):
             by_source[source].append(Span(s.start + start, s.end + start, s.label, s.score))
@@ -121,7 +121,7 @@ def _sentence_spans(
     record: Record, settled: Annotation | None, schema: Schema
 ) -> Iterable[tuple[Span, str]]:
     if record.predicted:
-        known = set(settled.spans if settled and settled.kind != "type" else ())
+        known = stated_spans(settled)
         return ((span, HUMAN if span in known else MODEL) for span in record.predicted.spans)
     if settled:
         return ((span, TYPE_ONLY if settled.kind == "type" else HUMAN) for span in settled.spans)

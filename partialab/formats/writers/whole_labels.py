@@ -29,6 +29,11 @@ def gap_in(settled: Annotation | None, record: Record, schema: Schema) -> str | 
     return "labelled before a type was added" if settled.unasked else None
 
 
+def stated_spans(settled: Annotation | None) -> set[Span]:
+    """The spans that people gave. Any other in a completed sentence is a guess."""
+    return set(settled.spans if settled and settled.kind != "type" else ())
+
+
 def tagged(
     record: Record, schema: Schema, left_out: Counter[str]
 ) -> tuple[list[str], list[str]] | None:

@@ -122,7 +122,7 @@ def with_required_types(
 def averaged(first: Sequence[Belief], second: Sequence[Belief], tags: TagSet) -> list[Belief]:
     """The ``first`` beliefs with the mean of both marginals, and the best legal path under it."""
     means = [(a.marginals + b.marginals) / 2 for a, b in zip(first, second, strict=True)]
-    crf, paths = CRF(tags.size, *tags.legal()), {}
+    crf, paths = CRF(tags.size, *tags.legal()), dict[int, list[int]]()
     for batch in sorted_batches([len(each) for each in means]):
         rows = [means[at] for at in batch]
         found = crf.posterior(padded(rows, _CPU).log(), lengths_of(rows, _CPU)).paths

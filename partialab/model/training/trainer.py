@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 
 from partialab.errors import UsageError
+from partialab.labels.calibration import Calibration, ambiguity
 from partialab.labels.metrics import Gold, gold_of, score_against
 from partialab.labels.sentence import Record, Sentence
 from partialab.labels.settle import in_conflict
@@ -109,7 +111,7 @@ def train_tagger(
     labels = [annotation for sentence in used for annotation in sentence.annotations]
     trusted = label_model.trusted if label_model else ()
     cast = [v.annotation for sentence in voted for v in sentence.votes if v.machine in trusted]
-    facts = {
+    facts: dict[str, Any] = {
         "sentences": len(used),
         "conflicts": len(data.labelled) - len(used),
         "kinds": dict(Counter(annotation.kind for annotation in labels)),
@@ -122,6 +124,7 @@ def train_tagger(
     }
     if label_model:
         facts |= {"voted": len(voted), "reliability": label_model.reliability()}
+    facts["calibration"] = _expected_calibration(preset, [*dict.fromkeys([*used, *voted])])
     tagger = Tagger(source, fitted, facts, in_force())
     tagger.label_model = label_model
     if preset.partnered and partner_encoder:
@@ -131,6 +134,16 @@ def train_tagger(
         )
         tagger.facts["partnered"] = True
     return tagger
+
+
+def _expected_calibration(preset: Preset, learned: Sequence[Sentence]) -> list[float]:
+    said = (
+        (sentence.text, annotation)
+        for sentence in learned
+        for annotation in sentence.annotations or [vote.annotation for vote in sentence.votes[:1]]
+    )
+    usual = Calibration.expected(len(learned), ambiguity(said))
+    return [usual.slope * preset.calibration[0], usual.intercept + preset.calibration[1]]
 
 
 def _described(

@@ -88,6 +88,7 @@ def ask(space: Workspace, annotator: Annotator) -> Sent:
         waiting = queues.questions_in(connection, queues.WAITING)
         if waiting:  # an answer must stay readable if its type is later removed from the settings
             label_types.add_types(connection, space.schema(connection))
+            space.note_guidelines(connection)
     sent = annotator.ask(waiting)
     with space.database.transaction(write=True) as connection:
         queues.mark_open(connection, waiting)

@@ -7,7 +7,9 @@ from typing import Any
 
 from sqlalchemy import Connection
 
+from partialab.labels.annotation import Annotation
 from partialab.labels.questions import SHARED, Question
+from partialab.labels.relabelling import without_type
 from partialab.labels.schema import Label, Schema
 from partialab.project.workspace import Workspace
 from partialab.screens.instructions import Wording
@@ -31,10 +33,13 @@ class Screens:
         config = self._config = space.config
         types = space.schema(connection)
         self._first = label_types.first_names(connection, types)
-        self._now = {(facet, first): name for (facet, name), first in self._first.items()}
+        self._now = {(facet, self._first[facet, name]): name for facet, name in types.pairs()}
+        self._retired = label_types.retired_types(connection)
         self._schema = Schema().extended((p[0], self._first[p]) for p in types.pairs())
         title = config.title or space.folder.resolve().name
-        self._wording = Wording(title, config.guidelines, config.descriptions, self._now)
+        self._wording = Wording(
+            title, config.guidelines, config.descriptions, self._now, self._retired
+        )
 
     def screen(self, kind: str) -> Screen:
         """What the Label Studio project of a queue shows."""
@@ -87,9 +92,18 @@ class Screens:
         if old and raw.seconds and not raw.skipped:  # their time adds up, as that of an edit does
             raw = replace(raw, seconds=raw.seconds + sum(each.seconds or 0 for each in old))
         source = (raw.annotator, raw.seconds, raw.result)
-        answer = read_answer(raw, self._as_shown(asked.question), self._schema, task.facets)
-        label = answer.annotation and answer.annotation.relabelled(lambda x: _named(x, self._now))
+        known = self._schema.extended(self._retired)
+        answer = read_answer(raw, self._as_shown(asked.question), known, task.facets)
+        label = answer.annotation and self._as_stored(answer.annotation)
         return Reply(raw.id, answer.outcome, answer.reason, *source, label)
+
+    def _as_stored(self, label: Annotation) -> Annotation:
+        """An answer with today's types, whatever has been renamed, merged or removed since."""
+        only_facet = len(self._schema.facets) == 1
+        for (facet, first), into in self._retired.items():
+            target = into and self._first[facet, into]
+            label = without_type(label, (facet, first), target, only_facet=only_facet)
+        return label.relabelled(lambda each: _named(each, self._now))
 
     def _as_shown(self, question: Question) -> Question:
         """The question with the names that its suggestion has in Label Studio."""

@@ -17,7 +17,7 @@ from partialab.errors import UsageError
 from partialab.formats.notes import Omitted, Written
 from partialab.formats.registry import WRITERS
 from partialab.formats.writers import spans
-from partialab.formats.writers.whole_labels import gap_in
+from partialab.formats.writers.whole_labels import gap_in, stated_spans
 from partialab.labels import documents
 from partialab.labels.annotation import Annotation
 from partialab.labels.schema import Schema
@@ -25,6 +25,7 @@ from partialab.labels.sentence import Record, Sentence
 from partialab.labels.settle import in_conflict, settle
 from partialab.labels.terms import Rules
 from partialab.labels.tokenizers import in_force, tokenizing
+from partialab.project.data.quality import quality_of
 from partialab.project.workspace import Workspace
 from partialab.store import corpus, votes
 from partialab.store.records import SUBSETS, stored_sentences
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     from partialab.model.tagger import Tagger
 
 _DISAGREED = "sentences not completed, because their labels conflict or the model cannot match them"
+_UNSURE = "guessed spans left unknown, because they are not known to reach --min-precision"
 
 
 def export(
@@ -45,10 +47,12 @@ def export(
     output_format: str,
     tagger: Tagger | None,
     split: str | None = None,
+    min_precision: float | None = None,
 ) -> dict[str, Any]:
     """Write the documents, or the sentences of one ``split``. See :meth:`Project.export`."""
     counts = dict.fromkeys(("records", "documents", "sentences", "completed", "conflicts"), 0)
     left_out: Counter[str] = Counter()
+    threshold, quality = quality_of(space, tagger, min_precision)
     joins = getattr(WRITERS[output_format], "joins", False)
 
     def counted(records: Iterable[Record]) -> Iterator[Record]:
@@ -66,7 +70,7 @@ def export(
                 yield each
 
     with (
-        _sentences(space, tagger, split, left_out) as (records, schema),
+        _sentences(space, tagger, split, left_out, threshold) as (records, schema),
         new_file(Path(output)) if isinstance(output, str | Path) else nullcontext(output) as stream,
     ):
         notes = formats.write(counted(records), stream, schema=schema, format=output_format)
@@ -78,12 +82,16 @@ def export(
         if isinstance(what, Omitted):
             counts["records"] -= count
             counts["sentences"] -= count
-    return {**counts, "left_out": dict(+left_out)}
+    return {**counts, **quality, "left_out": dict(+left_out)}
 
 
 @contextmanager
 def _sentences(
-    space: Workspace, tagger: Tagger | None, split: str | None, left_out: Counter[str]
+    space: Workspace,
+    tagger: Tagger | None,
+    split: str | None,
+    left_out: Counter[str],
+    threshold: float | None,
 ) -> Iterator[tuple[Iterator[Record], Schema]]:
     if split not in (None, *SUBSETS):
         raise UsageError(f"Unknown --split {split!r}. Choose from {', '.join(SUBSETS)}.")
@@ -94,7 +102,7 @@ def _sentences(
         schema = space.schema(connection)
         records = stored_sentences(connection, schema, split)
         if tagger:
-            records = _completed(space, connection, records, tagger, left_out)
+            records = _completed(space, connection, records, tagger, left_out, threshold)
         yield records, schema
 
 
@@ -107,11 +115,14 @@ def records_frame(records: list[dict[str, Any]]) -> DataFrame:
     return frame.infer_objects() if frame.notna().all(axis=None) else frame
 
 
-def spans_frame(space: Workspace, tagger: Tagger | None, split: str | None) -> DataFrame:
+def spans_frame(
+    space: Workspace, tagger: Tagger | None, split: str | None, min_precision: float | None = None
+) -> DataFrame:
     """The table of spans, indexed by document. A span's words are under ``span``."""
     import pandas
 
-    with _sentences(space, tagger, split, Counter()) as (records, schema):
+    threshold, _ = quality_of(space, tagger, min_precision)
+    with _sentences(space, tagger, split, Counter(), threshold) as (records, schema):
         columns, rows = spans.columns(schema), [*spans.rows(records, schema, Counter())]
     cells = []
     for _, text, values, more in rows:
@@ -128,8 +139,12 @@ def _completed(
     records: Iterable[Record],
     tagger: Tagger,
     left_out: Counter[str],
+    threshold: float | None,
 ) -> Iterator[Record]:
-    """The records, with a prediction for each whose labels leave something open."""
+    """The records, with a prediction for each whose labels leave something open.
+
+    With a ``threshold``, it has only the guesses that reach it, and the rest stays unknown.
+    """
     schema, rules = space.schema(connection), Rules(stored_rules(connection))
     with space.progress.task("Completing") as advance:
         for chunk in chunks(records):
@@ -149,9 +164,23 @@ def _completed(
                 known = schema.extended(whole.pairs())
                 if in_conflict(guess.text, [*sentence.annotations, whole], known, sentence.tokens):
                     left_out[_DISAGREED] += 1
-                else:
-                    chunk[index] = replace(chunk[index], predicted=whole)
-            yield from chunk
+                    continue
+                stated = stated_spans(
+                    settle(guess.text, sentence.annotations, known, sentence.tokens)
+                )
+                # A score of 1 is for people's spans alone.
+                found = [
+                    replace(s, score=1.0 if s in stated else min(s.score or 0, 0.9999))
+                    for s in guess.spans
+                ]
+                if threshold is None:
+                    chunk[index] = replace(chunk[index], predicted=Annotation("full", (*found,)))
+                    continue
+                kept = [s for s in found if s in stated or (s.score or 0) >= threshold]
+                left_out[_UNSURE] += len(found) - len(kept)
+                if set(kept) - stated:
+                    chunk[index] = replace(chunk[index], predicted=Annotation("spans", (*kept,)))
+            yield from (replace(each, sourced=True) for each in chunk)
             advance(len(chunk))
 
 

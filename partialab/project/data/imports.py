@@ -232,6 +232,7 @@ class _Run:
         self._options, self._notes = options, notes
         self.errors: list[DataError] = []
         self.formats: Counter[str] = Counter()
+        space.note_guidelines(connection)
         self.importer = Importer(
             connection, [_located(space, file) for file in files], asdict(options)
         )

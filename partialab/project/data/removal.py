@@ -131,8 +131,11 @@ def forget(
             space.progress.warn(f"The backup {backup} may hold the text too. Delete it.")
         if space.latest_model.is_dir():
             space.progress.note("The model may have learned from it. Run `partialab train`.")
+            space.progress.note(f"Then delete {space.kept_models}, which keeps earlier models.")
         if space.best_model.is_dir():
-            space.progress.note(f"So may {space.best_model}. Delete it, or train it again.")
+            space.progress.note(
+                f"{space.best_model} may know it too. Delete it, or train it again."
+            )
     return Removed(len(going), len(gone), labels, kept, tasks, dry_run=dry_run, votes=votes)
 
 

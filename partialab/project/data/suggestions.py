@@ -12,7 +12,7 @@ from partialab.labels.sentence import Record
 from partialab.labels.tokens import snap
 from partialab.project.workspace import Workspace
 from partialab.sampling.question_types import question_type
-from partialab.store import corpus, label_types
+from partialab.store import label_types, relabels
 from partialab.store.rows import chunks
 from partialab.store.suggestions import store_suggestions, suggestions_of
 
@@ -47,7 +47,7 @@ def with_suggestions(space: Workspace, chosen: Sequence[Question]) -> list[Quest
     if wanted == "none":
         return [replace(question, suggestion=None) for question in chosen]
     with space.database.transaction() as connection:
-        if wanted == "auto" and len(corpus.trainable_ids(connection, labelled=True)) >= OWN_AFTER:
+        if wanted == "auto" and len(relabels.learned_ids(connection)) >= OWN_AFTER:
             wanted = "model"
         # The project's model knows a sentence's labels so far, and the other model does not.
         ids = (q.sentence.id for q in chosen if q.sentence.id and not q.sentence.annotations)

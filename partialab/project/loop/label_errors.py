@@ -14,7 +14,7 @@ from partialab.labels.belief import Belief
 from partialab.labels.lattice import Lattice, lattice_of
 from partialab.labels.sentence import Sentence
 from partialab.labels.tags import TagSet
-from partialab.project.models import training
+from partialab.project.models import saved, training
 from partialab.project.models.options import TrainOptions
 from partialab.project.workspace import Workspace
 
@@ -45,7 +45,7 @@ def opinions(
     from partialab.model.network.inference import infer
 
     data = replace(training.load_data(space), unlabelled=[])
-    encoder = training.last_options(space).encoder
+    encoder = saved.last_options(space).encoder
     options = TrainOptions(encoder=encoder, seed=seed, self_training=False)
     fold_of = np.random.default_rng(seed).permutation(len(sentences)) % folds
     found = {}

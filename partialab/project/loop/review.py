@@ -10,22 +10,24 @@ from sqlalchemy import Connection
 
 from partialab.errors import UsageError
 from partialab.labels.annotation import Annotation, Span, first_labels
+from partialab.labels.consistency import InconsistentTerm, inconsistent_terms
 from partialab.labels.questions import REVIEW, Question
 from partialab.labels.schema import Schema, label_name
 from partialab.labels.sentence import Sentence
 from partialab.labels.settle import in_conflict, settle
-from partialab.project.annotators.protocol import Annotator, ask
+from partialab.project.annotators.protocol import Annotator, Sent, ask
 from partialab.project.loop.label_errors import Opinion, opinions
 from partialab.project.loop.pricing import pricing
 from partialab.project.workspace import Workspace
 from partialab.sampling.costs import Price
 from partialab.sampling.question_types import question_type
-from partialab.store import answers, corpus, queues
+from partialab.store import answers, corpus, queues, relabels
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 _FEWEST = 20
+_TERMS = 20
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,9 @@ class Finding:
     sent: bool = False
     """Whether it is waiting for a reviewer."""
 
+    note: str = ""
+    """Why it is sent, if that is neither a conflict nor an ``opinion``."""
+
     def lines(self) -> list[str]:
         """Who says what."""
         text = self.sentence.text
@@ -46,7 +51,7 @@ class Finding:
         ]
         if self.opinion:
             said.append(f"model: {worded(Annotation('full', self.opinion.spans), text)}")
-        return said
+        return [self.note, *said] if self.note else said
 
     def as_dict(self) -> dict[str, Any]:
         """The finding as JSON values."""
@@ -82,10 +87,14 @@ class Review:
     flagged: list[dict[str, Any]] = field(default_factory=list)
     """The answers that may be slips, in the same form as ``set_aside``."""
 
+    terms: list[InconsistentTerm] = field(default_factory=list)
+    """The terms that are labelled most inconsistently."""
+
     def as_dict(self) -> dict[str, Any]:
         """The review as JSON values."""
         findings = {"conflicts": self.conflicts, "doubts": self.doubts}
-        return {**vars(self), **{k: [f.as_dict() for f in v] for k, v in findings.items()}}
+        listed = {k: [f.as_dict() for f in v] for k, v in findings.items()}
+        return {**vars(self), **listed, "terms": [vars(each) for each in self.terms]}
 
     def to_frame(self) -> DataFrame:
         """A row for each conflict and suspected error, with who says what."""
@@ -118,17 +127,15 @@ def find_problems(space: Workspace, *, top: int, folds: int, device: str, seed: 
     if top < 0 or folds < 2:
         raise UsageError("--top must be 0 or more, and --folds must be 2 or more.")
     with space.database.transaction() as connection:
-        conflicting = conflicts(connection, space.schema(connection))
-        ids = [
-            key for key in corpus.trainable_ids(connection, labelled=True) if key not in conflicting
-        ]
-        labelled = corpus.load_sentences(connection, ids if top else ())
+        conflicting = conflicts(connection, schema := space.schema(connection))
+        ids = [key for key in relabels.learned_ids(connection) if key not in conflicting]
+        labelled = corpus.load_sentences(connection, ids)
         asked = queues.reviews(connection)
         given = answers.current_answers(connection)
     waiting = {each.sentence_id for each in asked if each.state in queues.WAITING}
     seen = {each.sentence_id for each in asked if each.state != "withdrawn"}
     doubts = []
-    if len(labelled) >= _FEWEST:
+    if top and len(labelled) >= _FEWEST:
         views = opinions(space, [*labelled.values()], folds=folds, device=device, seed=seed)
         ranked = sorted(views, key=lambda index: views[index].trust)
         doubts = [Finding(ids[i], labelled[ids[i]], views[i]) for i in ranked if ids[i] not in seen]
@@ -136,6 +143,7 @@ def find_problems(space: Workspace, *, top: int, folds: int, device: str, seed: 
         space.progress.note(
             f"A model needs {_FEWEST} labelled sentences to look for errors in them."
         )
+    settled = ((s, settle(s.text, s.annotations, schema, s.tokens)) for s in labelled.values())
     return Review(
         [Finding(key, sentence, sent=key in waiting) for key, sentence in conflicting.items()],
         doubts[:top],
@@ -143,6 +151,7 @@ def find_problems(space: Workspace, *, top: int, folds: int, device: str, seed: 
         flagged=[
             _listed(each) for each in given if each.flagged and not _reviewed_since(each, asked)
         ],
+        terms=inconsistent_terms([(s, label) for s, label in settled if label])[:_TERMS],
     )
 
 
@@ -164,25 +173,31 @@ def _reviewed_since(answer: answers.StoredAnswer, reviews: Iterable[queues.Asked
 
 
 def send_for_review(space: Workspace, review: Review, annotator: Annotator) -> Review:
+    """Send the conflicts and the suspected errors."""
+    sent = send_findings(space, [*review.conflicts, *review.doubts], annotator)
+    conflicting, suspected = (
+        [replace(finding, sent=True) for finding in findings]
+        for findings in (review.conflicts, review.doubts)
+    )
+    found = replace(review, conflicts=conflicting, doubts=suspected)
+    return replace(found, sent=sent.asked, link=sent.links.get(REVIEW), files=sent.files)
+
+
+def send_findings(space: Workspace, findings: Iterable[Finding], annotator: Annotator) -> Sent:
     """Ask a full question about each finding that is not already waiting for a reviewer."""
     price = pricing(space).learned.prices["full"]
     with space.exclusive():
         with space.database.transaction(write=True) as connection:
             schema, asked = space.schema(connection), queues.reviews(connection)
             waiting = {each.sentence_id for each in asked if each.state in queues.WAITING}
-            new = [f for f in (*review.conflicts, *review.doubts) if f.sentence_id not in waiting]
-            chosen = [_question(each, schema, price, -rank) for rank, each in enumerate(new)]
+            new = [each for each in findings if each.sentence_id not in waiting]
+            chosen = [review_question(each, schema, price, -at) for at, each in enumerate(new)]
             queues.add_questions(connection, chosen, "review", "planned")
-        sent = ask(space, annotator)
-    conflicting, suspected = (
-        [replace(finding, sent=True) for finding in findings]
-        for findings in (review.conflicts, review.doubts)
-    )
-    found = replace(review, conflicts=conflicting, doubts=suspected)
-    return replace(found, sent=len(new), link=sent.links.get(REVIEW), files=sent.files)
+        return replace(ask(space, annotator), asked=len(new))
 
 
-def _question(finding: Finding, schema: Schema, price: Price, value: float) -> Question:
+def review_question(finding: Finding, schema: Schema, price: Price, value: float = 0) -> Question:
+    """The question shows who said what, and starts from the labels so far."""
     sentence, spans = finding.sentence, _starting_point(finding, schema)
     work = question_type("full").work(len(sentence.tokens), len(schema.facets), spans=len(spans))
     seconds, note = price.seconds(work), "\n".join(finding.lines())
@@ -195,6 +210,8 @@ def _starting_point(finding: Finding, schema: Schema) -> tuple[Span, ...]:
     The reviewer answers for the whole sentence, so the model fills in what is unknown.
     """
     sentence = finding.sentence
+    if not sentence.annotations:
+        return ()
     newest = max(reversed(sentence.annotations), key=lambda a: (a.kind == "full", a.complete))
     said = settle(sentence.text, sentence.annotations, schema, sentence.tokens) or newest
     known = [*((span.start, span.end) for span in said.spans), *said.outside]

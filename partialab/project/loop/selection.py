@@ -22,7 +22,7 @@ from partialab.project.workspace import Workspace
 from partialab.sampling.planning import BASELINES, Request, plan
 from partialab.sampling.pool import Candidate, Pool, token_vectors
 from partialab.sampling.terms import asked_terms
-from partialab.store import corpus, queues
+from partialab.store import corpus, queues, relabels
 from partialab.store.queues import Asked
 
 if TYPE_CHECKING:
@@ -157,9 +157,10 @@ def _candidates(
             history[each.sentence_id].append(each)
     # Whatever made an annotator skip a sentence would do so for any other question about it.
     excluded = {*held, *(each.sentence_id for each in asked if each.state == "skipped")}
+    excluded.update(each.sentence_id for each in asked if each.purpose == "audit")
     open_ids = [q.sentence_id for q in asked if q.state in queues.WAITING and q.purpose == "train"]
     with space.database.transaction() as connection:
-        labelled = corpus.trainable_ids(connection, labelled=True)
+        labelled = relabels.learned_ids(connection)
         sample = (
             pool_sample.unlabelled_sample(connection)
             if learner.tagger

@@ -16,7 +16,7 @@ from partialab.project.loop.pricing import pricing
 from partialab.project.machines.catalogue import full_labels
 from partialab.project.machines.money import money
 from partialab.project.models.evaluation import stored_gold
-from partialab.project.models.training import last_training
+from partialab.project.models.saved import last_training
 from partialab.project.results import Result
 from partialab.project.workspace import Workspace
 from partialab.store import corpus, votes

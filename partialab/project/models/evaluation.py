@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Connection
@@ -12,16 +13,20 @@ from partialab.formats.inputs import Input
 from partialab.formats.reading import read_relabelled
 from partialab.labels import documents
 from partialab.labels.levels import score_predictions
-from partialab.labels.metrics import Gold, Scores, gold_of
+from partialab.labels.metrics import Comparison, Gold, Scores, compared, gold_of
+from partialab.labels.predictions import Prediction
 from partialab.labels.relabelling import Relabelling
 from partialab.labels.schema import UNNAMED, Schema
 from partialab.labels.sentence import Record, Sentence
 from partialab.project.data.matching import StoredDocuments
 from partialab.project.workspace import Workspace
 from partialab.store.records import stored_sentences
+from partialab.units import split_name
 
 if TYPE_CHECKING:
     from partialab.model.tagger import Tagger
+
+_CALIBRATED_ON = 500
 
 
 def dev_gold(space: Workspace) -> list[Gold]:
@@ -44,6 +49,8 @@ def stored_gold(
     space: Workspace,
     usable: Callable[[list[Record], Schema], list[Gold]] = gold_of,
     rule: str | None = None,
+    *,
+    quiet: bool = False,
 ) -> tuple[str | None, list[Gold]]:
     """The name and ``usable`` labels of the test split, else dev, else the held-out sample."""
     with space.database.transaction() as connection:
@@ -52,7 +59,7 @@ def stored_gold(
             records = _stored(connection, schema, name, rule or space.sentence_rule(connection))
             labelled = [record for record in records if record.annotations]
             if gold := usable(labelled, schema):
-                if left := len(labelled) - len(_scorable(labelled, schema)):
+                if not quiet and (left := len(labelled) - len(_scorable(labelled, schema))):
                     space.progress.warn(
                         f"{left} {name} sentences are not scored: their labels are partial, or "
                         "contradict each other."
@@ -87,7 +94,24 @@ def evaluate(
     **reading: Any,
 ) -> Scores:
     """Scores on ``file`` as it is, with every repeat counted, or else on a stored set."""
-    names = tagger.schema.names
+    _, gold = gold_for(space, tagger, file, facets, **reading)
+    scores = score_gold(space, tagger, gold, facets)
+    if scores.untyped:
+        space.progress.warn(
+            f"{scores.untyped} sentences lack types, and count for boundaries only."
+        )
+    return scores
+
+
+def gold_for(
+    space: Workspace,
+    tagger: Tagger,
+    file: Input | None,
+    facets: Sequence[str] | None = None,
+    **reading: Any,
+) -> tuple[str | None, list[Gold]]:
+    """The gold labels of ``file``, or else those of a stored set, with that set's name."""
+    name, names = None, tagger.schema.names
     if names != (UNNAMED,) and (unknown := [name for name in facets or () if name not in names]):
         raise UsageError(f"The model has no facet {unknown[0]!r}. It has: {', '.join(names)}.")
     if file is None:
@@ -98,7 +122,8 @@ def evaluate(
                 "test, or answer the full questions of `partialab annotate`."
             )
         if name != "test":
-            space.progress.note(f"There is no labelled test split, so the {name} set is scored.")
+            shown = split_name(name)
+            space.progress.note(f"There is no labelled test split, so the {shown} set is scored.")
     else:
         relabelling = Relabelling(tagger.schema, facets)
         reading |= {"rule": tagger.sentences or "long", "progress": space.progress}
@@ -115,19 +140,51 @@ def evaluate(
             )
     if any(item.annotation.kind == "type" for item in gold):
         space.progress.warn("Type-only labels have no boundaries, so the scores are approximate.")
-    scores = score_gold(space, tagger, gold, None if names == (UNNAMED,) else facets)
-    if scores.untyped:
-        space.progress.warn(
-            f"{scores.untyped} sentences lack types, and count for boundaries only."
-        )
-    return scores
+    return name, gold
 
 
 def score_gold(
     space: Workspace, tagger: Tagger, gold: Sequence[Gold], facets: Sequence[str] | None = None
 ) -> Scores:
     """Score on ``facets``: by default those that both the model and the gold labels have."""
-    if facets is None:
+    facets = scored_facets(space, tagger, gold, facets)
+    return score_predictions(gold, _tagged(space, tagger, gold), tagger.schema, facets)
+
+
+def span_comparisons(
+    space: Workspace, tagger: Tagger, gold: Sequence[Gold], facets: Sequence[str]
+) -> list[tuple[Gold, Comparison]]:
+    """What the tagger predicts for each gold sentence that has all its spans marked."""
+    marked = [each for each in gold if each.annotation.kind != "sentence"]
+    guesses = (each.spans for each in _tagged(space, tagger, marked))
+    return list(zip(marked, compared(marked, guesses, facets), strict=True))
+
+
+def calibrate(space: Workspace, tagger: Tagger) -> None:
+    """Correct the tagger's scores by how often they are right on dev and held-out sentences."""
+    with space.database.transaction() as connection:
+        schema, rule = space.schema(connection), tagger.sentences
+        unseen = chain.from_iterable(
+            _stored(connection, schema, n, rule) for n in ("holdout", "dev")
+        )
+        gold = gold_of(islice((r for r in unseen if r.annotations), _CALIBRATED_ON), schema)
+    if gold and (expected := tagger.calibration):
+        pairs = span_comparisons(space, tagger, gold, tagger.labelled_facets)
+        items = [item for each, item in pairs if item.typed and each.annotation.kind != "type"]
+        outcomes = [(s.score or 0, s in item.gold) for item in items for s in item.predicted]
+        tagger.facts["calibration"] = [*expected.corrected(outcomes)]
+
+
+def _tagged(space: Workspace, tagger: Tagger, gold: Sequence[Gold]) -> list[Prediction]:
+    cache = space.cache if space.cache.is_dir() else None
+    return tagger.tag([item.sentence for item in gold], cache=cache, progress=space.progress)
+
+
+def scored_facets(
+    space: Workspace, tagger: Tagger, gold: Sequence[Gold], facets: Sequence[str] | None = None
+) -> Sequence[str]:
+    """The ``facets`` that were asked for, or else those that the model and the gold both have."""
+    if facets is None or tagger.schema.names == (UNNAMED,):
         present = {facet for item in gold for facet, _ in item.annotation.pairs()}
         learned = tagger.labelled_facets or tagger.schema.names
         facets = [name for name in learned if name in present]
@@ -138,6 +195,4 @@ def score_gold(
             )
         # Spans without types must not pass for spans with the right ones.
         facets = facets or learned
-    cache = space.cache if space.cache.is_dir() else None
-    predictions = tagger.tag([item.sentence for item in gold], cache=cache, progress=space.progress)
-    return score_predictions(gold, predictions, tagger.schema, facets)
+    return facets

@@ -18,7 +18,7 @@ from partialab.model.encoding.registry import open_encoder
 from partialab.model.jobs import encoding_job
 from partialab.model.settings import PRESETS
 from partialab.progress import SILENT
-from partialab.project.models import training
+from partialab.project.models import saved
 from partialab.project.models.options import encoder_name
 from partialab.project.results import Result
 from partialab.project.workspace import Workspace
@@ -45,7 +45,7 @@ def encode_pool(
     """Cache the features of every trainable sentence. Only this process touches the cache."""
     began = time.perf_counter()
     executors.check(executor, jobs)
-    options = training.last_options(space)
+    options = saved.last_options(space)
     name = encoder_name(space, replace(options, encoder=encoder or options.encoder))
     parallel = bool(executor or jobs)
     source = open_encoder(name, device=None if parallel else resolve_device(device))

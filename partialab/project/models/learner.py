@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from partialab.labels.belief import Belief
 from partialab.labels.lattice import Lattice
 from partialab.labels.sentence import Sentence
-from partialab.project.models import training
+from partialab.project.models import saved, training
 from partialab.project.models.options import encoder_name
 from partialab.project.workspace import Workspace
 
@@ -34,13 +34,13 @@ class Learner:
     def update(self) -> training.Trained | None:
         """Retrain if the labels have changed. Returns the model's summary if one was saved."""
         space, device, trained = self._space, self.device, None
-        last, fresh = training.last_training(space)
-        if last and fresh and not training.is_final(last):
+        last, fresh = saved.last_training(space)
+        if last and fresh and not saved.is_final(last):
             from partialab.model.tagger import Tagger
 
             self.tagger = training.with_votes(space, Tagger.load(space.latest_model, device=device))
             return None
-        options = training.last_options(space, self._seed)
+        options = saved.last_options(space, self._seed)
         try:
             if self._save and not fresh:
                 trained, self.tagger = training.train(space, options, device, warm=True)
@@ -66,7 +66,7 @@ class Learner:
         from partialab.model.device import resolve_device
         from partialab.model.encoding.registry import open_encoder
 
-        name = encoder_name(self._space, training.last_options(self._space))
+        name = encoder_name(self._space, saved.last_options(self._space))
         return open_encoder(name, device=resolve_device(self.device))
 
     def survey(

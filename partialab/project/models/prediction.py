@@ -17,12 +17,11 @@ from partialab.formats.reading import read_relabelled
 from partialab.formats.writers.jsonl import line
 from partialab.labels import documents
 from partialab.labels.annotation import Annotation
-from partialab.labels.predictions import Prediction, joined
+from partialab.labels.predictions import Prediction, check_threshold, joined
 from partialab.labels.schema import Schema
 from partialab.labels.sentence import Record, Sentence
 from partialab.labels.tokenizers import tokenizing
 from partialab.model.batches import batched
-from partialab.model.encoding.encoder import Encoder
 from partialab.model.jobs import tagging_job
 from partialab.model.tagger import Tagger
 from partialab.progress import SILENT, Progress
@@ -47,6 +46,7 @@ def predict(
     device: str = "auto",
     executor: str | None = None,
     jobs: int | None = None,
+    threshold: float = 0,
     progress: Progress = SILENT,
     **reading: Any,
 ) -> dict[str, int]:
@@ -56,6 +56,7 @@ def predict(
     ``executor`` nor ``jobs``, this process does the work on all of its cores.
     """
     executors.check(executor, jobs)
+    check_threshold(threshold)
     path = Path(output) if isinstance(output, str | Path) else None
     if path:
         outputs.check_file(path, inputs=with_partner(file))
@@ -75,13 +76,20 @@ def predict(
             tagged = stack.enter_context(closing(_tagged(tagger, _batches(ahead, _BATCH))))
         if isinstance(output, str | Path):
             output = stack.enter_context(new_file(Path(output)))
-        return _write(records, chain.from_iterable(tagged), output, name, tagger.schema, progress)
+        guesses = (each.above(threshold) for each in chain.from_iterable(tagged))
+        return _write(records, guesses, output, name, tagger.schema, progress)
 
 
 def predictions(
-    model: str | Path, file: str | Path, *, device: str = "auto", **reading: Any
+    model: str | Path,
+    file: str | Path,
+    *,
+    device: str = "auto",
+    threshold: float = 0,
+    **reading: Any,
 ) -> Iterator[Prediction]:
     """The prediction for each sentence of ``file``, soon after it is read."""
+    check_threshold(threshold)
     tagger = Tagger.load(model, device=device)
     batches = _batches(_sentences(file, tagger, **reading), _WORKER_BATCH)
     while True:
@@ -89,7 +97,7 @@ def predictions(
             batch = next(batches, None)
         if batch is None:
             return
-        yield from tagger.tag(batch)
+        yield from (each.above(threshold) for each in tagger.tag(batch))
 
 
 def _tagged(
@@ -102,8 +110,7 @@ def _tagged(
     """
     if (first := next(batches, None)) is None:
         return
-    encoder, on_cpu = tagger.encoder, tagger.network.device.type == "cpu"
-    if not (on_cpu and type(encoder) is Encoder and encoder.concurrent):
+    if not tagger.concurrent:
         yield from map(tagger.tag, chain([first], batches))
         return
     with ThreadPoolExecutor(2) as threads:

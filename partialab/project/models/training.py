@@ -2,35 +2,35 @@
 
 from __future__ import annotations
 
-import json
 import time
-from collections.abc import Collection
-from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sqlalchemy import Connection
-
 from partialab.errors import PartialabError
 from partialab.labels.metrics import Scores
-from partialab.labels.schema import Schema
-from partialab.model.fingerprints import is_intact, model_fingerprint
+from partialab.model.fingerprints import model_fingerprint
 from partialab.model.settings import INT8, PRESETS
 from partialab.model.training.data import NothingToLearnError as NothingToLearnError
 from partialab.model.training.data import TrainingData, type_texts
 from partialab.outputs import check_model_folder
-from partialab.project.models.evaluation import dev_gold, score_on_best
-from partialab.project.models.options import TrainOptions, after_move, encoder_name
+from partialab.project.models import kept
+from partialab.project.models.comparison import warn_if_worse
+from partialab.project.models.evaluation import calibrate, dev_gold, score_on_best
+from partialab.project.models.options import TrainOptions, encoder_name
 from partialab.project.models.pool_sample import unlabelled_sample, voted_sample
+from partialab.project.models.saved import (
+    is_final,
+    last_training,
+    model_problem,
+    newest_training,
+    same_task,
+)
 from partialab.project.workspace import Workspace
-from partialab.store import corpus, history, votes
+from partialab.store import corpus, history, relabels, votes
 
 if TYPE_CHECKING:
     from partialab.model.tagger import Tagger
-
-_FINAL_PRESETS = [name for name, preset in PRESETS.items() if preset.final]
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,9 @@ class Trained:
     scores: Scores | None
     voted: int = 0
     """How many sentences were learned, wholly or partly, from the votes of machines."""
+
+    worse_than: str | None = None
+    """The name of the model before it, if that one is clearly better."""
 
     def as_dict(self) -> dict[str, Any]:
         """The result as JSON values."""
@@ -74,7 +77,7 @@ class StoredData(TrainingData):
 def load_data(space: Workspace) -> StoredData:
     """Every trainable label, and samples of the text with votes and of the other text."""
     with space.database.transaction() as connection:
-        ids = [*corpus.trainable_ids(connection, labelled=True), *unlabelled_sample(connection)]
+        ids = [*relabels.learned_ids(connection), *unlabelled_sample(connection)]
         ids += voted_sample(connection) if votes.has_votes(connection) else ()
         # Together, so that a new type that only people or only machines have used counts for both.
         found = corpus.load_sentences(connection, dict.fromkeys(ids)).values()
@@ -134,8 +137,8 @@ def _earlier(space: Workspace, data: StoredData, device: str) -> Tagger | None:
     from partialab.model.tagger import Tagger
 
     with space.database.transaction() as connection:
-        last = _last(space, connection)
-        usable = last is not None and _same_task(space, connection, last)
+        last = newest_training(space, connection)
+        usable = last is not None and same_task(space, connection, last)
     # Removing anything blanks the digest.
     if not (usable and last and last.digest and last.summary.get("left_out") == data.left_out):
         return None
@@ -168,12 +171,16 @@ def train(
     seconds = time.perf_counter() - began
     with space.database.transaction() as connection:
         tagger.facts |= {"files": history.imported_files(connection), "scores": None}
+    last, _ = last_training(space)
+    earlier = last and kept.keep(space, last)
     try:
+        calibrate(space, tagger)
         scored_on, scores = score_on_best(space, tagger)
         tagger.facts |= {"scored_on": scored_on, "scores": scores and scores.as_dict()}
     finally:  # the model card wants the scores, but a failure to score must not lose the model
-        for each in folders:
-            tagger.save(each)
+        tagger.save(space.latest_model)
+        if preset.final:
+            kept.copy_model(space.latest_model, space.best_model)
     if scored_on == "dev" and tagger.facts["curve"]:
         space.progress.note("The dev split chose the best epoch, so its score is optimistic.")
     trained = Trained(
@@ -185,6 +192,7 @@ def train(
         scored_on,
         scores,
         tagger.facts.get("voted", 0),
+        warn_if_worse(space, tagger, scores, last, device) if earlier and last else None,
     )
     summary = {**trained.as_dict(), "options": asdict(options), "facets": data.schema.as_dict()}
     summary["encoder"] = encoder_name(space, options)
@@ -198,93 +206,5 @@ def train(
     folder = space.latest_model.relative_to(space.folder).as_posix()
     with space.database.transaction(write=True) as connection:
         history.add_training(connection, history.Training(folder, data.digest, summary))
+    kept.prune(space)
     return trained, tagger
-
-
-def last_training(space: Workspace) -> tuple[history.Training | None, bool]:
-    """The newest training, and whether its model is intact and has the current labels and task."""
-    with space.database.transaction() as connection:
-        last = _last(space, connection)
-        fresh = (
-            last is not None
-            and last.digest == history.labels_digest(connection)
-            and _same_task(space, connection, last)
-        )
-    return last, fresh and last is not None and not model_problem(space, last)
-
-
-def is_final(training: history.Training) -> bool:
-    """Whether a training had a preset that rounds do not use."""
-    return training.summary["options"]["preset"] in _FINAL_PRESETS
-
-
-def warn_if_stale(space: Workspace) -> None:
-    """Warn if a score of ``models/latest`` could mislead."""
-    last, fresh = last_training(space)
-    if last is None or fresh:
-        return
-    if problem := model_problem(space, last):
-        space.progress.warn(f"{problem} It may have seen the text that is scored.")
-    else:
-        space.progress.warn(
-            "The project has changed since this model was trained, so it may have seen "
-            "text that is now scored, or lack labels. Run `partialab train` first."
-        )
-
-
-def warn_of_removed_machines(space: Workspace, tagger: Tagger) -> None:
-    """Warn if the tagger would bring back the labels of a machine that the project has dropped."""
-    learned = {run["machine"] for run in tagger.facts.get("reliability", []) if run["weight"]}
-    with space.database.transaction() as connection:
-        gone = ", ".join(sorted(learned - votes.stored_machines(connection).keys()))
-    if gone:
-        space.progress.warn(
-            f"The model has learned from {gone}, which was removed. Run `partialab train` first."
-        )
-
-
-def model_problem(space: Workspace, last: history.Training) -> str | None:
-    """Why ``models/latest`` is not what the ``last`` training saved, or None if it is."""
-    folder, summary = space.latest_model, last.summary
-    if not folder.is_dir():
-        return f"{last.folder} is missing."
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        facts = json.loads((folder / "model.json").read_bytes())["facts"]
-        same = all(facts[key] == summary[key] for key in ("sentences", "kinds", "scores"))
-        frozen = PRESETS[summary["options"]["preset"]].frozen_encoder
-        if same and is_intact(folder, summary.get("fingerprint"), frozen=frozen):
-            return None
-    shared = ", unless another folder has trained on this database since" * bool(space.db_url)
-    return f"{last.folder} has been damaged or replaced since it was trained{shared}."
-
-
-def _last(
-    space: Workspace, connection: Connection, skipping: Collection[str] = ()
-) -> history.Training | None:
-    """The newest training, with its paths as they are where the project is now."""
-    last = history.last_training(connection, skipping=skipping)
-    if last is None or "project" not in last.summary:
-        return last
-    summary = dict(last.summary)
-    here = partial(after_move, Path(summary.pop("project")), space.folder)
-    options = summary["options"]
-    paths = {key: here(options[key]) for key in ("encoder", "vectors") if options[key]}
-    summary |= {"encoder": here(summary["encoder"]), "options": options | paths}
-    return replace(last, summary=summary)
-
-
-def _same_task(space: Workspace, connection: Connection, last: history.Training) -> bool:
-    """Whether a training had the current types, encoder and rule for sentences."""
-    encoder = encoder_name(space, TrainOptions(**last.summary["options"]))
-    return (
-        Schema.of(last.summary["facets"]) == space.schema(connection)
-        and last.summary["encoder"] == encoder
-        and last.summary.get("splitting", "long") == (space.sentence_rule(connection) or "long")
-    )
-
-
-def last_options(space: Workspace, seed: int = 0) -> TrainOptions:
-    """The options for a round: of the newest training that was not final, or else the defaults."""
-    with space.database.transaction() as connection:
-        last = _last(space, connection, _FINAL_PRESETS)
-    return TrainOptions(**last.summary["options"]) if last else TrainOptions(seed=seed)

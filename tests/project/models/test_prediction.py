@@ -48,7 +48,7 @@ def test_batches_that_finish_out_of_order_are_written_in_order(model, tmp_path, 
     file = write_jsonl(tmp_path / "a.jsonl", ({"text": text} for text in TEXTS))
     expected, found, overtaken = io.StringIO(), io.StringIO(), threading.Event()
     with monkeypatch.context() as patch:
-        patch.setattr(prediction.Encoder, "concurrent", False)
+        patch.setattr(prediction.Tagger, "concurrent", False)
         prediction.predict(model, file, expected, device="cpu")
 
     def first_is_slow(self, sentences, tag=Tagger.tag):
