@@ -1,4 +1,4 @@
-"""Versions of the guidelines, and types that were merged or removed."""
+"""Versions of the guidelines, relabels, and types that were merged or removed."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -20,5 +20,6 @@ def upgrade() -> None:
     )
     for table in ("annotations", "questions"):
         op.add_column(table, sa.Column("guidelines", sa.Integer(), nullable=True))
+    op.add_column("annotations", sa.Column("amends", sa.Integer(), nullable=True))
     op.add_column("type_history", sa.Column("retired", sa.Boolean(), nullable=True))
     op.add_column("type_history", sa.Column("merged_into", sa.Text(), nullable=True))

@@ -182,7 +182,7 @@ def export(
 def _quality(result: Mapping[str, Any], min_precision: float | None) -> Iterator[str]:
     if "audited" not in result:
         if result["completed"]:
-            yield "To measure how good the guesses are, run `partialab audit`."
+            yield "To measure how good the guesses for the pool are, run `partialab audit`."
         return
     sample = f"an audit of {counted(result['audited'], 'sentence')}"
     if min_precision and result["threshold"] is None:
@@ -203,11 +203,8 @@ def _quality(result: Mapping[str, Any], min_precision: float | None) -> Iterator
             f"About {counted(minutes, 'more minute')} of auditing should settle "
             f"{result['more_share']:.0%} of the guesses: `partialab audit --budget {minutes}m`."
         )
-    elif min_precision and (result["threshold"] is None or result["left_out"]):
-        yield (
-            "A larger audit is unlikely to settle much more. That needs a better model: run "
-            "`partialab annotate --goal labels`, or `partialab train --preset best`."
-        )
+    elif min_precision:
+        yield "A larger audit is unlikely to settle many more of this model's guesses."
 
 
 def imports(context: typer.Context) -> None:

@@ -843,12 +843,13 @@ class Project:
         split: str | None = None,
         min_precision: float | None = None,
     ) -> tuple[Tagger | None, str | None, float | None]:
-        check_precision(min_precision, complete=complete)
+        check_precision(min_precision, split, complete=complete)
         note_unpulled(self._space)
         if not complete:
             return None, split, None
         tagger = self._tagger(model, device)
         if model is None:
+            saved.check_types(self._space, tagger)
             saved.warn_if_stale(self._space, scoring=False)
             saved.warn_of_removed_machines(self._space, tagger)
         with tokenizing(tagger.tokenizer):

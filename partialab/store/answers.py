@@ -8,7 +8,7 @@ from sqlalchemy import Connection, insert, select
 
 from partialab.labels.annotation import Annotation
 from partialab.store.queues import Asked, questions_in, update_questions
-from partialab.store.rows import annotation_from, annotation_values, current
+from partialab.store.rows import AS_ANSWERED, annotation_from, annotation_values, current
 from partialab.store.tables import annotation_rows, answers, questions
 
 
@@ -74,6 +74,7 @@ def record(connection: Connection, response: Response) -> list[Reply]:
         select(answers, annotation_rows.c.id.label("annotation_id"))
         .outerjoin(annotation_rows, annotation_rows.c.answer_id == answers.c.id)
         .where(answers.c.question_id == asked.id, current(answers))
+        .order_by(annotation_rows.c.id)  # an edit supersedes a relabel's copy, if there is one
     )
     rows = connection.execute(query).all()
     stored = {row.remote_id: row for row in rows if row.task_created in (None, created)}
@@ -138,7 +139,7 @@ def current_answers(connection: Connection) -> list[StoredAnswer]:
     source = (answers.c.seconds.label("taken"), answers.c.annotator.label("person"))
     query = (
         select(*own, *source, annotation_rows)
-        .outerjoin_from(answers, annotation_rows, annotation_rows.c.answer_id == answers.c.id)
+        .outerjoin_from(answers, annotation_rows, AS_ANSWERED)
         .where(current(answers), answers.c.outcome.not_in(("deleted", "replaced")))
         .order_by(answers.c.id)
     )

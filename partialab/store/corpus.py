@@ -37,7 +37,6 @@ from partialab.store.terms import stored_rules
 
 HOLDOUT = select(questions.c.sentence_id).where(questions.c.purpose == "holdout")
 SCORED = select(occurrences.c.sentence_id).where(occurrences.c.split.in_(["dev", "test"]))
-AUDITED = select(questions.c.sentence_id).where(questions.c.purpose == "audit")
 _TRANSFER = select(occurrences.c.sentence_id).where(occurrences.c.split == "transfer")
 _OTHER_SPLITS = [split for split in SPLITS if split != "pool"]
 _UNTRAINABLE = union(SCORED, HOLDOUT, _TRANSFER)
@@ -218,8 +217,17 @@ def _not_overruled(rows: Sequence[Any]) -> Sequence[Any]:
         row
         for row in rows
         if row is last
-        or (row.id > last.id if row.question_id is None else row.question_id > last.question_id)
+        or (
+            _age(row) > _age(last)
+            if row.question_id is None
+            else row.question_id > last.question_id
+        )
     ]
+
+
+def _age(row: Any) -> int:
+    """A relabel does not make a label newer."""
+    return int(row.id if row.amends is None else row.amends)
 
 
 def count_by_guidelines(connection: Connection) -> Counter[int | None]:
@@ -228,7 +236,7 @@ def count_by_guidelines(connection: Connection) -> Counter[int | None]:
     reviewed = label.sentence_id.in_(select(questions.c.sentence_id).where(overruling))
     plain = select(label.guidelines, func.count()).where(LIVE, ~reviewed).group_by(label.guidelines)
     counts = Counter[int | None](dict(connection.execute(plain).all()))
-    query = _live(label.id, label.sentence_id, label.guidelines).where(reviewed)
+    query = _live(label.id, label.sentence_id, label.guidelines, label.amends).where(reviewed)
     for _, rows in groupby(connection.execute(query.order_by(label.sentence_id)), itemgetter(1)):
         counts.update(row.guidelines for row in _not_overruled([*rows]))
     return counts
@@ -280,7 +288,7 @@ class Stats:
 def stats(connection: Connection) -> Stats:
     """Count the corpus. A sentence counts once, under the first of ``KINDS`` that it has."""
     total = count_sentences(connection)
-    wanted = ("id", "sentence_id", "kind", "complete", "spans", "continued")
+    wanted = ("id", "sentence_id", "kind", "complete", "spans", "continued", "amends")
     columns = (annotation_rows.c[name] for name in wanted)
     rows = connection.execute(_live(*columns).order_by(annotation_rows.c.sentence_id))
     kinds: Counter[str] = Counter()

@@ -21,16 +21,23 @@ class Version:
 
 
 def is_recorded(connection: Connection, text: str, descriptions: Mapping[str, str]) -> bool:
-    """Whether these are the newest version. Keys are ignored, as renaming a type changes one."""
+    """Whether these are the newest version. Renaming or removing a type makes no new one."""
     last = connection.execute(select(guidelines).order_by(guidelines.c.id.desc()).limit(1)).first()
     if last is None or last.text.split() != text.split():
         return False
-    return {*last.descriptions.values()} == {*descriptions.values()}
+    old = last.descriptions
+    return all(
+        old[k] == new if k in old else new in old.values() for k, new in descriptions.items()
+    )
 
 
 def record(connection: Connection, text: str, descriptions: Mapping[str, str]) -> None:
     """Make these the newest version. It replaces one under which nothing was labelled or asked."""
     last = connection.scalar(select(func.max(guidelines.c.id))) or 0
+    labelled = connection.scalar(select(annotation_rows.c.id).limit(1)) is not None
+    if not last and labelled and (text.strip() or descriptions):
+        # Releases before 0.1.3 did not record what their labels were made under.
+        connection.execute(insert(guidelines).values(id=(last := 1), text="", descriptions={}))
     values = {"text": text, "descriptions": dict(descriptions), "created_at": func.now()}
     sent = update(questions).where(questions.c.state.not_in(("reserved", "planned")))
     stamps = (

@@ -248,11 +248,14 @@ class _State:
         gone, current = {row.supersedes_id for row in rows}, {each.id for each in labels}
         stated = [row for row in rows if row.kind != "none"]
         self._superseded = [row for row in stated if row.id in gone]
+        originals = {row.amends for row in rows}
+        self._relabelled = [row for row in stated if row.id in originals]
         self.overruled = [row for row in stated if row.id not in gone and row.id not in current]
 
     def knows(self, annotation: Annotation) -> bool:
         """Whether it is stored, or is what the stored labels come to, as an export may write."""
-        stored = [*(each.annotation for each in self.shown), *map(annotation_from, self.overruled)]
+        stored = [each.annotation for each in self.shown]
+        stored += map(annotation_from, (*self.overruled, *self._relabelled))
         if _plain(annotation) in map(_plain, stored):
             return not self._adds_seam()
         return annotation == annotation.anonymous() and self.says([annotation])

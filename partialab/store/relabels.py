@@ -8,13 +8,15 @@ from sqlalchemy import Connection, case, func, insert, select
 
 from partialab.labels.annotation import Annotation
 from partialab.store.corpus import LabelRow, trainable_ids
-from partialab.store.rows import LEARNED, LIVE, annotation_values, insert_rows, select_in
+from partialab.store.rows import LEARNED, annotation_values, insert_rows, select_in
 from partialab.store.tables import annotation_rows, imports
 
 ANNOTATOR = "relabel"
 """The annotator of a label that says nothing but what a relabel did."""
 
 _MOST_LEARNED = 20
+# Apart from the term, a changed label is still the answer or the import that it was.
+_INHERITED = ("answer_id", "occurrence_id", "guidelines", "before_type", "continued", "continues")
 _label = annotation_rows.c
 
 
@@ -26,36 +28,32 @@ class Edit(NamedTuple):
 
 
 def store_relabel(
-    connection: Connection,
-    description: str,
-    edits: Mapping[int, Sequence[Edit]],
-    in_force: Mapping[int, Sequence[LabelRow]],
+    connection: Connection, description: str, edits: Mapping[int, Sequence[Edit]]
 ) -> int:
     """Store the edits of each sentence, and return the number under which to undo them."""
     statement = insert(imports).values(files=[], options={"relabel": description})
     key: int = connection.execute(statement.returning(imports.c.id)).scalar_one()
-    query = select(_label.id, _label.sentence_id, _label.guidelines, _label.before_type).where(LIVE)
-    live = {row.id: row for row in select_in(connection, query, _label.sentence_id, edits)}
+    query = select(_label.id, _label.amends, *(_label[name] for name in _INHERITED))
+    ids = (edit.old.id for own in edits.values() for edit in own if edit.old)
+    earlier = {row.id: row for row in select_in(connection, query, _label.id, ids)}
     rows = []
-
-    def add(sentence: int, older: int | None, new: Annotation | None, old: LabelRow | None) -> None:
-        links = {"sentence_id": sentence, "import_id": key, "supersedes_id": older}
-        # Apart from the term, the label is as old as it was.
-        age = {n: getattr(live[older], n) if older else None for n in ("guidelines", "before_type")}
-        seams = {n: getattr(old, n, None) or None for n in ("continued", "continues")}
-        place = {"occurrence_id": old and old.occurrence}
-        rows.append(annotation_values(new) | links | age | seams | place)
-
     for sentence, own in edits.items():
         for old, new in own:
-            add(sentence, old.id if old else None, new, old)
-    # What a review has overruled would count again, once the review's own row is superseded.
-    shown = {each.id for sentence in edits for each in in_force.get(sentence, ())}
-    for row in live.values():
-        if row.id not in shown:
-            add(row.sentence_id, row.id, None, None)
+            row = earlier[old.id] if old else None
+            links = {"sentence_id": sentence, "import_id": key, "supersedes_id": row and row.id}
+            links["amends"] = 0 if row is None else row.id if row.amends is None else row.amends
+            inherited = {name: getattr(row, name, None) for name in _INHERITED}
+            rows.append(annotation_values(new) | links | inherited)
     insert_rows(connection, annotation_rows, rows)
     return key
+
+
+def built_on(connection: Connection, import_id: int) -> int | None:
+    """The last relabel that has copied a label of this import, and so must be undone before it."""
+    own = select(_label.id).where(_label.import_id == import_id)
+    copies = _label.amends.is_not(None) & _label.supersedes_id.in_(own)
+    last: int | None = connection.scalar(select(func.max(_label.import_id)).where(copies))
+    return last
 
 
 def learned_ids(connection: Connection) -> list[int]:

@@ -80,6 +80,9 @@ LEARNABLE = annotation_rows.c.answer_id.is_(None) | annotation_rows.c.answer_id.
 """All but the answers to audits. No model may know those, or they could not measure its guesses."""
 
 LEARNED = LIVE & LEARNABLE
+AS_ANSWERED = (annotation_rows.c.answer_id == answers.c.id) & annotation_rows.c.amends.is_(None)
+"""Joins an answer to the label that it gave, and not to a relabel's copy of that."""
+
 LIVE_VOTE = ~votes.c.replaced & (votes.c.kind != "none")
 
 

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, func, select, union
 
 from partialab.labels.sentence import Split
-from partialab.store.corpus import AUDITED, OWN_TASK, TRAINABLE, LabelRow, labels_of
+from partialab.store.corpus import HOLDOUT, OWN_TASK, SCORED, LabelRow, labels_of
 from partialab.store.guidelines import newest
 from partialab.store.label_types import LateTypes
 from partialab.store.rows import LIVE, chunks, select_in
@@ -65,14 +65,16 @@ def ever_labelled(connection: Connection) -> set[int]:
 
 
 def measuring(connection: Connection) -> set[int]:
-    """The sentences that measure the model or its guesses: dev, test, held-out and audited."""
-    query = select(sentences.c.id).where(~TRAINABLE | sentences.c.id.in_(AUDITED))
-    return set(connection.scalars(query))
+    """The sentences that score the model: dev, test and held-out."""
+    return set(connection.scalars(union(SCORED, HOLDOUT)))
 
 
 def origins(connection: Connection, rows: Iterable[int]) -> dict[int, tuple[str, int]]:
     """The date of each of these label rows, and its version of the guidelines."""
-    query, last = select(_label.id, _label.created_at, _label.guidelines), newest(connection)
+    original, last = annotation_rows.alias(), newest(connection)
+    made = func.coalesce(original.c.created_at, _label.created_at)
+    query = select(_label.id, made, _label.guidelines)
+    query = query.outerjoin_from(annotation_rows, original, original.c.id == _label.amends)
     found = select_in(connection, query, _label.id, rows)
     return {key: (f"{time:%Y-%m-%d}", version or last) for key, time, version in found}
 

@@ -267,6 +267,8 @@ annotation_rows = Table(
     Column("continues", Boolean),
     # The version of the guidelines that it was made under. Null is the newest.
     Column("guidelines", Integer),
+    # Set by a relabel: the original row that this is a changed copy of, or 0 if it is no copy.
+    Column("amends", Integer),
 )
 
 machines = Table(

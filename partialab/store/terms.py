@@ -10,14 +10,14 @@ from partialab.labels.sentence import Sentence
 from partialab.labels.terms import Occurrence, Rule, rule_of
 from partialab.labels.tokens import split_at
 from partialab.store.label_types import LateTypes
-from partialab.store.rows import annotation_from, current, stretches_from
+from partialab.store.rows import AS_ANSWERED, annotation_from, current, stretches_from
 from partialab.store.tables import annotation_rows, answers, questions, sentences
 
 _ANSWERS = (
     select(annotation_rows, answers.c.question_id, answers.c.outcome, questions.c.highlight)
     .add_columns(sentences.c.text, sentences.c.tokens, questions.c.task_id)
     .select_from(questions.join(answers).join(sentences, questions.c.sentence_id == sentences.c.id))
-    .outerjoin(annotation_rows, annotation_rows.c.answer_id == answers.c.id)
+    .outerjoin(annotation_rows, AS_ANSWERED)
     .where(questions.c.kind == TERM, current(answers), answers.c.outcome.in_(("label", "unsure")))
     .order_by(questions.c.id, answers.c.id)
 )

@@ -25,7 +25,7 @@ from partialab.labels.sentence import Record, Sentence
 from partialab.labels.settle import in_conflict, settle
 from partialab.labels.terms import Rules
 from partialab.labels.tokenizers import in_force, tokenizing
-from partialab.project.data.quality import quality_of
+from partialab.project.data.quality import AUDITED_SPLITS, quality_of
 from partialab.project.workspace import Workspace
 from partialab.store import corpus, votes
 from partialab.store.records import SUBSETS, stored_sentences
@@ -52,7 +52,9 @@ def export(
     """Write the documents, or the sentences of one ``split``. See :meth:`Project.export`."""
     counts = dict.fromkeys(("records", "documents", "sentences", "completed", "conflicts"), 0)
     left_out: Counter[str] = Counter()
-    threshold, quality = quality_of(space, tagger, min_precision)
+    threshold, quality = quality_of(
+        space, tagger if split in AUDITED_SPLITS else None, min_precision
+    )
     joins = getattr(WRITERS[output_format], "joins", False)
 
     def counted(records: Iterable[Record]) -> Iterator[Record]:
@@ -121,7 +123,7 @@ def spans_frame(
     """The table of spans, indexed by document. A span's words are under ``span``."""
     import pandas
 
-    threshold, _ = quality_of(space, tagger, min_precision)
+    threshold, _ = quality_of(space, tagger if min_precision else None, min_precision)
     with _sentences(space, tagger, split, Counter(), threshold) as (records, schema):
         columns, rows = spans.columns(schema), [*spans.rows(records, schema, Counter())]
     cells = []

@@ -112,7 +112,7 @@ def find(space: Workspace, pattern: Pattern, type_name: str | None, limit: int |
         raise UsageError(f"Invalid limit {limit}. Give 0 or more.")
     with space.database.transaction() as connection:
         schema = space.schema(connection)
-        wanted = schema.label(type_name) if type_name else None
+        wanted = schema.label(type_name) if type_name is not None else None
         hits, others = hits_of(connection, pattern, schema, 0 if wanted else limit)
         counts, ranked = Counter[Usage](), []
         for key, places in search.places_of(connection, hits).items():

@@ -16,13 +16,17 @@ from partialab.project.workspace import Workspace
 if TYPE_CHECKING:
     from partialab.model.tagger import Tagger
 
+AUDITED_SPLITS = (None, "pool", "train")
 
-def check_precision(min_precision: float | None, *, complete: bool) -> None:
+
+def check_precision(min_precision: float | None, split: str | None, *, complete: bool) -> None:
     """Refuse a bound that is no share, or that has no guesses to apply to."""
     if min_precision is not None and not 0 < min_precision < 1:
         raise UsageError(f"Invalid precision {min_precision:g}. Give a fraction such as 0.95.")
     if min_precision is not None and not complete:
         raise UsageError("--min-precision chooses among guesses, so it needs --complete.")
+    if min_precision is not None and split not in AUDITED_SPLITS:
+        raise UsageError(f"An audit measures the pool, so --min-precision cannot apply to {split}.")
 
 
 def quality_of(

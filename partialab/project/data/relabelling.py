@@ -1,8 +1,10 @@
 """Labelling every occurrence of a term at once."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+
+from sqlalchemy import Connection
 
 from partialab.labels.amending import amended, is_in_longer_span, stated
 from partialab.labels.annotation import Stretch
@@ -12,7 +14,7 @@ from partialab.labels.settle import in_conflict, settle
 from partialab.project.data.finding import Hit, has_type, hits_of, usages_in
 from partialab.project.results import Result
 from partialab.project.workspace import Workspace
-from partialab.store import label_types, search
+from partialab.store import corpus, label_types, queues, search
 from partialab.store.relabels import ANNOTATOR, Edit, store_relabel
 
 _EXAMPLES = 3
@@ -67,20 +69,26 @@ def relabel(space: Workspace, request: Relabel, *, dry_run: bool) -> Relabelled:
     with space.database.transaction(write=not dry_run) as connection:
         schema = space.schema(connection)
         label = None if request.label is None else _label(request.label, schema)
-        wanted = schema.label(request.only_type) if request.only_type else None
+        wanted = schema.label(request.only_type) if request.only_type is not None else None
         hits, _ = hits_of(connection, request.pattern, schema)
         protected = set() if request.all_splits else search.measuring(connection)
         copies = dict.fromkeys(hits, 1) | search.copies(connection)
-        before, left, examples, edits = Counter[str](), Counter[str](), list[Example](), {}
-        spellings = Counter[str]()
+        before, left, spellings = Counter[str](), Counter[str](), Counter[str]()
+        examples, edits = list[Example](), defaultdict[int, list[Edit]](list)
+        beneath = _beneath_audits(connection, hits, schema)
+
+        def places_in(hit: Hit, guarded: bool) -> Iterator[tuple[Stretch, Usage, str | None]]:
+            for place, usage in zip(hit.places, usages_in(hit, hit.labels, schema), strict=True):
+                if has_type(usage, wanted) and (
+                    usage.kind != "unknown" or not request.labelled_only
+                ):
+                    yield place, usage, _reason_to_leave(hit, place, usage, label, guarded)
+
         for key, hit in hits.items():
             places = []
-            for place, usage in zip(hit.places, usages_in(hit, hit.labels, schema), strict=True):
-                if not has_type(usage, wanted) or (
-                    request.labelled_only and usage.kind == "unknown"
-                ):
-                    continue
-                if reason := _reason_to_leave(hit, place, usage, label, key in protected):
+            guarded = key in protected or (key in beneath and not request.all_splits)
+            for place, usage, reason in places_in(hit, guarded):
+                if reason:
                     left[reason] += copies[key]
                     continue
                 places.append(place)
@@ -88,17 +96,29 @@ def relabel(space: Workspace, request: Relabel, *, dry_run: bool) -> Relabelled:
                 spellings[hit.text[slice(*place)]] += copies[key]
                 if sum(each.before == usage.name for each in examples) < _EXAMPLES:
                     examples.append(Example(hit.text, *place, usage.name))
-            if places:
-                edits[key] = _edits(hit, places, label, schema)
+            edits[key] += _edits(hit, places, label, schema)
+        # To a model, an audited sentence must look like any other, or it could not stand for them.
+        for key, hit in beneath.items():
+            places = [place for place, _, reason in places_in(hit, key in protected) if not reason]
+            edits[key] += [e for e in _edits(hit, places, label, schema) if e not in edits[key]]
         name, number = "no span" if label is None else label_name(label), None
-        if edits and not dry_run:
+        if before and not dry_run:
             label_types.add_types(connection, schema)
             space.note_guidelines(connection)
-            in_force = {key: hits[key].labels for key in edits}
-            number = store_relabel(connection, f"{request.text!r} as {name}", edits, in_force)
+            number = store_relabel(connection, f"{request.text!r} as {name}", edits)
     counts = left["unchanged"], left["longer"], left["protected"]
     was, spelled = dict(before.most_common()), dict(spellings.most_common(_SPELLINGS))
     return Relabelled(name, before.total(), was, *counts, spelled, examples, dry_run, number)
+
+
+def _beneath_audits(
+    connection: Connection, hits: Mapping[int, Hit], schema: Schema
+) -> dict[int, Hit]:
+    """The audited sentences among the hits, with the labels that they would have otherwise."""
+    answered = {q.sentence_id for q in queues.audits(connection) if q.state == "answered"}
+    ids, late = answered & hits.keys(), label_types.LateTypes(connection, schema)
+    labels = corpus.labels_of(connection, ids, late, audits=False)
+    return {key: hits[key]._replace(labels=labels.get(key, ())) for key in ids}
 
 
 def _label(typed: str, schema: Schema) -> Label:
@@ -127,6 +147,8 @@ def _says(usage: Usage, label: Label | None) -> bool:
 
 def _edits(hit: Hit, places: Sequence[Stretch], label: Label | None, schema: Schema) -> list[Edit]:
     """A sentence label cannot be changed in one place, so it goes if it no longer fits."""
+    if not places:
+        return []
     marks = [each for each in hit.labels if each.annotation.kind != "sentence"]
     edits = [Edit(each, amended(each.annotation, places, label)) for each in marks]
     said = [edit.new for edit in edits if edit.new]

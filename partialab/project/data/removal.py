@@ -9,7 +9,7 @@ from partialab.errors import PartialabError, StudioError
 from partialab.project.annotators.label_studio import erase_tasks
 from partialab.project.results import Result
 from partialab.project.workspace import Workspace
-from partialab.store import removal
+from partialab.store import relabels, removal
 from partialab.store.amendments import count_amended
 from partialab.units import counted
 
@@ -53,6 +53,11 @@ def undo(
             which = "to undo" if import_id is None else import_id
             raise PartialabError(f"There is no import {which}. `partialab imports` lists them.")
         import_id = known[-1] if import_id is None else import_id
+        if later := relabels.built_on(connection, import_id):
+            raise PartialabError(
+                f"A relabel has since changed labels of import {import_id}, so nothing was undone. "
+                f"Run `partialab undo {later}` first."
+            )
         going = removal.brought_by(connection, import_id)
         inherited = len(removal.heirs(connection, import_id))
         restored = count_amended(connection, import_id)

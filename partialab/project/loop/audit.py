@@ -14,6 +14,7 @@ from sqlalchemy import Connection
 
 from partialab.errors import PartialabError
 from partialab.formats.writers.whole_labels import gap_in, stated_spans
+from partialab.labels.annotation import Annotation
 from partialab.labels.lattice import lattice_of
 from partialab.labels.metrics import Gold, compared
 from partialab.labels.quality import Audit, Checked
@@ -27,8 +28,9 @@ from partialab.project.loop.pricing import pricing
 from partialab.project.results import Result
 from partialab.project.workspace import Workspace
 from partialab.sampling.question_types import SPANS_PER_TOKEN, question_type
-from partialab.store import corpus, queues, shuffle, unanswered
+from partialab.store import corpus, queues, shuffle
 from partialab.store.label_types import LateTypes
+from partialab.store.queues import Asked
 from partialab.store.rows import chunks
 from partialab.units import counted
 
@@ -64,7 +66,11 @@ def audit(space: Workspace, annotator: Annotator, budget: float) -> Audited:
             schema = space.schema(connection)
             earlier = [each for each in queues.audits(connection) if each.state != "withdrawn"]
             room = budget - sum(q.question.cost for q in earlier if q.state in queues.WAITING)
-            seen, chosen = {each.sentence_id for each in earlier}, list[Question]()
+            seen, chosen = (
+                {q.sentence_id for q in earlier if q.state != "answered"},
+                list[Question](),
+            )
+            seen.update(_answers(connection, schema, earlier))
             for sentence in _guessed(connection, schema, shuffle.audit_order(connection)):
                 if sentence.id in seen:
                     continue
@@ -92,33 +98,44 @@ def audit(space: Workspace, annotator: Annotator, budget: float) -> Audited:
 def measured(space: Workspace, tagger: Tagger) -> Audit | None:
     """The tagger's guesses for the audited sentences, against the answers. None without any."""
     with space.database.transaction() as connection:
-        states = {each.sentence_id: each.state for each in queues.audits(connection)}
-        if "answered" not in states.values():
+        asked = queues.audits(connection)
+        if not (answered := {each.sentence_id for each in asked if each.state == "answered"}):
             return None
         schema, order = space.schema(connection), shuffle.audit_order(connection)
-        done = {key for key, state in states.items() if state in ("answered", "skipped")}
-        sample = _representative(_guessed(connection, schema, order), done, len(states))
-        labels = corpus.labels_of(connection, (s.id or 0 for s in sample), LateTypes(connection))
-        full = set(unanswered.fully_labelled(connection))
-    if left_out := len(done - full) - len(sample):
+        answers = _answers(connection, schema, asked)
+        done = {*answers, *(each.sentence_id for each in asked if each.state == "skipped")}
+        sample = _representative(_guessed(connection, schema, order), done, len(asked))
+        labelled = corpus.trainable_ids(connection, labelled=True)
+        settled = {*labelled} - {each.id for each in _guessed(connection, schema, labelled)}
+    guessed = {*order} - settled
+    if left_out := len((answered & guessed) - {each.id for each in sample}):
         space.progress.warn(
-            f"{counted(left_out, 'audit answer')} cannot be used yet, because earlier questions of "
-            "the audit are open or text has been added since. Run `partialab audit`, and answer."
+            f"{counted(left_out, 'audit answer')} cannot be used, because earlier questions are "
+            "open, or a type or text has been added since. Run `partialab audit`, and answer."
         )
-    gold, asked = [], []
-    for sentence in sample:
-        said = [each.annotation for each in labels[sentence.id or 0]]
-        answer = settle(sentence.text, said, schema, sentence.tokens)
-        if states[sentence.id or 0] == "answered" and answer and answer.complete:
-            gold.append(Gold(sentence, answer))
-            asked.append(sentence)
-    guesses = (each.spans for each in tagger.complete(asked, cache=space.cache))
+    gold = [Gold(each, answers[each.id]) for each in sample if each.id in answers]
+    guesses = tagger.complete([each.sentence for each in gold], cache=space.cache)
+    items = compared(gold, (each.spans for each in guesses), tagger.labelled_facets)
     checked = []
-    for sentence, item in zip(asked, compared(gold, guesses, tagger.labelled_facets), strict=True):
-        known = stated_spans(settle(sentence.text, sentence.annotations, schema, sentence.tokens))
+    for each, item in zip((each.sentence for each in gold), items, strict=True):
+        known = stated_spans(settle(each.text, each.annotations, schema, each.tokens))
         judged = [(s.score or 0, s in item.gold) for s in item.predicted if s not in known]
-        checked += [Checked(judged, len(set(item.gold) - known))] * item.typed
-    return Audit(checked, len(set(order) - full - done)) if checked else None
+        checked.append(Checked(judged, len(set(item.gold) - known)))
+    return Audit(checked, len(guessed - done)) if checked else None
+
+
+def _answers(
+    connection: Connection, schema: Schema, asked: Sequence[Asked]
+) -> dict[int, Annotation]:
+    """The full label of each audited sentence. One that is older than a type cannot judge it."""
+    sentences = {q.sentence_id: q.question.sentence for q in asked if q.state == "answered"}
+    found = {}
+    for key, rows in corpus.labels_of(connection, sentences, LateTypes(connection, schema)).items():
+        text, said = sentences[key].text, tuple(each.annotation for each in rows)
+        answer = settle(text, said, schema, sentences[key].tokens)
+        if answer and not gap_in(answer, Record(text, said), schema):
+            found[key] = answer
+    return found
 
 
 def _guessed(connection: Connection, schema: Schema, order: Sequence[int]) -> Iterator[Sentence]:

@@ -47,7 +47,8 @@ class Criteria:
                 "Say what to ask again, with --type, --term, --guidelines or --before."
             )
         try:
-            object.__setattr__(self, "before", self.before and str(date.fromisoformat(self.before)))
+            if self.before is not None:
+                object.__setattr__(self, "before", str(date.fromisoformat(self.before)))
         except ValueError:
             raise UsageError(f"Invalid date {self.before!r}. Write it as 2026-03-31.") from None
 
@@ -64,7 +65,7 @@ def reask(
     """Find the labelled sentences that meet the criteria, and send them if there is a reviewer."""
     with space.database.transaction() as connection:
         schema, ids = space.schema(connection), []
-        wanted = set(schema.label(criteria.type) if criteria.type else ())
+        wanted = set(schema.label(criteria.type) if criteria.type is not None else ())
 
         def fits(row: LabelRow, day: str, version: int) -> bool:
             said = row.annotation

@@ -116,13 +116,11 @@ def model_list(space: Workspace) -> ModelList:
 
 
 def named(space: Workspace, name: str) -> tuple[Training, Path]:
-    """The model with this name. ``latest`` is the current one, and ``previous`` the one before."""
+    """A model by name. ``latest`` is the current one, and ``previous`` the newest other."""
     models = available(space)
     names = [*models]
-    current = next((at for at, n in enumerate(names) if models[n][1] == space.latest_model), None)
-    if name in ("latest", "previous") and current is not None:
-        at = current - (name == "previous")
-        name = names[at] if at >= 0 else name
+    roles = {"latest" if models[n][1] == space.latest_model else "previous": n for n in names}
+    name = roles.get(name, name)
     if name not in models:
         known = f"The models are {', '.join(names)}." if names else "Run `partialab train`."
         raise PartialabError(f"There is no model {name!r}. {known}")

@@ -18,7 +18,7 @@ from partialab.model.fingerprints import is_intact
 from partialab.model.settings import PRESETS
 from partialab.project.models.options import TrainOptions, after_move, encoder_name
 from partialab.project.workspace import Workspace
-from partialab.store import history, votes
+from partialab.store import history, label_types, votes
 
 if TYPE_CHECKING:
     from partialab.model.tagger import Tagger
@@ -68,6 +68,17 @@ def warn_before_predicting(space: Workspace) -> None:
         if space.latest_model.is_dir():
             space.check_readable()
             warn_if_stale(space, scoring=False)
+
+
+def check_types(space: Workspace, tagger: Tagger) -> None:
+    """Refuse a tagger that would bring back a type that was merged or removed."""
+    with space.database.transaction() as connection:
+        gone = {*tagger.schema.pairs()} - {*space.schema(connection).pairs()}
+        if gone and label_types.retired_types(connection):
+            raise PartialabError(
+                f"The model has types that the project no longer has: "
+                f"{', '.join(sorted(name for _, name in gone))}. Run `partialab train` first."
+            )
 
 
 def warn_of_removed_machines(space: Workspace, tagger: Tagger) -> None:

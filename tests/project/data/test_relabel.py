@@ -9,8 +9,10 @@ import pytest
 from partialab import Project
 from partialab.project.models.training import load_data
 from partialab.store import relabels
-from tests.database_fixtures import dump
+from tests.database_fixtures import dump, execute
+from tests.offline_team import desk  # noqa: F401
 from tests.reviews import DISHES, read_jsonl, reviews, write_jsonl
+from tests.studio_fixtures import right_answer
 
 RECORDS = [
     {"id": "a", "text": "Oslo is cold.", "spans": [{"start": 0, "end": 4, "label": "LOC"}]},
@@ -150,3 +152,36 @@ def test_training_takes_only_a_few_of_the_sentences_that_a_relabel_alone_labelle
     project.import_files(write_jsonl(tmp_path / "b.jsonl", records[20:]), kind="none")
     assert project.relabel("soup", "negative").before["unknown"] > 6
     assert len(load_data(project._space).labelled) == 23
+
+
+def test_the_file_that_was_corrected_can_be_imported_again_but_not_undone_first(
+    cli, cities, tmp_path
+):
+    cli("relabel", "oslo", "--as", "LOC", "--yes")
+    fixed = spans_by_id(cli)
+    assert cli("import", tmp_path / "a.jsonl", "--json")["import_id"] is None
+    assert "`partialab undo 2` first" in cli("undo", 1, status=1)
+    assert spans_by_id(cli) == fixed
+
+
+def test_a_corrected_label_keeps_its_date(cli, cities, database_url):
+    execute(database_url, "UPDATE annotations SET created_at = '2020-01-01 12:00:00'")
+    for label in ("ORG", "LOC"):
+        cli("relabel", "oslo", "--as", label, "--yes")
+    assert cli("reask", "--before", "2021-01-01", "--dry-run", "--json")["sentences"] == 5
+
+
+def test_an_answer_that_is_edited_or_deleted_after_a_relabel_has_the_last_word(desk):  # noqa: F811
+    project, asked = desk.project, desk.ask(questions=["full"])[0]
+    word = asked.question.text.split()[0]
+    desk.answer(asked, right_answer(asked.question))
+    desk.hand_in()
+    assert project.relabel(word, "negative", labelled_only=True).changed
+    assert project.status().answers == 1
+    desk.answer(asked, [])
+    desk.hand_in()
+    assert (project.status().conflicts, len(project.spans_frame())) == (0, 0)
+    project.relabel(word, "negative", labelled_only=True)
+    desk.answer(asked, None)
+    desk.hand_in()
+    assert project.status().kinds["full"] == 0

@@ -140,3 +140,12 @@ def test_label_studio_takes_the_screens_of_a_merged_type_that_its_answers_used(
     assert {s.get("label") for r in labelled(cli) for s in r.get("spans", ())} - {None} == {
         "positive"
     }
+
+
+def test_labels_of_an_earlier_release_are_older_than_the_first_recorded_guidelines(
+    cli, released, tmp_path
+):
+    configure(released, 'guidelines = "New."')
+    cli("import", write_jsonl(tmp_path / "a.jsonl", [{"text": "So.", "kind": "full", "spans": []}]))
+    old, new = cli("status", "--json")["guidelines"]
+    assert (old["labels"] > 50, new["labels"], new["text"]) == (True, 1, "New.")

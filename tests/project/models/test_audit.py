@@ -7,7 +7,7 @@ import pytest
 
 from partialab import Tagger
 from partialab.project.models.training import load_data
-from tests.reviews import read_jsonl, reviews, write_jsonl
+from tests.reviews import DISHES, read_jsonl, reviews, write_jsonl
 from tests.studio_fixtures import configure, questions_of
 
 TRUTH = {r["text"]: {(s["start"], s["end"], s["label"]) for s in r["spans"]} for r in reviews(520)}
@@ -125,3 +125,36 @@ def test_the_report_says_what_is_delivered(flawed, people):
     ]
     assert f"{delivered['precision']['value']:.0%}" in page
     assert "Mark &lt;b&gt;dishes&lt;/b&gt;." in page
+
+
+def test_a_later_relabel_neither_flatters_the_audit_nor_leaks_it(flawed, people, tmp_path):
+    count, out = len(audited(flawed, people, "20m")), tmp_path / "out.jsonl"
+    for dish in DISHES:
+        flawed.relabel(dish, "positive", all_splits=dish == "soup")
+    assert flawed.status().conflicts == 0
+    done = flawed.export(out, complete=True)
+    # Every true span is now people's, so no guess that is left can be right.
+    assert (done["audited"], done["conflicts"], any(guesses(out))) == (count, 0, False)
+    assert not (done["precision"] or {}).get("value")
+    full = [s for s in load_data(flawed._space).labelled if s.annotations[0].kind == "full"]
+    assert len(full) == 80
+
+
+def test_answers_that_are_older_than_a_type_are_asked_again(cli, flawed, people, heard, tmp_path):
+    first, out = audited(flawed, people, "5m"), tmp_path / "out.jsonl"
+    flawed.add_types(["neutral"])
+    assert "precision" not in flawed.export(out, complete=True)
+    assert any("a type or text has been added" in each for each in heard.warnings)
+    again = audited(flawed, people, "5m")[len(first) :]
+    assert [q.sentence_id for q in again] == [q.sentence_id for q in first]
+    assert flawed.export(out, complete=True)["audited"] == len(first)
+    flawed.merge_types("negative", "positive")
+    assert "no longer has: negative" in cli("export", "--complete", status=1)
+
+
+def test_guessed_types_of_marked_spans_are_audited_like_any_guess(flawed, people, heard, tmp_path):
+    flawed.import_files(tmp_path / "truth.jsonl", kind="segmentation")
+    audited(flawed, people)
+    found = flawed.export(tmp_path / "out.jsonl", complete=True)["precision"]
+    assert found["high"] - found["low"] < 0.3
+    assert not any("audit answer" in each for each in heard.warnings)

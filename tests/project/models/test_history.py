@@ -39,6 +39,7 @@ def test_a_clearly_worse_model_is_announced_compared_and_taken_back(cli, flawed,
     flawed.use_model("1")
     assert "out of date" in heard.warnings[-1]
     assert flawed.predict(texts) == before
+    assert [each["name"] for each in flawed.compare_models().models] == ["2", "1"]
     assert (names(flawed), flawed.status().model["name"]) == (["1", "2"], "1")
     cli("models", "use", 2)
     assert flawed.status().model["stale"] is False
