@@ -23,7 +23,7 @@ class Learner:
 
     It starts from ``models/latest``, retrains with the last options, and if ``save`` replaces that
     model. ``seed`` is for a project that has never trained. A final model is too slow to choose
-    questions with, so it is never used, and it stays ``models/latest`` until the labels change.
+    questions with, so its fast partner does that. It stays ``models/latest`` until labels change.
     """
 
     def __init__(self, space: Workspace, device: str, *, seed: int = 0, save: bool) -> None:
@@ -35,10 +35,12 @@ class Learner:
         """Retrain if the labels have changed. Returns the model's summary if one was saved."""
         space, device, trained = self._space, self.device, None
         last, fresh = saved.last_training(space)
-        if last and fresh and not saved.is_final(last):
+        final = last is not None and saved.is_final(last)
+        folder = space.latest_model / "partner" if final else space.latest_model
+        if fresh and folder.is_dir():
             from partialab.model.tagger import Tagger
 
-            self.tagger = training.with_votes(space, Tagger.load(space.latest_model, device=device))
+            self.tagger = training.with_votes(space, Tagger.load(folder, device=device))
             return None
         options = saved.last_options(space, self._seed)
         try:
