@@ -18,7 +18,7 @@ from partialab.model.fingerprints import model_fingerprint
 from tests.offline_team import Desk
 from tests.releases.interface import exported
 from tests.reviews import DISHES, reviews, write_jsonl
-from tests.studio_fixtures import right_answer
+from tests.studio_fixtures import configure, questions_of, right_answer
 from tests.tiny_bert import save_tiny_bert
 
 HOME = Path(__file__).parent
@@ -66,8 +66,21 @@ def build(work):
     (work / "columns.conll").write_text(COLUMNS)
     project.import_files(work / "columns.conll")
     add_machines(project, work, records)
+    change_labels(project, desk)
     project.train(device="cpu")
     return project
+
+
+def change_labels(project, desk):
+    """New guidelines, a relabel, a merged type, and an audit with one answer."""
+    configure(project.folder, 'guidelines = "Mark each dish."')
+    project.add_types(["mixed"], already_sought=True)
+    project.relabel("rained", "mixed")
+    project.merge_types("mixed", "negative")
+    project.audit("10s", to=desk.folder)
+    (asked,) = [each for each in questions_of(project.folder) if each.purpose == "audit"]
+    desk.answer(asked, [])
+    project.import_files(desk.export())
 
 
 def add_machines(project, work, records):
@@ -90,15 +103,17 @@ def add_machines(project, work, records):
 def make_relative(folder):
     """Take the scratch folder's name out of every path that the project has recorded."""
     prefixes = f"{folder}{os.sep}", f"{folder.parent}{os.sep}"
-    model = folder / "models" / "latest"
-    for path in (folder / "partialab.toml", model / "model.json"):
+    models = [folder / "models" / "latest", *folder.glob("models/kept/*")]
+    for path in (folder / "partialab.toml", *(each / "model.json" for each in models)):
         path.write_text(path.read_text("utf-8").replace(prefixes[0], ""), "utf-8")
     with closing(sqlite3.connect(folder / "partialab.db", isolation_level=None)) as database:
         for prefix in prefixes:
             database.execute("UPDATE imports SET files = replace(files, ?, '')", [prefix])
             database.execute("UPDATE trainings SET summary = replace(summary, ?, '')", [prefix])
         update = "UPDATE trainings SET summary = json_set(summary, '$.fingerprint', json(?))"
-        database.execute(update, [json.dumps(model_fingerprint(model))])
+        for model in models:  # the first sets every row
+            values = [json.dumps(model_fingerprint(model)), model.name]
+            database.execute(f"{update} WHERE ? IN ('latest', CAST(id AS TEXT))", values)
         database.execute("VACUUM")
     shutil.rmtree(folder / ".cache")
     for path in folder.rglob("*"):
