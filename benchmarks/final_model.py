@@ -21,6 +21,7 @@ import numpy as np
 from benchmarks import corpora, yardstick
 from benchmarks.savings import BUDGET, first_rounds
 from benchmarks.trials import arguments, mean_and_margin, print_header, print_row, times
+from partialab.labels.calibration import calibration_error
 from partialab.labels.metrics import score_against
 from partialab.model.device import one_thread, resolve_device
 from partialab.model.settings import INT8, PRESETS, Settings
@@ -60,22 +61,23 @@ def trained(name: str, task: Task, seed: int, data: TrainingData) -> dict[str, A
     found = {"cpu_seconds": time.process_time() - began, "sentences": len(data.labelled)}
     guesses = tagger.tag([each.sentence for each in task.test], cache=corpora.CACHE)
     scores = score_against(task.test, (each.spans for each in guesses), task.schema.names)
-    found["spans"] = [
+    outcomes = [
         (span.score, span in gold.annotation.spans)
         for gold, guess in zip(task.test, guesses, strict=True)
         for span in guess.spans
     ]
+    found["calibration_error"] = calibration_error(outcomes)
     return found | {"f1": scores.f1, **{key: each.f1 for key, each in scores.per_type.items()}}
 
 
-def f1(name: str, task: Task, seed: int, labels: Labels) -> list[float]:
-    """The test F1 of a model for each set of ``labels``."""
+def measure(name: str, task: Task, seed: int, labels: Labels, key: str = "f1") -> list[float]:
+    """The test F1, or another figure, of a model for each set of ``labels``."""
     path = corpora.RUNS / "final" / f"{name}-{labels.__name__}-{seed}.json"
     if not path.exists():
         found = [trained(name, task, seed, data) for data in labels(name, task, seed)]
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(found), encoding="utf-8")
-    return [each["f1"] for each in json.loads(path.read_text(encoding="utf-8"))]
+    return [each[key] for each in json.loads(path.read_text(encoding="utf-8"))]
 
 
 def tasks(names: list[str], data: Path) -> Iterator[tuple[str, Task]]:
@@ -88,23 +90,31 @@ def loop(names: list[str], data: Path, seeds: int) -> None:
     budgets, savings = [round_budgets(BUDGET)[count - 1] for count in _ROUNDS], []
     print_header("Corpus", *(f"F1 at {each / 60:.0f} min" for each in budgets), "Saving")
     for name, task in tasks(names, data):
-        scores = [f1(name, task, seed, after_rounds) for seed in range(seeds)]
+        scores = [measure(name, task, seed, after_rounds) for seed in range(seeds)]
         savings.append(yardstick.saving(name, budgets, scores))
         print_row(name, *map(mean_and_margin, np.transpose(scores)), times(savings[-1]))
     print(f"Geometric mean: {times(geometric_mean(savings))}")
 
 
 def random(names: list[str], data: Path, seeds: int) -> None:
-    print_header("Corpus", f"`best`, {_RANDOM} labels", f"Release 0.1.0's `fast`, {_RELEASED:,}")
+    print_header(
+        "Corpus",
+        f"`best`, {_RANDOM} labels",
+        f"Release 0.1.0's `fast`, {_RELEASED:,}",
+        "Calibration error",
+    )
     both = []
     for name, task in tasks(names, data):
-        own = [f1(name, task, seed, at_random)[0] for seed in range(seeds)]
+        own, errors = (
+            [measure(name, task, seed, at_random, key)[0] for seed in range(seeds)]
+            for key in ("f1", "calibration_error")
+        )
         curves = yardstick.recorded()[name]
         released = np.array(curves["f1_by_seed"])[:, curves["sentences"].index(_RELEASED)]
-        print_row(name, mean_and_margin(own), mean_and_margin(released))
+        print_row(name, mean_and_margin(own), mean_and_margin(released), f"{np.mean(errors):.3f}")
         both.append((own, released))
     means = (np.exp(np.log(each).mean(axis=0)) for each in zip(*both, strict=True))
-    print_row("Geometric mean", *map(mean_and_margin, means))
+    print_row("Geometric mean", *map(mean_and_margin, means), "")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """The throughput of `serve` under concurrent clients, beside that of `predict`.
 
-    python -m benchmarks.serving --data DIR --model DIR [--clients 32] [--seconds 60] [--texts 1,16]
+    python -m benchmarks.serving --data DIR --model DIR [--clients 32] [--seconds 60] [--texts 1,4]
 
 Both tag numbered copies of SemEval-16's sentences. The clients run on the same cores as the server,
 and each sends its next request when the last is answered. `predict` is timed without its start, as
@@ -58,7 +58,7 @@ def main() -> None:
     parser.add_argument("--model", type=Path, required=True)
     parser.add_argument("--clients", type=int, default=32)
     parser.add_argument("--seconds", type=float, default=60)
-    parser.add_argument("--texts", default="1,16", help="the numbers of texts in a request")
+    parser.add_argument("--texts", default="1,4,16", help="the numbers of texts in a request")
     options = parser.parse_args()
     corpus, walls, clients = corpora.load("semeval", options.data), [], options.clients
     with tempfile.TemporaryDirectory() as name:
