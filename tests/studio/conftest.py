@@ -22,7 +22,8 @@ def plain_server(private_server, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(extension, "SETTINGS_MODULE", "label_studio.core.settings.label_studio")
         # As its user must, to connect an ML backend that runs on the same computer.
-        patch.setitem(_SETTINGS, "ML_BLOCK_LOCAL_IP", "false")
+        for name in ("ML_BLOCK_LOCAL_IP", "SSRF_PROTECTION_ENABLED"):
+            patch.setitem(_SETTINGS, name, "false")
         info = server.start(port=free_port())
     yield info
     server.stop()

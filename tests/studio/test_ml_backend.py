@@ -24,7 +24,7 @@ def test_an_annotator_sees_and_submits_the_suggestions(plain_server, tmp_path):
         return project["id"]
 
     with serving(tmp_path, key="key") as client:
-        with pytest.raises(httpx.HTTPStatusError):
+        with pytest.raises(httpx.HTTPStatusError, match="400"):
             connected(CONFIG.replace("positive", "x").replace("NEGATIVE", "y"))
         assert "No label of the config" in client.said.readline()
         project = connected(CONFIG)
