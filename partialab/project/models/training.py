@@ -172,12 +172,12 @@ def train(
     with space.database.transaction() as connection:
         tagger.facts |= {"files": history.imported_files(connection), "scores": None}
     last, _ = last_training(space)
-    earlier = last and kept.keep(space, last)
     try:
+        earlier = last and kept.keep(space, last)
         calibrate(space, tagger)
         scored_on, scores = score_on_best(space, tagger)
         tagger.facts |= {"scored_on": scored_on, "scores": scores and scores.as_dict()}
-    finally:  # the model card wants the scores, but a failure to score must not lose the model
+    finally:  # the model card wants the scores, but no failure here may lose the model
         tagger.save(space.latest_model)
         if preset.final:
             kept.copy_model(space.latest_model, space.best_model)
