@@ -13,7 +13,7 @@ import typer
 from partialab.cli import options
 from partialab.cli.models import say_trained
 from partialab.cli.options import Annotator, flag, invocation, names, option
-from partialab.cli.terminal import say, table
+from partialab.cli.terminal import one_line, say, table
 from partialab.units import counted, duration, tally
 
 if TYPE_CHECKING:
@@ -216,12 +216,12 @@ def review(
             say(f"{heading}: {len(listed):,}")
         for number, answer in enumerate(listed, start=1):
             task = f", task {answer['task']}" if answer["task"] else ""
-            say(f"{number:>4}. {_one_line(answer['text'])}")
-            say(f"        {answer['annotator']}{task}: {_one_line(answer['reason'])}")
+            say(f"{number:>4}. {one_line(answer['text'])}")
+            say(f"        {answer['annotator']}{task}: {one_line(answer['reason'])}")
     if found.terms:
         say("Terms that are labelled most inconsistently (`partialab find TERM` shows where):")
     for number, term in enumerate(found.terms, start=1):
-        say(f"{number:>4}. {_one_line(term.text)}: {tally(term.labels)}")
+        say(f"{number:>4}. {one_line(term.text)}: {tally(term.labels)}")
     if to or send:
         say_sent(found.sent, found.link, found.files)
     elif not all(finding.sent for finding in (*found.conflicts, *found.doubts)):
@@ -283,10 +283,6 @@ def audit(
 
 
 def _say_finding(number: int, finding: Finding) -> None:
-    say(f"{number:>4}. {_one_line(finding.sentence.text)}{'  (sent for review)' * finding.sent}")
+    say(f"{number:>4}. {one_line(finding.sentence.text)}{'  (sent for review)' * finding.sent}")
     for line in finding.lines():
-        say(f"        {_one_line(line)}")
-
-
-def _one_line(text: str) -> str:
-    return " ".join(text.split())
+        say(f"        {one_line(line)}")

@@ -7,7 +7,7 @@ import typer
 
 from partialab.cli import options
 from partialab.cli.options import invocation, with_reading
-from partialab.cli.terminal import say, table
+from partialab.cli.terminal import one_line, say, table
 from partialab.units import counted, split_name, tally
 
 app = typer.Typer(help="List, compare and go back to earlier models.", no_args_is_help=True)
@@ -81,7 +81,7 @@ def compare(
     }
     for name in ("worse", "better"):
         for each in changes[name][:top]:
-            say(f"{name.capitalize()}: {' '.join(each.text.split())}")
+            say(f"{name.capitalize()}: {one_line(each.text)}")
             disputed = _keys(each.first) ^ _keys(each.second)
             for who, spans in (
                 ("gold", each.gold),
@@ -109,4 +109,4 @@ def _keys(spans: Sequence[Mapping[str, Any]]) -> set[tuple[int, int, str]]:
 def _worded(spans: Sequence[Mapping[str, Any]], places: set[tuple[int, int, str]]) -> str:
     """The spans that touch some ``places``."""
     near = (s for s in spans if any(a < s["end"] and s["start"] < b for a, b, _ in places))
-    return ", ".join(f"«{' '.join(s['text'].split())}» {s['label']}" for s in near) or "no span"
+    return ", ".join(f"«{one_line(s['text'])}» {s['label']}" for s in near) or "no span"

@@ -11,7 +11,7 @@ import typer
 from partialab.cli import options
 from partialab.cli.annotate import say_sent
 from partialab.cli.options import flag, invocation, names, option, with_reading
-from partialab.cli.terminal import confirm, in_context, say, table
+from partialab.cli.terminal import confirm, in_context, one_line, say, table
 from partialab.errors import UsageError
 from partialab.units import counted, split_name, tally
 
@@ -85,7 +85,7 @@ def _say_mistakes(found: Mistakes, top: int) -> None:
         labels = group[0].group[2:]
         types = " taken for ".join(dict.fromkeys(filter(None, labels)))
         times = f", {len(group):,} times" * (len(group) > 1)
-        words, kind = " ".join(group[0].words.split()), NAMES[group[0].mismatch.kind]
+        words, kind = one_line(group[0].words), NAMES[group[0].mismatch.kind]
         say(f"\n{words} ({kind}: {types}{times})")
         for each in group[:_SHOWN_OF_A_GROUP]:
             say(f"{each.number:>6}. {_shown(each)}")
@@ -100,7 +100,7 @@ def _shown(mistake: Mistake) -> str:
     )
     line = in_context(text, span.start, span.end)
     if guess and mistake.mismatch.kind == "boundary":
-        return f"{line}  (predicted «{' '.join(text[guess.start : guess.end].split())}»)"
+        return f"{line}  (predicted «{one_line(text[guess.start : guess.end])}»)"
     return line
 
 

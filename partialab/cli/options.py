@@ -86,12 +86,12 @@ class Invocation:
 
     def model_folder(self, model: Path | None) -> Path:
         """``model``, or else models/latest, with a warning if the project has changed since."""
-        from partialab.project.models.saved import warn_before_predicting
+        if model is not None:
+            return model
+        from partialab.project.models.saved import latest_for_predicting
         from partialab.project.workspace import Workspace
 
-        if model is None:
-            warn_before_predicting(Workspace(self.folder, self.db, self.progress))
-        return model or self.folder / "models" / "latest"
+        return latest_for_predicting(Workspace(self.folder, self.db, self.progress))
 
     def printed_json(self, result: Mapping[str, Any]) -> bool:
         """Print ``result`` if --json was given. Returns whether it was printed."""

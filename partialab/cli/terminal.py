@@ -59,11 +59,16 @@ def confirm(question: str, done: str) -> None:
     raise PartialabError(f"Nothing was {done}. Answer y, or add --yes.")
 
 
+def one_line(text: str) -> str:
+    """The text with one space for each run of whitespace."""
+    return " ".join(text.split())
+
+
 def in_context(text: str, start: int, end: int, width: int = 40) -> str:
     """A part of a text in guillemets, on one line with what surrounds it."""
     before = "…" * (start > width) + text[max(0, start - width) : start]
     after = text[end : end + width] + "…" * (end + width < len(text))
-    return " ".join(f"{before}«{text[start:end]}»{after}".split())
+    return one_line(f"{before}«{text[start:end]}»{after}")
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, numbers: range) -> None:

@@ -17,7 +17,7 @@ _NEWTON_STEPS = 8
 
 
 class Calibration(NamedTuple):
-    """A straight line from the log odds of a confidence to those of being right (Platt 1999)."""
+    """A straight line from the log odds of a confidence to those of being right."""
 
     slope: float
     intercept: float

@@ -35,10 +35,11 @@ def inconsistent_terms(labelled: Sequence[tuple[Sentence, Annotation]]) -> list[
         for span in label.spans
     } - {()}
     counts, texts = defaultdict[Term, Counter[Usage]](Counter), dict[Term, str]()
-    for (sentence, label), size in product(labelled, {len(term) for term in terms}):
+    sizes = {len(term) for term in terms}
+    for sentence, label in labelled:
         words, tokens = words_of(sentence), sentence.tokens
-        for first in range(len(words) - size + 1):
-            if (term := words[first : first + size]) in terms:
+        for size, first in product(sizes, range(len(words))):
+            if first + size <= len(words) and (term := words[first : first + size]) in terms:
                 start, end = tokens[first][0], tokens[first + size - 1][1]
                 text, usage = sentence.text[start:end], usage_at((start, end), label)
                 if usage.kind in ("span", "no span"):

@@ -1,6 +1,6 @@
 """How good guessed spans are, judged from a random sample of the sentences that have them.
 
-The bounds are Clopper-Pearson's, for an effective number of spans (Korn & Graubard 1998). That is
+The bounds are Clopper-Pearson's, for an effective number of spans. That is
 fewer than the real one, because mistakes come together in sentences, and because the guesses that
 were not audited are themselves a sample.
 """
@@ -68,7 +68,7 @@ class Audit:
     def threshold(self, precision: float) -> float:
         """The lowest score from which guesses are this precise with 95% confidence, or infinity.
 
-        Thresholds are tested downwards until one fails (Angelopoulos et al. 2021), from two starts
+        Thresholds are tested downwards until one fails, from two starts
         that share the 5%. The starts depend on the scores alone, so choosing them costs nothing.
         """
         levels = np.unique(self._scores)[::-1].tolist()

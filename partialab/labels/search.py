@@ -9,9 +9,8 @@ import regex
 from partialab.errors import PartialabError, UsageError
 from partialab.labels.annotation import Annotation, Stretch, first_labels
 from partialab.labels.schema import Label, label_name
-from partialab.labels.tokens import UNSPACED
+from partialab.labels.tokens import WORD_CHARACTER
 
-_LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}]]"
 _SECONDS_PER_TEXT = 2
 _LONGEST_NEEDLE = 50
 
@@ -40,10 +39,10 @@ class Pattern:
             except regex.error as error:
                 raise UsageError(f"Invalid regular expression {text!r}: {error}.") from None
         before, after = (
-            edge if regex.match(_LETTER, letter, regex.VERSION1) else ""
+            edge if regex.match(WORD_CHARACTER, letter, regex.VERSION1) else ""
             for edge, letter in (
-                (f"(?<!{_LETTER})", words[0][0]),
-                (f"(?!{_LETTER})", words[-1][-1]),
+                (f"(?<!{WORD_CHARACTER})", words[0][0]),
+                (f"(?!{WORD_CHARACTER})", words[-1][-1]),
             )
         )
         body = r"\s+".join(regex.sub("['\u2019]", "['\u2019]", regex.escape(w)) for w in words)

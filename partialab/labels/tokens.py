@@ -13,15 +13,16 @@ Tokens = tuple[Stretch, ...]
 # Scripts without spaces get a token per character, so that a span can start anywhere in them.
 # Unicode gives the long-vowel and voicing marks of kana no script, so they are listed.
 _HAN_AND_KANA = r"\p{Han}\p{Hiragana}\p{Katakana}\u3006\u30fc\uff70\uff9e\uff9f"
-UNSPACED = _HAN_AND_KANA + r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_UNSPACED = _HAN_AND_KANA + r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _CJK = _HAN_AND_KANA + r"\u3000-\u303f\uff01-\uff65"
-_INSIDE_WORD = regex.compile(rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}]]{{2}}", regex.VERSION1)
+WORD_CHARACTER = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]"
+_INSIDE_WORD = regex.compile(rf"{WORD_CHARACTER}{{2}}", regex.VERSION1)
 _TOKEN = regex.compile(
     rf"""
       https?://[^\s<>"{_CJK}]*[^\s<>".,;:!?')\]{_CJK}]
     | \d+(?:[.,:]\d+)+
     | (?<=\p{{L}})['\u2019](?i:s|t|d|m|re|ve|ll)\b
-    | [[\p{{L}}\p{{N}}]--[{UNSPACED}]][[\p{{L}}\p{{N}}\p{{M}}_\u200c\u200d]--[{UNSPACED}]]*
+    | [[\p{{L}}\p{{N}}]--[{_UNSPACED}]][[\p{{L}}\p{{N}}\p{{M}}_\u200c\u200d]--[{_UNSPACED}]]*
     | \.{{2,}} | -{{2,}} | [!?]+
     | (?![\s\x1c-\x1f])\X
     """,

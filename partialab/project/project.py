@@ -745,9 +745,8 @@ class Project:
         """Serve the model over HTTP until interrupted. The options are those of the command."""
         from partialab.serving import serve
 
-        if model is None:
-            saved.warn_before_predicting(self._space)
-        serve(model or self._space.latest_model, progress=self._space.progress, **options)
+        model = model or saved.latest_for_predicting(self._space)
+        serve(model, progress=self._space.progress, **options)
 
     def predict(
         self,
@@ -758,8 +757,7 @@ class Project:
         threshold: float = 0,
     ) -> Predictions:
         """Tag texts as :meth:`Tagger.predict` does. To tag often, load the tagger once yourself."""
-        if model is None:
-            saved.warn_before_predicting(self._space)
+        model = model or saved.latest_for_predicting(self._space)
         return self._tagger(model, device).predict(texts, threshold=threshold)
 
     @_tokenized
@@ -792,9 +790,7 @@ class Project:
 
         if isinstance(output, str | Path):
             outputs.check_file(Path(output), project=self.folder)
-        if model is None:
-            saved.warn_before_predicting(self._space)
-        model = model or self._space.latest_model
+        model = model or saved.latest_for_predicting(self._space)
         return predict(model, file, output, progress=self._space.progress, **options)
 
     @_tokenized

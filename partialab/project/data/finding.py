@@ -82,7 +82,8 @@ def hits_of(
     connection: Connection, pattern: Pattern, schema: Schema, most_unlabelled: int | None = None
 ) -> tuple[dict[int, Hit], int]:
     """The sentences that match, by id. Past ``most_unlabelled``, matches are only counted."""
-    labelled, copies = search.ever_labelled(connection), search.copies(connection)
+    labelled = search.ever_labelled(connection)
+    copies = {} if most_unlabelled is None else search.copies(connection)
     found, room, others = {}, math.inf if most_unlabelled is None else most_unlabelled, 0
     for key, text in search.texts_with(connection, pattern.needle):
         if not (places := pattern.places(text)):

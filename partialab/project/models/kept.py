@@ -133,7 +133,9 @@ def use(space: Workspace, name: str) -> KeptModel:
         training, folder = named(space, name)
         if folder != space.latest_model:
             check_model_folder(space.latest_model)
-            if last := saved.last_training(space)[0]:
+            with space.database.transaction() as connection:
+                last = history.last_training(connection)
+            if last:
                 keep(space, last)
             copy_model(folder, space.latest_model)
             summary = training.summary | {"name": training.name, "time": training.time}

@@ -62,12 +62,13 @@ def warn_if_stale(space: Workspace, *, scoring: bool = True) -> None:
         )
 
 
-def warn_before_predicting(space: Workspace) -> None:
-    """Warn of a stale model. Tagging needs no database, so one out of reach is no error."""
+def latest_for_predicting(space: Workspace) -> Path:
+    """``models/latest``, with a warning if it is stale. A database out of reach is no error."""
     with suppress(PartialabError):
         if space.latest_model.is_dir():
             space.check_readable()
             warn_if_stale(space, scoring=False)
+    return space.latest_model
 
 
 def check_types(space: Workspace, tagger: Tagger) -> None:

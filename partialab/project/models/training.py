@@ -21,7 +21,6 @@ from partialab.project.models.options import TrainOptions, encoder_name
 from partialab.project.models.pool_sample import unlabelled_sample, voted_sample
 from partialab.project.models.saved import (
     is_final,
-    last_training,
     model_problem,
     newest_training,
     same_task,
@@ -171,7 +170,7 @@ def train(
     seconds = time.perf_counter() - began
     with space.database.transaction() as connection:
         tagger.facts |= {"files": history.imported_files(connection), "scores": None}
-    last, _ = last_training(space)
+        last = history.last_training(connection)
     try:
         earlier = last and kept.keep(space, last)
         calibrate(space, tagger)
