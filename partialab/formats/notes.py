@@ -9,6 +9,10 @@ class TextNote(str):
     """A reader's note about which text was read, or how. It matters even if labels are ignored."""
 
 
+class UnreadNote(str):
+    """A reader's note about values that look like labels, and were not read."""
+
+
 class Omitted(str):
     """A writer's note whose count is the number of records that it did not write."""
 

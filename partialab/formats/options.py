@@ -29,6 +29,8 @@ class Reading:
     sentences: str = "auto"
     empty_is_labelled: bool = False
     keep_predicted: bool = False
+    ignore_labels: bool = False
+    """Read the texts alone, so that no fault in a label matters. It is set by commands."""
 
     def __post_init__(self) -> None:
         for option, value, choices in (

@@ -1,26 +1,33 @@
 """Reading any input, with the checks and repairs that apply to every record."""
 
+import shlex
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 from partialab.errors import DataError
 from partialab.formats.inputs import Input, files_of
 from partialab.formats.limits import MAX_SENTENCE
-from partialab.formats.notes import TextNote
+from partialab.formats.notes import TextNote, UnreadNote
 from partialab.formats.options import Reading
-from partialab.formats.readers import brat, document
+from partialab.formats.readers import brat, doccano, document
+from partialab.formats.records import objects
+from partialab.formats.records.unread import Unread
 from partialab.formats.registry import input_format, reader_of
 from partialab.formats.source import BadRecord, Documents, Source, opened
 from partialab.labels import documents
-from partialab.labels.annotation import Annotation, Span
+from partialab.labels.annotation import Annotation, Span, weakened
 from partialab.labels.relabelling import LabelError
 from partialab.labels.sentence import Record, quoted
 from partialab.progress import SILENT, Progress
 
 SPLIT_NOTE = "documents split into sentences"
+BLANK_TEXT = "the text is blank; fill it in or remove the record"
+_EXPORTED = ("jsonl", "csv", "huggingface", "label-studio")
+_BATCH = 1000
+"""How many records are examined together for labels that were not read."""
 
 Change = Callable[[Annotation], Annotation | None]
 """Replaces or drops an annotation, or rejects its record with ``LabelError``."""
@@ -92,7 +99,7 @@ def read_documents(
             formats[format] += 1
         stated = None if reading.sentences == "auto" else reading.sentences
         own = stated or ("split" if reader in (brat, document) else rule)
-        for item in reader.read(source):
+        for item in _examined(iter(reader.read(source)), format, source):
             if isinstance(item, Record):
                 try:
                     record = _relabelled(_checked(item, source, keep_blank), change)
@@ -116,10 +123,39 @@ def read_documents(
                 source.stored, source.lenient = stored, lenient
                 yield from records(source)
         for note, count in counts.items():
-            if isinstance(note, TextNote):
+            if isinstance(note, TextNote | UnreadNote):
                 progress.note(f"{note}: {count:,}")
 
     return everything()
+
+
+def _examined(
+    items: Iterator[Record | DataError], format: str, source: Source
+) -> Iterator[Record | DataError]:
+    """The records, of which none is fully labelled once the file has labels that were not read."""
+    unread, options = source.once(Unread), source.options
+    # An annotator's answer, or the key that the user names, outranks the file's other values.
+    chosen = options.label_columns or format in ("label-studio", "prodigy")
+    while batch := list(islice(items, _BATCH)):
+        records = [item for item in batch if isinstance(item, Record)]
+        unread.has_spans = unread.has_spans or any(a.spans for r in records for a in r.annotations)
+        for record in records:
+            if (record.meta or record.extra) and not options.ignore_labels:
+                unread.examine(record.metadata, record)
+        for key, value in unread.found().items():
+            if not (format in _EXPORTED and objects.is_export(source)):
+                usable = format in ("jsonl", "csv", "doccano") and key in objects.keys(source)
+                usable = usable and bool(doccano.span_keys([{key: value}], [key], stated=True))
+                advice = f"read them with --label-column {shlex.quote(key)}" * usable
+                unread.add(repr(key), advice, lacking=not (chosen and unread.has_spans))
+        change = _only_marked if any(unread.named.values()) else None
+        yield from (_relabelled(i, change) if change and type(i) is Record else i for i in batch)
+
+
+def _only_marked(annotation: Annotation) -> Annotation | None:
+    """What an annotation says of its own spans and types, with the rest of the text unknown."""
+    kept = weakened(annotation, "spans") or annotation
+    return replace(kept, outside=(), complete=False) if kept.spans or kept.labels else None
 
 
 def cut(record: Record, rule: str, *, forced: bool = False, keep_spans: bool = False) -> Record:
@@ -142,7 +178,7 @@ def cause_in(record: Record, error: BadRecord) -> str:
 def _checked(record: Record, source: Source, keep_blank: bool) -> Record:
     text = record.text
     if not keep_blank and not text.strip():
-        raise BadRecord("the text is blank; fill it in or remove the record")
+        raise BadRecord(BLANK_TEXT)
     if "\0" in text:
         raise BadRecord("the text contains a NUL character; remove it")
     if source.lenient:

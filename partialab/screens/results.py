@@ -4,6 +4,7 @@ The server stores whatever it is sent, so everything is checked here.
 """
 
 import math
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
@@ -18,6 +19,7 @@ from partialab.screens.names import CLEARED, HIGHLIGHT, SPAN, TEXT, facet_name, 
 Json = dict[str, Any]
 
 _MAX_LABELS = 100
+_WHOLE = re.compile(r"(-?[0-9]{1,40})(\.0+)?")
 
 
 class ResultError(Exception):
@@ -102,11 +104,17 @@ def _entry(item: Json) -> Entry:
         field, values = "labels", value.get("labels", [])
     else:
         return Entry(control, None, [], None, item)
-    place: Any = (value["start"], value.get("end")) if "start" in value else None
-    if place and not all(type(offset) is int for offset in place):
-        raise ResultError(f"the offsets {place[0]!r}-{place[1]!r} are not whole numbers")
+    place = _place(value["start"], value.get("end")) if "start" in value else None
     values = values if isinstance(values, list) else [values]
     return Entry(control, field, [each for each in values if each != CLEARED], place, item)
+
+
+def _place(start: object, end: object) -> Stretch:
+    """Offsets, which a script or a spreadsheet may have rewritten as 4.0 or "4"."""
+    first, last = (_WHOLE.fullmatch(str(offset)) for offset in (start, end))
+    if not (first and last):
+        raise ResultError(f"the offsets {start!r}-{end!r} are not whole numbers")
+    return int(first[1]), int(last[1])
 
 
 def snapped(entries: Iterable[Entry], sentence: Sentence) -> list[Entry]:

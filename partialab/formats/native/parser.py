@@ -6,15 +6,15 @@ from typing import Any
 
 from partialab.formats.native import edits
 from partialab.formats.native.serialiser import ANNOTATION_KEYS, RECORD_KEYS
-from partialab.formats.records import offsets, quotes
-from partialab.formats.records.objects import Object, id_of, text_of, value_of, wrong
+from partialab.formats.records import objects, offsets, quotes
+from partialab.formats.records.objects import Object, id_of, text_of, value_of, whole_number, wrong
 from partialab.formats.records.offsets import Mark, parse_label
 from partialab.formats.source import BadRecord, Source
 from partialab.labels.annotation import KINDS, Annotation, Kind, Span, Stretch
 from partialab.labels.sentence import Part, Record, Split
 from partialab.labels.tokens import Tokens
 
-PREDICTED_NOTE = "records whose predicted labels were ignored (see --keep-predicted)"
+PREDICTED_NOTE = objects.PREDICTED_NOTE
 SPLITS: dict[str, Split] = {
     "pool": "pool",
     "train": "pool",
@@ -27,9 +27,6 @@ SPLITS: dict[str, Split] = {
 }
 
 _SPAN_KEYS = frozenset(("start", "end", "label", "score", "text", "source"))
-_TYPE_KEYS = frozenset(
-    ("label", "labels", "type", "tag", "entity", "class", "category", "polarity", "sentiment")
-)
 _MAX_NUMBER = 2**30
 
 
@@ -37,34 +34,37 @@ def parse_record(data: Object, line: int, source: Source) -> Record:
     """Parse one JSON object. A null is the same as a missing key."""
     text = text_of(data, "text")
     extra = {key: value for key, value in data.items() if key not in RECORD_KEYS}
-    annotations = _annotation_list(data, text, source)
+    wanted = not source.options.ignore_labels
+    annotations = _annotation_list(data, text, source) if wanted else ()
     parts: tuple[Part, ...] = ()
     checksum = extra.pop(edits.KEY, None)
     held_out = predicted = False
     if extra and "kind" in data:  # without it, these keys are the user's own
         parts = _parts(extra, text, source)
         held_out = extra.get("held_out") is True and extra.pop("held_out")
-        if (
-            _is_list_with(extra.get("evidence"), "tokens")
-            or extra.get("evidence") == data.get("labels") == []
-        ):
+        evidence = extra.get("evidence")
+        # Only `predict` writes it, and its first releases had no other mark.
+        if predicted := _is_list_with(evidence, "tokens") or evidence == data.get("labels") == []:
             del extra["evidence"]
-        if predicted := extra.get("predicted") is True:
-            del extra["predicted"]
-            if source.options.keep_predicted:
-                annotations, parts = None, tuple(Part(start, end) for start, end, *_ in parts)
-                checksum = None
-            else:
-                source.notes[PREDICTED_NOTE] += 1
-                annotations = annotations or ()
+    if predicted := predicted or objects.is_predicted(extra):
+        extra.pop("predicted", None)
+        if source.options.keep_predicted and wanted:
+            annotations, parts = None, tuple(Part(start, end) for start, end, *_ in parts)
+            checksum = None
+        else:
+            source.notes[PREDICTED_NOTE] += 1
+            annotations = annotations or ()
+    checksum = wanted and checksum
     merged = _annotation(data, text, source) if checksum or annotations is None else None
     if annotations is None:
         annotations = (merged,) if merged else ()
-    for key in () if annotations else extra:
+    for key in extra if wanted and not annotations else ():
         if key.strip().lower() in ("spans", "annotations", "labels"):
             raise BadRecord(f'the key {key!r} is not recognised; spell it "{key.strip().lower()}"')
-        if key in _TYPE_KEYS or (key in ("entities", "ents") and extra[key]):
-            source.notes[f'records whose "{key}" is not read as a label (see --label-column)'] += 1
+        names = extra[key] if isinstance(extra[key], list) else [extra[key]]
+        if key in offsets.TYPES and key != "tags" and {list, dict}.isdisjoint(map(type, names)):
+            advice = "--label-column" + " and --default-label" * (extra[key] in (0, 1, "0", "1"))
+            source.notes[f'records whose "{key}" is not read as a label (see {advice})'] += 1
     tokens = None
     if (given := value_of(data, "tokens", (list,), "a list")) is not None:
         tokens = tokens_of(given, text)
@@ -78,7 +78,7 @@ def parse_record(data: Object, line: int, source: Source) -> Record:
         annotations,
         id=id_of(data, "id"),
         document=None if document is None else str(document),
-        offset=_number(data, "offset", (int,), "a whole number"),
+        offset=None if (offset := data.get("offset")) is None else _offset(offset),
         meta=data.get("meta"),
         tokens=tokens,
         split=_split(data),
@@ -126,7 +126,7 @@ def _is_list_with(value: object, key: str) -> bool:
 def _annotation_list(data: Object, text: str, source: Source) -> tuple[Annotation, ...] | None:
     """The annotations under ``annotations``. None if there are none."""
     items = value_of(data, "annotations", (list,), "a list of objects")
-    if not items:
+    if not items or source.options.ignore_labels:
         return None
     for item in items:
         if not isinstance(item, dict) or ANNOTATION_KEYS.isdisjoint(item):
@@ -147,12 +147,10 @@ def _parts(extra: dict[str, Any], text: str, source: Source) -> tuple[Part, ...]
     )
 
 
-def _number(data: Object, key: str, types: tuple[type, ...], expected: str) -> Any:
-    if (
-        value := value_of(data, key, types, expected)
-    ) is not None and not 0 <= value <= _MAX_NUMBER:
-        raise wrong(f'"{key}"', f"{expected} from 0 to {_MAX_NUMBER}", value)
-    return value
+def _offset(value: object) -> int:
+    if (number := whole_number(value)) is None or not 0 <= number <= _MAX_NUMBER:
+        raise wrong('"offset"', f"a whole number from 0 to {_MAX_NUMBER}", value)
+    return number
 
 
 def _split(data: Object) -> Split | None:
@@ -173,11 +171,11 @@ def _annotation(data: Object, text: str, source: Source) -> Annotation | None:
     quoted = [item for item in items if type(item) is not dict or item.get("start") is None]
     if quoted := quoted and [*filter(quotes.is_quote, quoted)]:
         items = [item for item in items if item not in quoted]
-    spans = tuple([span for item in items for span in _spans(item, source)])
+    spans = tuple([span for item in items for span in _spans(item, text, source)])
     outside = outside and tuple(_range(item, 'an item of "outside"') for item in outside)
     if source.options.offsets or any("text" in item for item in items):
         words = (value_of(item, "text", (str,), "a string") for item in items)
-        marks = [Mark(i["start"], i["end"], (), w) for i, w in zip(items, words, strict=True)]
+        marks = [Mark(*_range(i, "a span"), (), w) for i, w in zip(items, words, strict=True)]
         convert = offsets.conversion(marks, text, source)
         ranges = (convert(span.start, span.end) for span in spans)
         spans = tuple(replace(s, start=a, end=b) for s, (a, b) in zip(spans, ranges, strict=True))
@@ -190,6 +188,9 @@ def _annotation(data: Object, text: str, source: Source) -> Annotation | None:
     if kind is None or (quoted and not (spans or outside or source.lenient)):
         return None
     name = value_of(data, "annotator", (str, int), "a string")
+    seconds = value_of(data, "seconds", (int, float), "a number")
+    if seconds and not 0 <= seconds <= _MAX_NUMBER:
+        raise wrong('"seconds"', f"a number from 0 to {_MAX_NUMBER}", seconds)
     return Annotation(
         kind,
         spans,
@@ -197,7 +198,7 @@ def _annotation(data: Object, text: str, source: Source) -> Annotation | None:
         labels=labels and tuple(dict.fromkeys(parse_label(item, source) for item in labels)),
         complete=complete is not False,
         annotator=None if name is None else str(name),
-        seconds=_number(data, "seconds", (int, float), "a number"),
+        seconds=seconds,
         unasked=unasked and tuple(pair for item in unasked for pair in parse_label(item, source)),
     )
 
@@ -231,7 +232,7 @@ def _kind(data: Object, spans: tuple[Span, ...]) -> Kind | None:
     return KINDS[KINDS.index(stated)]
 
 
-def _spans(item: object, source: Source) -> list[Span]:
+def _spans(item: object, text: str, source: Source) -> list[Span]:
     """A span for each label of one object."""
     if not isinstance(item, dict):
         raise wrong("a span", 'an object such as {"start": 4, "end": 8, "label": "food"}', item)
@@ -240,17 +241,16 @@ def _spans(item: object, source: Source) -> list[Span]:
         # The usual span skips the checks below, which would slow an import by a twentieth.
         return [Span(item["start"], item["end"], parse_label(value, source))]
     start, end = _range(item, "a span")
-    for key in item.keys() - _SPAN_KEYS:
-        if value is None and key.strip().lower() in _TYPE_KEYS:
-            raise BadRecord(f'a span has {key!r} but no "label"; put its type under "label"')
-        source.notes["unknown keys of spans left out"] += 1
+    if value is not None and (unknown := item.keys() - _SPAN_KEYS):
+        source.notes["unknown keys of spans left out"] += len(unknown)
     score = value_of(item, "score", (int, float), "a number")
-    choices = (value or [None]) if isinstance(value, list) else [value]
-    return [Span(start, end, () if c is None else parse_label(c, source), score) for c in choices]
+    labels = offsets.labels_in(item, (text[start:end],), source)
+    return [Span(start, end, label, score) for label in labels]
 
 
 def _range(item: object, what: str) -> Stretch:
     pair = [item.get("start"), item.get("end")] if isinstance(item, dict) else item
-    if not isinstance(pair, list) or list(map(type, pair)) != [int, int]:
+    start, end = map(whole_number, pair if isinstance(pair, list) and len(pair) == 2 else ["", ""])
+    if start is None or end is None:
         raise wrong(what, 'given by a "start" and an "end" that are whole numbers', item)
-    return pair[0], pair[1]
+    return start, end

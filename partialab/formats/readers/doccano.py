@@ -19,12 +19,18 @@ EMPTY_NOTE = (
 _USUAL = ("label", "labels", "entities", "annotations", "spans")
 _QUOTED = ("entities", "ents", "spans", "mentions")
 _NOT_SPANS = ("tokens", "outside", "sentences", "sents", "meta")
+_SPACY = {"entities", "ents", "spans", "cats", "links", "text", "tokens", "sents"}
 
 
 def recognises(source: Source) -> bool:
     """Whether the records list offsets, or have doccano's keys, and none is a native one."""
     sample = objects.sampled_objects(source)
-    if objects.is_table(source) or any(map(_is_native, sample)):
+    if objects.is_table(source) or not sample:
+        return False
+    stated = [name for name in objects.label_keys(source, objects.keys(source)) if name != "spans"]
+    if span_keys(sample, stated, stated=True):
+        return True
+    if any(map(_is_native, sample)):
         return False
     own = any(data.get("label") == [] or isinstance(data.get("data"), str) for data in sample)
     own |= any("annotation_approver" in data for data in sample)
@@ -39,7 +45,8 @@ def read(source: Source) -> Iterator[Record | DataError]:
     found = span_keys(sample, names)
     usual = [name for name in found or names if fields.plain(name) in _USUAL]
     lists = objects.label_keys(source, names) or usual or found
-    if len(lists) > 1 and len(found) > 1 and not source.options.label_columns:
+    settled = source.options.label_columns or source.options.ignore_labels
+    if len(lists) > 1 and len(found) > 1 and not settled:
         cause = f"the keys {fields.listed(lists)} all contain spans; choose one with --label-column"
         raise source.error(None, cause)
 
@@ -59,11 +66,20 @@ def read(source: Source) -> Iterator[Record | DataError]:
     return objects.records(source, record)
 
 
-def span_keys(sample: Sequence[Object], names: Sequence[str]) -> list[str]:
-    """The keys under which some record has a list of spans, by their offsets or their words."""
+def span_keys(sample: Sequence[Object], names: Sequence[str], *, stated: bool = False) -> list[str]:
+    """The keys under which some record has a list of spans, by their offsets or their words.
+
+    If the user has ``stated`` the names, words with types are spans under any of them.
+    """
 
     def has_spans(name: str, value: object) -> bool:
-        return _lists_offsets(value) or bool(fields.plain(name) in _QUOTED and quotes.listed(value))
+        value = objects.nested_or_plain(value) if stated else value
+        quoted = [
+            item
+            for item in quotes.listed(value)
+            if fields.plain(name) in _QUOTED or (stated and not isinstance(item, str))
+        ]
+        return bool(quoted) or any(map(lists_offsets, [value, *spacy_lists(value).values()]))
 
     return [
         name
@@ -72,22 +88,37 @@ def span_keys(sample: Sequence[Object], names: Sequence[str]) -> list[str]:
     ]
 
 
+def spacy_lists(value: object, *, alone: bool = True) -> dict[str, Any]:
+    """The entities and each group of spans in spaCy's object. If ``alone``, it has nothing else."""
+    if not isinstance(value, dict) or (alone and value.keys() - _SPACY):
+        return {}
+    lists: dict[str, Any] = {key: value.get(key) for key in ("entities", "ents", "ner", "spans")}
+    lists |= lists.pop("spans") if isinstance(lists["spans"], dict) else {}
+    return {key: each for key, each in lists.items() if each is not None}
+
+
 def annotations_under(
     data: Object, keys: Sequence[str], text: str, source: Source
 ) -> tuple[Annotation, ...]:
     """The annotation of ``text`` from the lists of spans under ``keys``."""
+    if not keys or objects.skips_labels(data, source, is_row=objects.is_table(source)):
+        return ()
     items, quoted = [], []
+    none = any(fields.plain(key) == "spans" and data.get(key) == "[]" for key in keys)
     for key in keys:
         value = objects.nested_or_plain(data.get(key))
-        # Under `label`, a list of names is for the whole text.
-        found = [] if fields.CLASSES.fullmatch(fields.plain(key)) else quotes.listed(value)
+        if lists := spacy_lists(value):
+            none = True  # to spaCy, an empty list says that there is no span
+            value = [item for name in lists for item in objects.list_of(lists, name)]
+        found = quotes.listed(value)
+        if fields.CLASSES.fullmatch(fields.plain(key)):  # a list of names is for the whole text
+            found = [item for item in found if not isinstance(item, str)]
         quoted += found
         if not (isinstance(value, dict) and (found or not any(value.values()))):
-            items += [item for item in objects.list_of(data, key) if item not in found]
-    none = any(fields.plain(key) == "spans" and data.get(key) == "[]" for key in keys)
+            items += [item for item in objects.list_of({key: value}, key) if item not in found]
     if none and not (items or quoted):
         return complete(())
-    spans = offsets.placed(offsets.marks_of(items, source), text, source)
+    spans = offsets.placed(offsets.marks_of(items, source, text), text, source)
     located, all_found = quotes.located(quotes.quotes_of(quoted, source), text, source)
     return (unless_empty if all_found else incomplete)(spans + located, source)
 
@@ -116,7 +147,8 @@ def partial(spans: tuple[Span, ...]) -> tuple[Annotation, ...]:
     return (Annotation("spans", spans),) if spans else ()
 
 
-def _lists_offsets(value: object) -> bool:
+def lists_offsets(value: object) -> bool:
+    """Whether a value is a list of spans with offsets."""
     return isinstance(value, list) and bool(value) and offsets.has_offsets(value[0])
 
 
@@ -125,5 +157,5 @@ def _is_native(data: Object) -> bool:
     if isinstance(spans, list):
         return all((isinstance(s, dict) and "start" in s) or quotes.is_quote(s) for s in spans[:1])
     return "kind" in data or (
-        isinstance(listed, list) and bool(listed) and not _lists_offsets(listed)
+        isinstance(listed, list) and bool(listed) and not lists_offsets(listed)
     )

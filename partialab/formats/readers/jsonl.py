@@ -1,18 +1,15 @@
 """Native records: JSON objects, one per line or in a list."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
 from partialab.errors import DataError
 from partialab.formats.native.parser import parse_record
-from partialab.formats.readers import prodigy
-from partialab.formats.records import json_values, objects
-from partialab.formats.records.offsets import has_offsets
+from partialab.formats.readers import doccano, prodigy
+from partialab.formats.readers.sentence_table import names_type
+from partialab.formats.records import json_values, objects, unread
 from partialab.formats.source import BadRecord, Source
 from partialab.labels.sentence import Record
-
-_TAG = re.compile(r"O|[BI](-.+)?")
 
 
 def recognises(source: Source) -> bool:
@@ -25,10 +22,12 @@ def read(source: Source) -> Iterator[Record | DataError]:
     if objects.is_table(source):
         raise source.error(None, "this is a table, not JSON; omit --format")
     names = objects.keys(source)
-    renames = {objects.text_key(source, names): "text"}
+    renames = {(text := objects.text_key(source, names)): "text"}
     if source.options.id_column is not None or source.once(objects.id_in_place_of_text):
         renames[objects.id_key(source, names) or "id"] = "id"
-    renames |= dict.fromkeys(objects.label_keys(source, names)[:1], "labels")
+    for key in objects.label_keys(source, names)[:1]:
+        if key not in ("spans", "annotations") and not unread.holds_spans(source, key, text):
+            renames[key] = "labels"
     renames = {old: new for old, new in renames.items() if old != new}
     only_strings = all(isinstance(value, str) for value in source.once(objects.sample))
     native = "kind" in names or "spans" in names
@@ -38,7 +37,7 @@ def read(source: Source) -> Iterator[Record | DataError]:
             return Record(data, line=line)
         if not isinstance(data, dict):
             raise BadRecord('each record must be an object, such as {"text": "The soup is hot."}')
-        if "kind" not in data and (tool := _other_tool(data)):
+        if "kind" not in data and (tool := _other_tool(data, source)):
             cause = (
                 f"this record looks like {tool}'s, not a native one; put such records in a "
                 f"separate file, and use --format {tool.lower().replace(' ', '-')}"
@@ -46,35 +45,28 @@ def read(source: Source) -> Iterator[Record | DataError]:
             # Skipping another tool's labelled records would leave only its empty ones.
             raise BadRecord(cause) if native else source.error(line, cause)
         data = dict(objects.with_text(data, source)) if "text" not in data else data
-        return parse_record(_renamed(data, renames) if renames else data, line, source)
+        return parse_record(_renamed(data, renames, source) if renames else data, line, source)
 
     return objects.records(source, record)
 
 
-def _renamed(data: dict[str, Any], renames: dict[str, str]) -> dict[str, Any]:
+def _renamed(data: dict[str, Any], renames: dict[str, str], source: Source) -> dict[str, Any]:
     """Rename keys. One that would be overwritten is kept, for example as ``original_text``."""
     names = {**{new: f"original_{new}" for new in renames.values()}, **renames}
     data = {names.get(key, key): value for key, value in data.items()}
-    if "labels" in renames.values() and isinstance(data.get("labels"), str):
-        data["labels"] = [data["labels"]]
+    if "labels" in renames.values() and isinstance(name := data.get("labels"), str | int):
+        is_known = str(name).strip() or source.options.empty_is_labelled
+        data["labels"] = [str(name)] * names_type(str(name), source) if is_known else None
     return data
 
 
-def _other_tool(data: dict[str, Any]) -> str | None:
+def _other_tool(data: dict[str, Any], source: Source) -> str | None:
     """The tool whose labels would be lost if ``data`` were read as a native record."""
+    if source.options.ignore_labels and "text" in data:
+        return None
     if prodigy.is_example(data):
         return "Prodigy"
     if "text" not in data and "data" in data:
         return "doccano" if isinstance(data["data"], str) else "Label Studio"
-    if "spans" in data:
-        return None
-    tokens = data.get("tokens")
-    for key, value in data.items():
-        if not isinstance(value, list) or key in ("tokens", "outside", "meta", "sentences"):
-            continue
-        if value and has_offsets(value[0]):
-            return "doccano"
-        one_each = isinstance(tokens, list) and len(tokens) == len(value)
-        if one_each and any(_TAG.fullmatch(str(item)) for item in value):
-            return "Hugging Face"
-    return None
+    lists = (data.get(key) for key in ("label", "labels", "entities") if "spans" not in data)
+    return "doccano" if any(map(doccano.lists_offsets, lists)) else None

@@ -26,8 +26,8 @@ def recognises(source: Source) -> bool:
 
 def read(source: Source) -> Iterator[Record | DataError]:
     """A record for each task, with an annotation for each answer."""
-    sample = [each["data"] for each in objects.sampled_objects(source) if "data" in each]
-    names = list(dict.fromkeys(key for data in sample if isinstance(data, dict) for key in data))
+    sample = [t["data"] for t in objects.sampled_objects(source) if type(t.get("data")) is dict]
+    names = list(dict.fromkeys(key for data in sample for key in data))
     text_key = objects.text_key(source, names, "$undefined$", *(names if len(names) == 1 else ()))
     stated = source.options.id_column is not None
     id_key = objects.id_key(source, names) if stated else fields.named(names, "id")
@@ -41,12 +41,13 @@ def read(source: Source) -> Iterator[Record | DataError]:
 
     quiet = source.without_notes()
     reader = AnswerReader(all_answers(), source)
+    reader.check_texts(sample, text_key)
 
     def record(value: Any, line: int) -> Record:
         task = objects.as_object(value, "a task")
         data = _data(task)
         text = objects.text_of(data, text_key)
-        labels = (reader.read(answer, text, data) for answer in _answers(task, source))
+        labels = (reader.read(answer, data, text_key) for answer in _answers(task, source))
         # Only partialab's own export has this key, and its split and document are not metadata.
         marker = objects.held_out_key(data)
         native = {key: data[key] for key in ("document", "split") if marker and key in data}

@@ -7,20 +7,21 @@ the facets are inferred from the whole export, and the result is translated to p
 import html
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
 from partialab.errors import UsageError
-from partialab.formats.records import offsets
+from partialab.formats.records import objects, offsets
 from partialab.formats.records.objects import Object
+from partialab.formats.records.unread import Unread
 from partialab.formats.source import BadRecord, Source
 from partialab.labels.annotation import Annotation, Stretch
 from partialab.labels.questions import Question
 from partialab.labels.schema import UNNAMED, Schema
-from partialab.labels.sentence import Sentence
+from partialab.labels.sentence import Sentence, quoted
 from partialab.screens.names import (
     HIGHLIGHT,
     KEY,
@@ -35,6 +36,8 @@ from partialab.screens.screen import SCREENS
 
 _NONE = "none"
 _MARKED = re.compile(r"<p dir=\"auto\">([^<]*)<mark>([^<]*)</mark>")
+_ADDRESS = re.compile(r"(https?://)\S+|(s3|gs|azure-blob)://.+|/(data|storage-data)/[\w-]+/.+")
+_USE_TEXT = "label plain text with <Text> and <Labels>, or convert the spans to native JSON Lines"
 
 
 class AnswerReader:
@@ -48,8 +51,9 @@ class AnswerReader:
         per_region: set[str] = set()
         per_task: set[str] = set()
         places: dict[str, Stretch] = {}
+        self._quotes_text = False
         single, given = True, bool(source.options.label_columns)
-        for text, answer in answers:
+        for text, answer in () if source.options.ignore_labels else answers:
             with suppress(BadRecord, ResultError):
                 entries = _entries(raw_answer(answer).result, quiet)
                 labelled = defaultdict(set)
@@ -62,6 +66,7 @@ class AnswerReader:
                     if entry.place:
                         moved = places.setdefault(text, entry.place) != entry.place
                         given |= moved or entry.raw.get("readonly") is True
+                        self._quotes_text |= _quote(entry) == text[slice(*entry.place)]
                 for controls in labelled.values():
                     used.update(controls)
                     shared.update(combinations(sorted(controls), 2))
@@ -81,11 +86,29 @@ class AnswerReader:
         if len(set(self._facets.values())) == 1:
             self._facets = dict.fromkeys(self._facets, UNNAMED)
 
-    def read(self, answer: Object, text: str, data: Object) -> Annotation | None:
-        """The label, if any, that an answer gives to the task with this ``text`` and ``data``."""
+    def check_texts(self, sample: Sequence[Object], key: str) -> None:
+        """Fail unless the data of the first tasks has the text itself under ``key``."""
+        texts = [d.get(key) for d in sample if KEY not in d and not objects.held_out_key(d)]
+        found = [address for text in texts if (address := _ADDRESS.fullmatch(str(text)))]
+        # Among other texts, a link may be all that someone wrote.
+        is_links = len(found) * 2 <= len(texts) and all(address[1] for address in found)
+        if not (is_links or self._quotes_text):
+            cause = f'{key!r} holds an address, {quoted(found[0][0])}, as with valueType="url"'
+            raise self._source.error(
+                None, f"{cause}; put the text in its place, as it is not fetched"
+            )
+        if any(isinstance(text, list) and dict in map(type, text) for text in texts):
+            raise self._source.error(None, f"{key!r} holds Paragraphs, not a text; {_USE_TEXT}")
+
+    def read(self, answer: Object, data: Object, key: str) -> Annotation | None:
+        """The label, if any, that an answer gives to a task whose text is ``data[key]``."""
+        if objects.skips_labels(data, self._source):
+            return None
+        text = data[key]
         raw = raw_answer(answer) if KEY in data else raw_answer(answer, str)
         try:
-            entries = _located(_entries(raw.result, self._source), text, self._source)
+            entries = self._on_text(_entries(raw.result, self._source), data, key)
+            entries = _located(entries, text, self._source)
             if question := self._own_question(entries, text, data):
                 label = _read(snapped(entries, question.sentence), question)
             else:
@@ -97,6 +120,26 @@ class AnswerReader:
         if others := len(raw.result) - sum(entry.field is not None for entry in entries):
             self._source.notes["relations, comments and other results left out"] += others
         return label and replace(label, annotator=raw.annotator, seconds=raw.seconds)
+
+    def _on_text(self, entries: list[Entry], data: Object, key: str) -> list[Entry]:
+        """The entries without the regions of a task's other texts. Unread regions are named."""
+        kept, source, starts = [], self._source, {e.place[0] for e in entries if e.place}
+        for entry in entries:
+            if (shown := _shown(entry, data, key) if entry.place else key) == key:
+                kept.append(entry)
+            elif not source.options.text_column:
+                cause = f"the tasks have several texts, with spans on {shown!r} (their to_name)"
+                raise source.error(None, f"{cause}; choose one with --text-column {key} or {shown}")
+            else:
+                advice = f"read them with --text-column {shown} --separate"
+                source.once(Unread).add(repr(shown), advice, lacking=not self._quotes_text)
+            if (entry.raw.get("value") or {}).get("start") not in (
+                None,
+                *starts,
+            ) and not entry.field:
+                what = f"the {entry.raw.get('type')} control {entry.control!r}"
+                source.once(Unread).add(what, "mark them with <Labels>")
+        return kept
 
     def _own_question(self, entries: list[Entry], text: str, data: Object) -> Question | None:
         """The question of a task that partialab made, or None for any other task."""
@@ -170,6 +213,11 @@ def _entries(result: object, source: Source) -> list[Entry]:
         name = "/".join(map(str, value)) if isinstance(value, list) else value
         return offsets.type_name(name, source)
 
+    for item in result if isinstance(result, list) else ():
+        match item:
+            case {"value": {"startOffset": _, "start": start}}:
+                tag = "Paragraphs" if str(start).isdigit() else "HyperText"
+                raise source.error(None, f"the spans are on {tag}, and are not read; {_USE_TEXT}")
     entries = entries_of(result)
     for entry in entries:
         if not entry.field and str(kind := entry.raw.get("type")).endswith("labels"):
@@ -182,10 +230,22 @@ def _entries(result: object, source: Source) -> list[Entry]:
 
 def _located(entries: list[Entry], text: str, source: Source) -> list[Entry]:
     """The entries with their offsets in code points, whichever unit the file uses."""
-    quotes = ((entry.place, entry.raw["value"].get("text")) for entry in entries if entry.place)
-    marks = [offsets.Mark(*at, (), quote if type(quote) is str else None) for at, quote in quotes]
+    marks = [offsets.Mark(*entry.place, (), _quote(entry)) for entry in entries if entry.place]
     places = ((span.start, span.end) for span in offsets.placed(marks, text, source))
     return [replace(entry, place=next(places)) if entry.place else entry for entry in entries]
+
+
+def _quote(entry: Entry) -> str | None:
+    return quote if type(quote := entry.raw["value"].get("text")) is str else None
+
+
+def _shown(entry: Entry, data: Object, key: str) -> str:
+    """The key of the text that a region is on. An export has no config, which would say."""
+    place, quote = slice(*entry.place or ()), _quote(entry)
+    fits = [
+        name for name, text in data.items() if type(text) is str and quote in (None, text[place])
+    ]
+    return next((name for name in (entry.raw.get("to_name"), key, *fits) if name in fits), key)
 
 
 def _is_highlight(entry: Entry) -> bool:

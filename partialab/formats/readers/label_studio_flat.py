@@ -18,6 +18,7 @@ from partialab.labels.sentence import Record
 from partialab.screens.names import CHOICE, KEY, SPAN, facet_name, own_name
 
 _OWN = ("annotation_id", "annotator", "lead_time", "created_at", "updated_at", "agreement")
+_REGION_KEYS = {"labels", "taxonomy", "paragraphlabels", "hypertextlabels"}
 
 
 def recognises(source: Source) -> bool:
@@ -56,7 +57,8 @@ class _Export:
         named = [*objects.label_keys(source, names), *filter(_is_own_choice, free)]
         self._per_task += [n for n in free if n in named and n not in self._per_region]
         self._reader = self._survey()
-        if self._per_task or KEY in names:  # the choices are known
+        self._reader.check_texts(objects.sampled_objects(source), self._text)
+        if self._per_task or KEY in names or source.options.ignore_labels:
             return
         if self._own and (self._reader.one_span_per_task or not self._spans):
             self._per_task = self._only_choice(free)
@@ -69,7 +71,7 @@ class _Export:
         row = self._parsed(objects.as_object(value))
         text = objects.text_of(row, self._text)
         answer = self._answer(row, self._source)
-        label = answer and self._reader.read(answer, text, row)
+        label = answer and self._reader.read(answer, row, self._text)
         used = (*self._own.values(), *self._spans, *self._per_region, *self._per_task)
         return Record(
             text,
@@ -156,4 +158,5 @@ def _wrapped(value: object) -> bool:
 
 def _lists_regions(value: object) -> bool:
     first = value[0] if isinstance(value, list) and value else None
-    return isinstance(first, dict) and first.keys() >= {"start", "end", "labels"}
+    keys = first.keys() if isinstance(first, dict) else set()
+    return keys >= {"start", "end"} and not keys.isdisjoint(_REGION_KEYS)

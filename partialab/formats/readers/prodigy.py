@@ -55,6 +55,10 @@ def read(source: Source) -> Iterator[Record | DataError]:
 
 def _annotations(data: Object, text: str, source: Source) -> tuple[Annotation, ...]:
     answer, view = str(data.get("answer") or "").strip().lower(), data.get("_view_id")
+    if objects.skips_labels(data, source):
+        return ()
+    if view == "review":  # the answer is the reviewer's, to the question of the original view
+        view = data.get("view_id", view)
     if answer not in (*_ANSWERS, ""):
         raise objects.wrong('"answer"', "accept, reject or ignore", data["answer"])
     if answer != "accept" and (answer or not source.options.keep_predicted):
@@ -63,7 +67,7 @@ def _annotations(data: Object, text: str, source: Source) -> tuple[Annotation, .
         return ()
     items = [objects.as_object(item, "a span") for item in objects.list_of(data, "spans")]
     kept = [item for item in items if item.get("answer", "accept") == "accept"]
-    spans = offsets.placed(offsets.marks_of(kept, source), text, source)
+    spans = offsets.placed(offsets.marks_of(kept, source, text), text, source)
     found: tuple[Annotation, ...]
     scored = len(items) == 1 and "score" in items[0]
     if view in _ONE_SPAN or (view is None and scored) or len(kept) < len(items):

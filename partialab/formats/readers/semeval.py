@@ -12,16 +12,18 @@ from defusedxml.expatreader import DefusedExpatParser
 
 from partialab.errors import DataError
 from partialab.formats.limits import MAX_DEPTH
-from partialab.formats.records import offsets
+from partialab.formats.records import objects, offsets
 from partialab.formats.records.offsets import Mark
+from partialab.formats.records.unread import Unread
 from partialab.formats.source import BadRecord, Source
 from partialab.labels.annotation import Annotation, Kind
-from partialab.labels.schema import make_label
+from partialab.labels.schema import Label, make_label
 from partialab.labels.sentence import Record
 
 _OPENING = re.compile(r"\s*<(\?xml|!doctype|!--|(reviews?|sentences?|view)[\s>])", re.IGNORECASE)
 _ROOTS = ("reviews", "review", "sentences", "sentence")
-_OFFSET = re.compile(r"\s*[0-9]{1,9}\s*")
+_OF_SPAN = re.compile(r"(\w+_)?(from|start|begin|offset|target|term|aspect|entity|mention|span)")
+_USUAL = {"target_from": "from", "target_to": "to", "start": "from", "end": "to", "term": "target"}
 
 
 @dataclass
@@ -45,7 +47,7 @@ class _Collector(ContentHandler):
         self._review: str | None = None
 
     def startElement(self, name: str, attrs: AttributesImpl) -> None:
-        element = name.lower()
+        element, wanted = name.lower(), not self._source.options.ignore_labels
         values = {key.lower(): value for key, value in attrs.items()}
         if len(self._open) >= MAX_DEPTH:
             cause = f"the XML is nested more than the limit of {MAX_DEPTH} levels deep; flatten it"
@@ -61,10 +63,18 @@ class _Collector(ContentHandler):
         elif element == "sentence":
             outside = values.get("outofscope", "").lower() == "true"
             self.sentences.append(_Sentence(self._line(), values.get("id"), self._review, outside))
-        elif element in ("opinion", "aspectterm") and "sentence" in self._open:
+        elif element in ("opinion", "aspectterm") and "sentence" in self._open and wanted:
+            for other, usual in _USUAL.items():
+                if other in values and usual not in values:
+                    values[usual] = values.pop(other)
             self.sentences[-1].opinions.append((self._line(), values))
+            values = {key: "" for key in values if key not in ("from", "target")}
         elif element in ("opinion", "aspectcategory"):
             self._source.notes["opinions without a target left out"] += 1
+        held = [key for key in (element, *values) if _OF_SPAN.fullmatch(key)]
+        if wanted and element not in (*_ROOTS, "br") and (held or "text" in self._open):
+            what = " ".join([name, *(key for key in held if key != element)])
+            self._source.once(Unread).add(f"<{what}>", "write each as <Opinion target from to>")
         self._open.append(element)
 
     def endElement(self, name: str) -> None:
@@ -86,8 +96,8 @@ def read(source: Source) -> Iterator[Record | DataError]:
     sentences, notes = _parse(source), source.notes
     opinions = [values for sentence in sentences for _, values in sentence.opinions]
     # If no opinion has a target attribute, the file does not say that there are no spans.
-    targeted = [values for values in opinions if values.keys() & {"target", "term", "from"}]
-    typed = any(values.get("polarity") or values.get("category") for values in targeted)
+    targeted = [values for values in opinions if values.keys() & {"target", "from"}]
+    typed = any(_label(values, source.without_notes()) for values in targeted)
     kind: Kind = "full" if typed else "segmentation"
     for sentence in sentences:
         text = "".join(sentence.text)
@@ -139,14 +149,18 @@ def _parse(source: Source) -> list[_Sentence]:
 
 
 def _mark(source: Source, line: int, values: dict[str, str]) -> Mark | None:
-    target = values.get("target", values.get("term"))
-    edges = [values.get("from", ""), values.get("to", "")]
+    target, edges = values.get("target"), [values.get("from", ""), values.get("to", "")]
     if target == "NULL" or (not target and set(edges) <= {"", "0"}):
         return None
-    if not all(_OFFSET.fullmatch(edge) for edge in edges):
+    start, end = map(objects.whole_number, edges)
+    if start is None or end is None:
         raise source.error(
             line, f'"from" and "to" must be whole numbers, not {edges[0]!r} and {edges[1]!r}'
         )
+    return Mark(start, end, _label(values, source), target or None)
+
+
+def _label(values: dict[str, str], source: Source) -> Label:
     stated = {facet: values.get(facet, "").strip() for facet in ("category", "polarity")}
     names = {facet: offsets.type_name(name, source) for facet, name in stated.items() if name}
-    return Mark(int(edges[0]), int(edges[1]), make_label(names), target or None)
+    return make_label(names) or offsets.labels_in({**values, "target": None}, (), source)[0]

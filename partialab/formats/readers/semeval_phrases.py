@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from partialab.errors import DataError
-from partialab.formats.readers.doccano import complete
+from partialab.formats.readers.doccano import complete, partial
 from partialab.formats.source import Source
 from partialab.formats.tokens.schemes import joined
 from partialab.labels.annotation import Span
@@ -25,17 +25,20 @@ def recognises(source: Source) -> bool:
 def read(source: Source) -> Iterator[Record | DataError]:
     """A record for each message, with a span for each of its rows."""
     messages: dict[tuple[str, str], Record] = {}
+    skipped: set[str] = set()
     for number, line in source.lines():
         if not _is_data(line):
             continue
         row = _ROW.fullmatch(line)
         if row is None:
+            skipped.add(line.split()[0])
             yield source.error(number, "the line does not have the six columns of Task 2A; fix it")
             continue
         key, first, last, text = row[1], int(row[2]), int(row[3]), row[5]
         tokens = joined(text.split(" "))[1]
         if not first <= last < len(tokens):
             cause = f"tokens {first}-{last} do not fit a text of {len(tokens)} tokens; count from 0"
+            skipped.add(key)
             yield source.error(number, cause)
             continue
         record = messages.setdefault((key, text), Record(text, id=key, line=number))
@@ -43,7 +46,9 @@ def read(source: Source) -> Iterator[Record | DataError]:
         spans = [span for each in record.annotations for span in each.spans]
         spans.append(Span(tokens[first][0], tokens[last][1], label))
         messages[key, text] = replace(record, annotations=complete(tuple(spans)))
-    yield from messages.values()
+    for (key, _), record in messages.items():
+        marked = partial(record.annotations[0].spans)
+        yield replace(record, annotations=marked) if key in skipped else record
 
 
 def _is_data(line: str) -> bool:

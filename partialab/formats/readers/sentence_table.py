@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from partialab.errors import DataError
 from partialab.formats.native.parser import SPLITS
 from partialab.formats.readers import doccano
-from partialab.formats.records import objects, offsets
+from partialab.formats.records import objects, offsets, unread
 from partialab.formats.records.objects import Object
 from partialab.formats.source import BadRecord, Source
 from partialab.formats.tables import delimited, fields
@@ -15,7 +15,7 @@ from partialab.labels.schema import UNNAMED, Label, make_label
 from partialab.labels.sentence import Record
 
 _LABELS = re.compile(r"((sentence|span)_)?labels?|types")
-_NONE = ("none", "o")
+_NONE = ("none", "o", "[]")
 
 
 def recognises(source: Source) -> bool:
@@ -31,9 +31,14 @@ def read(source: Source) -> Iterator[Record | DataError]:
 
 def types_in(values: list[str], facet: str, source: Source) -> list[Label]:
     """A label for each of these cells that names a type."""
-    none = ("", *_NONE, (source.options.default_label or "").casefold())
-    names = [value for value in values if value.strip().casefold() not in none]
+    names = [value for value in values if names_type(value, source)]
     return [make_label({facet: offsets.type_name(name, source)}) for name in names]
+
+
+def names_type(value: str, source: Source) -> bool:
+    """Whether a value is a type, as opposed to blank or a way of saying that there is none."""
+    default = (source.options.default_label or "").casefold()
+    return value.strip().casefold() not in ("", *_NONE, default)
 
 
 class _Table:
@@ -58,16 +63,20 @@ class _Table:
         self._split = fields.named(names, "split")
         self._term = next(iter(fields.matching(names, fields.TERM)), None)
         stated = objects.label_keys(source, layout.names)
-        self._spans = doccano.span_keys(sample, stated or names)
+        self._spans = doccano.span_keys(sample, stated or names, stated=bool(stated))
         self._spans = self._spans or fields.matching(names, fields.SPANS)
-        usual = fields.matching(names, _LABELS)
-        if source.options.default_label is None:
-            # Nothing says which of the classes 0 and 1 means that there is no span, if either does.
-            usual = [n for n in usual if all(objects.whole_number(r.get(n)) != 0 for r in sample)]
-        self._labels = [] if self._spans else stated or usual
-        for name in fields.matching(names, fields.CLASSES):
-            if name not in (*self._labels, *self._spans):
-                source.notes[f"files whose {name!r} is kept as meta (see --label-column)"] += 1
+        classes = fields.matching(names, fields.CLASSES)
+        others = [n for n in {*stated, *classes} if unread.holds_spans(source, n, self._text)]
+        # Nothing says which of the classes 0 and 1 means that there is no span, if either does.
+        numbered = [n for n in names if any(objects.whole_number(r.get(n)) == 0 for r in sample)]
+        numbered = numbered if source.options.default_label is None else []
+        usual = [name for name in fields.matching(names, _LABELS) if name not in numbered]
+        self._labels = [] if self._spans else [n for n in stated or usual if n not in others]
+        for name in classes:
+            if name not in (*self._labels, *self._spans, *others):
+                advice = "--label-column" + " and --default-label" * (name in numbered)
+                advice = "" if self._spans else f" (see {advice})"
+                source.notes[f"files whose {name!r} is kept as meta{advice}"] += 1
         if not (self._id or self._document or source.options.id_column):
             for name in fields.matching(names, fields.OTHER_ID):
                 source.notes[f"files with no id, whose {name!r} is meta (see --id-column)"] += 1
@@ -93,12 +102,11 @@ class _Table:
 
     def _sentence_labels(self, row: Object) -> tuple[Annotation, ...]:
         cells = {name: cell for name in self._labels if (cell := row.get(name, "").strip())}
-        if not cells:
-            if not self._labels:
-                return ()
-            if not self._source.options.empty_is_labelled:
-                self._source.notes[doccano.EMPTY_NOTE] += 1
-                return ()
+        if not self._labels or objects.skips_labels(row, self._source, is_row=True):
+            return ()
+        if not cells and not self._source.options.empty_is_labelled:
+            self._source.notes[doccano.EMPTY_NOTE] += 1
+            return ()
         labels: list[Label] = []
         for name, cell in cells.items():
             values = objects.nested(cell) if cell[0] == "[" else re.split(r"[,;|]", cell)

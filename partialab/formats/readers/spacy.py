@@ -4,20 +4,26 @@ from collections.abc import Iterator
 from typing import Any
 
 from partialab.errors import DataError
-from partialab.formats.readers.doccano import complete
+from partialab.formats.native.parser import tokens_of
+from partialab.formats.readers.doccano import complete, spacy_lists, span_keys
 from partialab.formats.records import objects, offsets
 from partialab.formats.records.objects import Object
 from partialab.formats.source import BadRecord, Source
 from partialab.formats.tokens.schemes import UNKNOWN, Scheme, joined
+from partialab.labels.annotation import Annotation
 from partialab.labels.sentence import Record
 
 _BILUO = Scheme("full")
 _OWN_KEYS = {"paragraphs", "ents"}
+_NOT_META = ("text", "raw", "id", "spans", "tokens", "words", "spaces", "sents", "sentences")
+_SEVERAL = "records with several groups of spans, read together (choose with --label-column GROUP)"
 
 
 def recognises(source: Source) -> bool:
     """Whether most of the first records have one of spaCy's shapes."""
     sample = [value for value in source.once(objects.sample) if value is not None]
+    # Doc.to_json leaves out the entities and the spans of a text that has no annotation.
+    sample = [v for v in sample if type(v) is not dict or v.keys() - {"text", "tokens", "sents"}]
     return not objects.is_table(source) and sum(map(_is_spacy, sample)) * 2 > len(sample)
 
 
@@ -42,38 +48,60 @@ def read(source: Source) -> Iterator[Record | DataError]:
 def _is_spacy(value: object) -> bool:
     if isinstance(value, list):
         return [type(part) for part in value] == [str, dict]
-    return isinstance(value, dict) and "kind" not in value and bool(value.keys() & _OWN_KEYS)
+    if not isinstance(value, dict) or "kind" in value:
+        return False
+    groups = value["spans"] if isinstance(value.get("spans"), dict) else {}
+    return bool(value.keys() & _OWN_KEYS or "sc" in groups or span_keys([groups], [*groups]))
 
 
 def _text(data: Object, text: str, line: int, source: Source) -> Record:
-    groups = objects.as_object(data.get("spans") or {}, '"spans"')
-    lists = [objects.list_of(data, key) for key in ("entities", "ents") if key in data]
-    lists += [objects.list_of(groups, key) for key in groups]
-    marks = offsets.marks_of([item for items in lists for item in items], source)
-    spans = tuple(dict.fromkeys(offsets.placed(marks, text, source)))
-    return Record(text, complete(spans) if lists else (), id=objects.id_of(data, "id"), line=line)
+    lists, wanted = spacy_lists(data, alone=False), source.options.label_columns
+    chosen = {key: each for key, each in {**data, **lists}.items() if key in (wanted or lists)}
+    labels = () if objects.skips_labels(data, source) else _annotations(chosen, data, text, source)
+    meta = objects.others({**data, **lists}, *chosen, *_NOT_META)
+    return Record(text, labels, id=objects.id_of(data, "id"), meta=meta, line=line)
+
+
+def _annotations(lists: Object, data: Object, text: str, source: Source) -> tuple[Annotation, ...]:
+    items = [item for key in lists for item in objects.list_of(lists, key)]
+    if items and all(isinstance(item, str | None) for item in items):
+        tokens = tokens_of(objects.list_of(data, "words") or text.split(), text) or ()
+        if len(tokens) != len(items):
+            raise BadRecord('the tags do not match the words; list a token for each under "words"')
+        return _BILUO.annotations([[*map(_tag, items)]], tokens, source)
+    if sum(map(bool, lists.values())) > 1:
+        source.notes[_SEVERAL] += 1
+    marks = offsets.marks_of(items, source, text)
+    return complete(tuple(dict.fromkeys(offsets.placed(marks, text, source)))) if lists else ()
 
 
 def _sentences(data: Object, line: int, source: Source) -> Iterator[Record]:
     key = objects.id_of(data, "id")
     for item in objects.list_of(data, "paragraphs"):
         paragraph = objects.as_object(item, "a paragraph")
-        sentences = objects.list_of(paragraph, "sentences")
-        if paragraph.get("raw") and (paragraph.get("entities") or not sentences):
+        sentences = [_tokens(each) for each in objects.list_of(paragraph, "sentences")]
+        # The offsets do not say which tokens are missing their tag.
+        missing = any(tag == "-" for pairs in sentences for _, tag in pairs)
+        if paragraph.get("raw") and ((paragraph.get("entities") and not missing) or not sentences):
             yield _text(paragraph, objects.text_of(paragraph, "raw"), line, source)
             continue
-        for sentence in sentences:
-            items = objects.list_of(objects.as_object(sentence, "a sentence"), "tokens")
-            pairs = [_token(objects.as_object(token, "a token")) for token in items]
-            if pairs := [(word, tag) for word, tag in pairs if word]:
-                text, tokens = joined([word for word, _ in pairs])
-                annotations = _BILUO.annotations([[tag for _, tag in pairs]], tokens, source)
-                document = None if key is None else str(key)
-                yield Record(text, annotations, document=document, tokens=tokens, line=line)
+        for pairs in filter(None, sentences):
+            text, tokens = joined([word for word, _ in pairs])
+            annotations = _BILUO.annotations([[_tag(tag) for _, tag in pairs]], tokens, source)
+            document = None if key is None else str(key)
+            yield Record(text, annotations, document=document, tokens=tokens, line=line)
 
 
-def _token(token: Object) -> tuple[str, str]:
-    word, tag = token.get("orth"), token.get("ner")
-    if not isinstance(word, str) or not isinstance(tag, str | None):
-        raise BadRecord('a token needs a string under "orth", and its tag under "ner"; fix it')
-    return word.strip(), UNKNOWN if tag in (None, "-") else (tag or "").strip()
+def _tokens(sentence: object) -> list[tuple[str, str | None]]:
+    """Each word that is not blank, with its tag."""
+    pairs = []
+    for item in objects.list_of(objects.as_object(sentence, "a sentence"), "tokens"):
+        word, tag = map(objects.as_object(item, "a token").get, ("orth", "ner"))
+        if not isinstance(word, str) or not isinstance(tag, str | None):
+            raise BadRecord('a token needs a string under "orth", and its tag under "ner"; fix it')
+        pairs.append((word.strip(), tag))
+    return [pair for pair in pairs if pair[0]]
+
+
+def _tag(tag: str | None) -> str:
+    return UNKNOWN if tag is None or tag == "-" else tag.strip()

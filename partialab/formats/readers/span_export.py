@@ -66,7 +66,9 @@ def read(source: Source) -> Iterator[Record | DataError]:
         key = cell_in(cells, "id").strip(), cell_in(cells, "row").strip()
         named[key].append(_Row(line, cells, *parts))
 
-    yield from objects.records(source, add)
+    for error in objects.records(source, add):
+        if isinstance(error, DataError):
+            raise error  # skipping the row would delete its span
     facets, missing = (
         _facets([*map(_name, objects.keys(source))], stored.schema),
         stored.count_with_spans(),

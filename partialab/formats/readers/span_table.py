@@ -12,6 +12,7 @@ from partialab.formats.records import objects, offsets, quotes
 from partialab.formats.records.objects import Object, cell_in, whole_number
 from partialab.formats.records.offsets import Mark
 from partialab.formats.records.quotes import Quote
+from partialab.formats.records.unread import Unread
 from partialab.formats.source import BadRecord, Source
 from partialab.formats.tables import fields
 from partialab.labels.annotation import Annotation, Span
@@ -29,8 +30,13 @@ def recognises(source: Source) -> bool:
 
 def read(source: Source) -> Iterator[Record | DataError]:
     """A record for each document, with the spans of all its rows."""
-    table = _Table(source)
-    yield from objects.records(source, table.add)
+    table, columns = _Table(source), source.once(_Columns)
+    if not columns.labels:
+        source.notes["files whose spans have no type (if a column has it, use --label-column)"] += 1
+    for error in objects.records(source, table.add):
+        if error.line != table.line:  # the row is unreadable, so it could belong to any document
+            source.once(Unread).add("a skipped row", "fix the row, and import the file again")
+        yield error
     for rows in table.documents.values():
         for record in rows.records.values():
             located, all_found = quotes.located(rows.quotes, record.text, source)
@@ -138,9 +144,11 @@ class _Table:
         self._source, self._columns = source, source.once(_Columns)
         self._in_table = objects.is_table(source)
         self.documents: dict[object, _Rows] = {}
+        self.line = 0
+        """The last line whose cells could be told apart."""
 
     def add(self, value: Any, line: int) -> None:
-        row, columns = objects.as_object(value), self._columns
+        row, columns, self.line = objects.as_object(value), self._columns, line
         if columns.text:
             record = self._with_text(row, columns.text, line)
         else:
@@ -148,11 +156,11 @@ class _Table:
             record = Record(self._source.text_of(name), id=name, line=line)
         rows = self.documents.setdefault(record.text if columns.text else record.id, _Rows())
         rows.records.setdefault(record.id, record)
-        try:
+        # If the row is skipped or is a guess, its words are not known to be outside.
+        complete, rows.complete = rows.complete, False
+        if not objects.skips_labels(row, self._source, is_row=True):
             self._add_span(row, record.text, rows)
-        except BadRecord:
-            rows.complete = False  # if the row is skipped, its words are not known to be outside
-            raise
+            rows.complete = complete
 
     def _with_text(self, row: Object, key: str, line: int) -> Record:
         columns = self._columns

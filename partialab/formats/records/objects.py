@@ -14,13 +14,21 @@ from partialab.formats.records import json_values
 from partialab.formats.records.json_values import Item
 from partialab.formats.source import BadRecord, Source
 from partialab.formats.tables import delimited, fields
+from partialab.labels.annotation import KINDS
 from partialab.labels.sentence import Record
 
 Object = Mapping[str, Any]
 
+PREDICTED_NOTE = "records whose predicted labels were ignored (see --keep-predicted)"
+
 _SAMPLE = 300
 _WHOLE_NUMBER = re.compile(r"(0|-?[1-9][0-9]{0,14})(\.0)?")
-_LOOKS_NESTED = re.compile(r"""\s*(\[\s*[\[({"'\]]|\{\s*["'])""")
+_LOOKS_NESTED = re.compile(r"""\s*((array\()?\[\s*([-\d\[({"'\]]|array|np\.|None)|\{\s*["'])""")
+# In NumPy's print: the end of an item that no comma follows, or what it puts around a value.
+_NUMPY = re.compile(
+    r"""('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[\w.\])}](?=\s))(\s*(?=[-\w.'"\[({]))?"""
+    r"|\b(?:array|np\.\w+)(?=\()|,\s*(?:shape=\([^)]*\)|dtype=[^)]*)"
+)
 _LONGEST_LITERAL = 100_000
 _BLANK: tuple[object, ...] = (None, "", [], {})
 
@@ -54,7 +62,7 @@ def sample(source: Source) -> list[Any]:
     if is_table(source):
         table = source.once(delimited.layout)
         rows = (zip(table.names, row, strict=False) for row in table.sample)
-        return [{name: nested_or_plain(cell) for name, cell in row} for row in rows]
+        return [{name: nested_or_plain(cell, cut=True) for name, cell in row} for row in rows]
     if not json_values.holds_json(source):
         return []
     found = (item.value for item in islice(json_values.items(source), _SAMPLE))
@@ -219,7 +227,9 @@ def cell_in(row: Object, name: str | None) -> str:
 
 
 def whole_number(cell: object) -> int | None:
-    """The whole number in a cell, however a spreadsheet has formatted it."""
+    """The whole number in a cell or a value, however a spreadsheet has formatted it."""
+    if type(cell) is int:
+        return cell
     try:
         number = float(str(cell).replace(",", "."))
     except ValueError:
@@ -227,35 +237,63 @@ def whole_number(cell: object) -> int | None:
     return int(number) if number.is_integer() else None
 
 
+def skips_labels(data: Object, source: Source, *, is_row: bool = False) -> bool:
+    """Whether a record's labels are to be left unread: they are not wanted, or are a model's."""
+    guessed = is_predicted(data) or (is_row and cell_in(data, "source").strip().lower() == "model")
+    if guessed := guessed and not source.options.keep_predicted:
+        source.notes[PREDICTED_NOTE] += 1
+    return guessed or source.options.ignore_labels
+
+
+def is_predicted(data: Object) -> bool:
+    """Whether a record or a row says that its labels are a model's."""
+    return cell_in(data, "predicted").strip().lower() == "true"
+
+
 def held_out_key(data: Object) -> str | None:
     """The key with which an export marks held-out text, if a record has it. It is not metadata."""
     return "held_out" if isinstance(data.get("held_out"), bool) else None
 
 
+def is_export(source: Source) -> bool:
+    """Whether the records state how much is labelled, as those of partialab's exports do."""
+    rows = (d["data"] if type(d.get("data")) is dict else d for d in sampled_objects(source))
+    return all(data.get("kind") in (*KINDS, "none") or held_out_key(data) for data in rows)
+
+
 def others(data: Object, *used: str | None) -> dict[str, Any] | None:
     """The values that a reader does not use, which are kept as ``meta``. None if there are none."""
     rest = {key: value for key, value in data.items() if key not in used and value not in _BLANK}
+    if is_predicted(rest):  # it is about the labels, which people may replace
+        del rest["predicted"]
     own = rest.pop("meta") if isinstance(rest.get("meta"), dict) else {}
     return {**rest, **own} or None
 
 
-def nested(cell: str) -> Any:
-    """The list or object in a cell, written as JSON or as Python prints it."""
+def nested(cell: str, *, cut: bool = False) -> Any:
+    """The list or object in a cell, written as JSON or as Python or NumPy prints it.
+
+    A list that was abbreviated with ``...`` is an error, unless ``cut`` is true.
+    """
     with suppress(BadRecord):
         return json_values.decode(cell)
     if len(cell) <= _LONGEST_LITERAL and _LOOKS_NESTED.match(cell):
+        # NumPy prints no commas, and Python would join its strings into one.
+        code = _NUMPY.sub(lambda m: (m[1] or "") + "," * (m[2] is not None), cell.strip())
         errors = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
         with suppress(*errors), warnings.catch_warnings(action="ignore"):
-            value = ast.literal_eval(cell.strip())
-            # NumPy prints no commas, and Python would join its strings into one.
-            if "".join(repr(value).split()) == "".join(cell.split()):
-                return json_values.decode(json.dumps(value))
+            gaps: list[object] = []
+            value = json_values.decode(json.dumps(ast.literal_eval(code), default=gaps.append))
+            if ... in gaps and not cut:
+                raise BadRecord('a list is abbreviated with "..."; save the data as JSON Lines')
+            if set(gaps) <= {...}:
+                return value
     raise wrong("a cell with a list", "JSON, or a list as Python prints it", cell)
 
 
-def nested_or_plain(cell: Any) -> Any:
+def nested_or_plain(cell: Any, *, cut: bool = False) -> Any:
     """The list or object in a cell if it contains one, or else the cell."""
-    if isinstance(cell, str) and cell.lstrip().startswith(("[", "{")):
+    if isinstance(cell, str) and cell.lstrip().startswith(("[", "{", "array([")):
         with suppress(BadRecord):
-            return nested(cell)
+            return nested(cell, cut=cut)
     return cell

@@ -7,8 +7,9 @@ from collections.abc import Callable, Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-from partialab.formats.records.objects import value_of, wrong
+from partialab.formats.records.objects import Object, value_of, whole_number, wrong
 from partialab.formats.source import BadRecord, Source
+from partialab.formats.tables import fields
 from partialab.labels.annotation import Span, Stretch
 from partialab.labels.schema import Label, make_label
 from partialab.labels.sentence import quoted
@@ -20,9 +21,15 @@ STARTS = ("start", "start_offset", "startOffset", "start_char", "begin", "from")
 ENDS = ("end", "end_offset", "endOffset", "end_char", "to")
 TYPES = (
     *("label", "labels", "type", "tag", "entity", "entity_group", "class", "category"),
-    *("entity_type", "entity_label", "span_type"),
+    *("entity_type", "entity_label", "span_type", "polarity", "sentiment", "types", "tags"),
+    *("label_id", "type_id"),
+)
+_NOT_A_TYPE = re.compile(
+    r"(\w+_)?(id|start|end|begin|from|to|offset|char|text|score|confidence|source|answer|hash|at"
+    r"|by|annotator|user|comment|note|colou?r|origin|url|uri|lemma|occurrence|normali[sz]ed)s?"
 )
 _UNITS = {
+    "code-points": "in code points",
     "inclusive": "with an inclusive end",
     "utf-16": "in UTF-16 units",
     "utf-16-inclusive": "in UTF-16 units with an inclusive end",
@@ -62,31 +69,57 @@ def has_offsets(item: object) -> bool:
     """Whether a list item looks like a span, in the format of any tool."""
     if isinstance(item, dict):
         return any(key in item for key in STARTS) and any(key in item for key in ENDS)
-    return isinstance(item, list) and len(item) <= 4 and [*map(type, item[:3])] == [int, int, str]
+    if not (isinstance(item, list) and len(item) <= 4 and [*map(type, item[2:3])] == [str]):
+        return False
+    start, end, name = map(whole_number, item[:3])
+    return None not in (start, end) and (name is None or type(item[0]) is int)
 
 
-def marks_of(items: Sequence[Any], source: Source) -> list[Mark]:
-    """Parse spans from triples of start, end and type, or from objects with such keys."""
+def marks_of(items: Sequence[Any], source: Source, text: str = "") -> list[Mark]:
+    """Parse spans of ``text`` from lists of start, end and type, or from objects with such keys."""
     marks = []
     for item in items:
-        if isinstance(item, list) and len(item) >= 2:
-            start, end, names, text = item[0], item[1], item[2] if item[2:] else None, None
-        elif isinstance(item, dict):
-            start, end, names = (
-                next((item[key] for key in keys if key in item), None)
-                for keys in (STARTS, ENDS, TYPES)
-            )
-            text = value_of(item, "text", (str,), "a string")
-        else:
+        data = item
+        if isinstance(item, list) and len(item) >= 2:  # the span's words may come before its type
+            keys = ("start", "end", "entity", "span_type")
+            data = dict(zip(keys if item[3:] else (*keys[:2], "label"), item, strict=False))
+        if not isinstance(data, dict):
             raise wrong("a span", 'a list such as [4, 8, "food"], or an object', item)
-        if type(start) is not int or type(end) is not int:
+        start, end = (
+            whole_number(next((data[key] for key in keys if key in data), None))
+            for keys in (STARTS, ENDS)
+        )
+        if start is None or end is None:
             raise wrong("a span", "given by a start and an end that are whole numbers", item)
-        for name in (names or [None]) if isinstance(names, list) else [names]:
-            if type(name) is int:
-                source.notes["spans whose type is a number (name it with --map NUMBER=NAME)"] += 1
-                name = str(name)
-            marks.append(Mark(start, end, () if name is None else parse_label(name, source), text))
+        words = value_of(data, "text", (str,), "a string")
+        labels = labels_in(data, (text[start:end], text[start : end + 1]), source)
+        marks += [Mark(start, end, label, words) for label in labels]
     return marks
+
+
+def labels_in(span: Object, words: Sequence[str], source: Source) -> list[Label]:
+    """A span's alternative labels, from a usual key or else the only one that could have them.
+
+    The forms of its ``words`` are no type, except under a key that can mean nothing else.
+    """
+    given = {key: value for key, value in span.items() if value not in (None, "", [])}
+    echoes = [key for key, value in given.items() if str(value).lower() in map(str.lower, words)]
+    usual = [key for name in TYPES for key in given if fields.plain(key) == name]
+    usual = [key for key in usual if not echoes == [key] == ["entity"]]
+    rest = [k for k in given if k not in echoes and not _NOT_A_TYPE.fullmatch(fields.plain(k))]
+    named = [key for key in rest if type(given[key]) is str and given[key].count(" ") < 3]
+    key = usual[0] if usual else named[0] if len(named) == 1 else None
+    if key and not usual:
+        source.notes[f"spans whose type is read from {key!r}"] += 1
+    for other in (each for each in rest if each != key and (each in usual or not key)):
+        source.notes[f'spans whose {other!r} is left out (if it is the type, name it "label")'] += 1
+    value, labels = key and given[key], []
+    for name in value if isinstance(value, list) else [value]:
+        if type(name) in (int, float):
+            source.notes["spans whose type is a number (name it with --map NUMBER=NAME)"] += 1
+            name = str(name)
+        labels.append(() if name is None else parse_label(name, source))
+    return labels
 
 
 def placed(marks: Sequence[Mark], text: str, source: Source) -> tuple[Span, ...]:
@@ -98,23 +131,29 @@ def placed(marks: Sequence[Mark], text: str, source: Source) -> tuple[Span, ...]
 
 
 def conversion(marks: Sequence[Mark], text: str, source: Source) -> Convert:
-    """A converter from the unit that the user names, or else one in which all marks match."""
-    if source.options.offsets:
-        return _converter(source.options.offsets, text)
-    miss = _first_mismatch(marks, text, _unchanged)
+    """A converter from the unit that the user names, unless the marks only match in another."""
+    stated = _converter(source.options.offsets, text) if source.options.offsets else _unchanged
+    miss = _first_mismatch(marks, text, stated)
     if miss is None:
-        return _unchanged
+        return stated
     for unit, description in _UNITS.items():
         convert = _converter(unit, text)
         if _first_mismatch(marks, text, convert) is None:
             source.notes[f"records with offsets {description}, converted"] += 1
             return convert
+    if source.options.offsets:
+        source.notes["records whose spans differ from their text, read as --offsets says"] += 1
+        return stated
     if source.lenient:
         return _relocator(marks, text, source)
+    covered, words = text[miss.start : miss.end], miss.text or ""
+    # Offsets deserve trust only if they fit, and the span's text may be another form of its words.
+    doubtful = words in text or miss.end > len(text) or covered != covered.strip()
+    doubtful |= cuts_word(text, miss.start) or cuts_word(text, miss.end)
+    trust = "" if doubtful else ", or trust them with --offsets code-points"
     raise BadRecord(
-        f"the span {miss.start}-{miss.end} covers {quoted(text[miss.start : miss.end])}, but its "
-        f"text is {quoted(miss.text or '')}; fix the offsets, or trust them with "
-        "--offsets code-points"
+        f"the span {miss.start}-{miss.end} covers {quoted(covered)}, but its text is "
+        f"{quoted(words)}; fix the offsets{trust}"
     )
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from partialab.formats.records.objects import value_of, wrong
-from partialab.formats.records.offsets import ENDS, STARTS, TYPES, parse_label
+from partialab.formats.records.offsets import ENDS, STARTS, labels_in
 from partialab.formats.source import Source
 from partialab.labels.annotation import Span, Stretch
 from partialab.labels.schema import Label
@@ -40,6 +40,8 @@ def is_quote(item: object) -> bool:
 def listed(value: object) -> list[Any]:
     """The quotes in a list, or in an object that has a list of words for each type."""
     if isinstance(value, dict) and all(isinstance(each, list) for each in value.values()):
+        if value.keys() & {"text", *STARTS}:  # a list for each key of the spans, not for each type
+            return []
         value = [[words, name] for name, each in value.items() for words in each]
     return [*filter(is_quote, value)] if isinstance(value, list) else []
 
@@ -52,15 +54,11 @@ def quotes_of(items: Sequence[Any], source: Source) -> list[Quote]:
             words, name = (item, None) if isinstance(item, str) else item
             item = {"text": words, "label": name}
         key = next(key for key in _WORDS if isinstance(item.get(key), str))
-        names = next(
-            (item[k] for k in (*TYPES, "polarity", "sentiment") if k in item and k != key), None
-        )
         number = value_of(item, "occurrence", (int,), "a whole number")
         if number is not None and number < 1:
             raise wrong('"occurrence"', "a number from 1", number)
-        for name in (names or [None]) if isinstance(names, list) else [names]:
-            label = () if name is None else parse_label(name, source)
-            quotes.append(Quote(item[key], label, number))
+        labels = labels_in({k: v for k, v in item.items() if k != key}, (), source)
+        quotes += [Quote(item[key], label, number) for label in labels]
     return quotes
 
 
@@ -76,7 +74,7 @@ def located(quotes: Sequence[Quote], text: str, source: Source) -> tuple[tuple[S
     spans: dict[Span, None] = {}
     missing = 0
     for words in sorted(groups, key=len, reverse=True):
-        alike, places = groups[words], _places(words, text)
+        alike, places = groups[words], places_of(words, text)
         free = [p for p in places if not any(s.start < p[1] and p[0] < s.end for s in spans)]
         free = free or places
         for index, quote in enumerate(alike):
@@ -87,11 +85,13 @@ def located(quotes: Sequence[Quote], text: str, source: Source) -> tuple[tuple[S
             spans |= dict.fromkeys(Span(*place, quote.label) for place in chosen)
             if not chosen:
                 missing += 1
-                source.notes[source.once(_Example).note(words)] += 1
+                first = (note for note in source.notes if isinstance(note, _MissingNote))
+                note = _MissingNote(f"{_MISSING} (the first is {quoted(words, 30)})")
+                source.notes[next(first, note)] += 1
     return tuple(sorted(spans, key=lambda span: (span.start, span.end))), not missing
 
 
-def _places(words: str, text: str) -> list[Stretch]:
+def places_of(words: str, text: str) -> list[Stretch]:
     """Where the words stand whole, with any spacing. Case is ignored if nothing else matches."""
     forms = dict.fromkeys([words, *(unicodedata.normalize(form, words) for form in ("NFC", "NFD"))])
     pattern = "|".join(r"\s+".join(map(re.escape, form.split())) for form in forms)
@@ -102,12 +102,5 @@ def _places(words: str, text: str) -> list[Stretch]:
     return []
 
 
-class _Example:
-    """The note on a file's missing quotes, which names the first of them."""
-
-    def __init__(self, source: Source) -> None:
-        self._note = ""
-
-    def note(self, words: str) -> str:
-        self._note = self._note or f"{_MISSING} (the first is {quoted(words, 30)})"
-        return self._note
+class _MissingNote(str):
+    """The note on missing quotes, which names the first of them."""

@@ -58,16 +58,17 @@ def _check_archive(raw: BinaryIO, name: str) -> None:
 
 
 def _choose_sheet(sheets: dict[str, Any], name: str, options: Reading) -> str:
-    """The sheet that the user names, or else the only one that could contain the text."""
+    """The sheet that the user names, or else the only visible one that could contain the text."""
     titles = list(sheets)
     if options.sheet is not None:
         if (found := fields.named(titles, options.sheet)) is None:
             cause = f"there is no sheet {options.sheet!r}; set --sheet to one of"
             raise DataError(name, None, f"{cause} {', '.join(titles)}")
         return found
+    titles = [title for title in titles if sheets[title].sheet_state == "visible"] or titles
     filled, with_heading = [], []
-    for title, sheet in sheets.items():
-        top = sheet.iter_rows(max_row=_TOP_ROWS, values_only=True)
+    for title in titles:
+        top = sheets[title].iter_rows(max_row=_TOP_ROWS, values_only=True)
         if cells := [str(cell) for row in top for cell in row if cell is not None]:
             filled.append(title)
             if any(fields.is_heading(cell, options) for cell in cells):

@@ -1,5 +1,7 @@
 """Importing files into a project, in one transaction."""
 
+import pickle
+import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
@@ -37,6 +39,10 @@ from partialab.store.rows import chunks
 from partialab.units import counted
 
 _OTHER_METADATA = "documents whose metadata differs from the project's, which stays (see --replace)"
+_LOPSIDED = (
+    "records with no span, left unlabelled because more records were skipped than were kept with "
+    "spans (fix the skipped ones, and import the file again)"
+)
 _ERRORS_SHOWN = 10
 
 
@@ -288,7 +294,8 @@ class _Run:
         """Each record of a file, with the stored document that it is about, if any."""
         options = self._options
         guessed = options.suggestions or options.machine
-        how = replace(options.reading, keep_predicted=True) if guessed else None
+        how = replace(options.reading, keep_predicted=True) if guessed else options.reading
+        how = replace(how, ignore_labels=True) if options.kind == "none" else how
         records = reading.read_documents(
             file,
             self.labels.change,
@@ -296,10 +303,13 @@ class _Run:
             lenient=bool(options.machine),
             stored=StoredDocuments(self._connection, self.labels.schema, options.split),
             on_bad=self._bad,
+            keep_blank=options.skip_bad,
             notes=self._notes,
             formats=self.formats,
-            **vars(how or options.reading),
+            **vars(how),
         )
+        if options.skip_bad:
+            records = self._unless_lopsided(file, records)
         if options.split:
             records = (replace(record, split=cast(Split, options.split)) for record in records)
         for chunk in chunks(map(self.importer.named, records)):
@@ -308,6 +318,34 @@ class _Run:
                     self._bad(error_in(file, record.line, reading.cause_in(record, match)))
                 else:
                     yield record, match
+
+    def _unless_lopsided(self, file: Input, records: Iterator[Record]) -> Iterator[Record]:
+        """The records, without their labels of "no span" if most of those with spans were skipped.
+
+        It is the labels that make most records invalid, so skipping favours records that have
+        none, and a model would learn from them to find nothing. The whole file decides, so the
+        records wait on disk.
+        """
+        before, with_spans, count = len(self.errors), 0, 0
+        with tempfile.TemporaryFile() as waiting:
+            for chunk in chunks(records):
+                with_spans += sum(map(_has_spans, chunk))
+                count += 1
+                pickle.dump(chunk, waiting)
+            skipped = len(self.errors) - before
+            waiting.seek(0)
+            for record in chain.from_iterable(pickle.load(waiting) for _ in range(count)):
+                if not record.text.strip():  # it is invalid, but has no label to lose
+                    blank = reading.cause_in(record, BadRecord(reading.BLANK_TEXT))
+                    self._bad(error_in(file, record.line, blank))
+                    continue
+                # An edit to an export corrects a stored label, and stands on its own.
+                doubtful = skipped > with_spans and not (record.edited or _has_spans(record))
+                if doubtful and record.annotations:
+                    self._notes[_LOPSIDED] += 1
+                    parts = tuple(part._replace(annotations=None) for part in record.parts)
+                    record = replace(record, annotations=(), parts=parts)
+                yield record
 
     def _cut(self, record: Record) -> tuple[Record, list[Record]]:
         """A new document and its sentences."""
@@ -379,6 +417,12 @@ class _Run:
         self.errors.append(error)
         if len(self.errors) > _ERRORS_SHOWN and not self._options.skip_bad:
             raise BadRecordsError(self.errors[:-1], more=True)
+
+
+def _has_spans(record: Record) -> bool:
+    """Whether any label of a record marks a span or names a type."""
+    listed = (each for part in record.parts for each in part.annotations or ())
+    return any(each.spans or each.labels for each in chain(record.annotations, listed))
 
 
 def _located(space: Workspace, file: Input) -> str:

@@ -23,6 +23,7 @@ SOUP = Span(4, 8, GOOD)
         ({"kind": "none", "spans": []}, None),
         ({"spans": []}, Annotation("full")),
         ({"spans": [TYPED]}, Annotation("full", (SOUP,))),
+        ({"spans": [{**BARE, "type": "good"}]}, Annotation("full", (SOUP,))),
         ({"spans": [BARE]}, Annotation("segmentation", (Span(4, 8),))),
         ({"spans": [TYPED], "complete": False}, Annotation("full", (SOUP,), complete=False)),
         ({"kind": "type", "spans": [TYPED]}, Annotation("type", (SOUP,))),
@@ -73,8 +74,8 @@ def test_keys_become_an_annotation(load, keys, expected):
         ({"spans": [{"start": True, "end": 8}]}, "whole numbers"),
         ({"spans": [{"start": 4, "end": 80}]}, "do not fit"),
         ({"spans": [{"start": 3, "end": 4}]}, "only whitespace"),
-        ({"spans": [{**BARE, "label": 1}]}, "a label must be"),
-        ({"spans": [{**BARE, "type": "good"}]}, 'no "label"'),
+        ({"spans": [{**BARE, "label": True}]}, "a label must be"),
+        ({"spans": [{"start": 4.5, "end": 8}]}, "whole numbers"),
         ({"spans": [{"start": 4, "end": 6, "text": "soup"}]}, "covers 'so'"),
         ({"spans": [TYPED], "outside": [[0, 5]]}, "overlaps an `outside` range"),
         ({"spans": [], "complete": "no"}, "true or false"),
@@ -166,6 +167,6 @@ def test_a_prediction_reads_back(load):
     record = Record(TEXT, (Annotation("full", (Span(4, 8, GOOD, 0.9),), labels=(GOOD,)),), id="r")
     data = prediction_json(record, schema)
     assert data["spans"] == [{**TYPED, "text": "soup", "score": 0.9}]
-    assert load(data) == [record]
+    assert load(data, keep_predicted=True) == [record]
     empty = prediction_json(Record(TEXT, (Annotation("full"),)), schema)
-    assert empty == {"text": TEXT, "kind": "full", "spans": [], "labels": []}
+    assert empty == {"text": TEXT, "kind": "full", "spans": [], "labels": [], "predicted": True}

@@ -175,7 +175,7 @@ def test_text_that_was_written_without_quoting(load, content):
         ('id,text\n1,"A\nB"\n2,Hot, hot soup\n', ":4: the row has more cells"),
         ("id,text\n1,a\0b" + "\n2,ok" * 20, ":2: the line contains a NUL"),
         ("id,text\n1,ok\n" + "," * 2000, ":3: .* 1,000 cells"),
-        ("tokens,tags\n['a' 'b'],['O' 'O']\n['a'],['O']\n", ":2: a cell with a list"),
+        ("tokens,tags\n['a' b],['O' 'O']\n['a'],['O']\n", ":2: a cell with a list"),
     ],
 )
 def test_what_is_ambiguous_or_broken_is_named(load, content, cause):
