@@ -22,6 +22,7 @@ from partialab.formats.readers import (
     span_export,
     span_table,
     token_table,
+    webanno,
 )
 from partialab.formats.source import Source
 from partialab.labels.sentence import Record
@@ -55,7 +56,7 @@ _TABLES: tuple[Reader, ...] = (
 _JSON: tuple[Reader, ...] = (label_studio, prodigy, spacy, label_studio_flat, huggingface, doccano)
 # Columns come before JSON and XML, because a token may be `{` or `<`.
 DETECTED: tuple[Reader, ...] = (
-    *(brat, semeval_phrases, conll, semeval, *_JSON[:3]),
+    *(brat, webanno, semeval_phrases, conll, semeval, *_JSON[:3]),
     *(*_TABLES, doccano, sentence_table, jsonl),
 )
 

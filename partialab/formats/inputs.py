@@ -46,7 +46,7 @@ class Frame:
             raise UsageError("Two columns of the frame have the same name. Rename or drop one.")
         # One missing value turns a column of integers into floats, so an id of 7 would become 7.0.
         rows = table.convert_dtypes().to_dict("records")
-        content = "".join(json.dumps(_json_value(row)) + "\n" for row in rows).encode()
+        content = "".join(json.dumps(json_value(row)) + "\n" for row in rows).encode()
         name = name or f"frame-{hashlib.sha256(content).hexdigest()[:12]}"
         return cls(name, content, list(frame.index))
 
@@ -76,16 +76,16 @@ def name_of(origin: Input) -> str:
     return "standard input" if str(origin) == "-" else str(origin)
 
 
-def _json_value(value: Any) -> Any:
+def json_value(value: Any) -> Any:
     """Convert a cell to JSON values. A missing value is left out of its object."""
     import pandas
 
     value = value.tolist() if hasattr(value, "tolist") else value
     if isinstance(value, dict):
-        cells = ((str(key), _json_value(each)) for key, each in value.items())
+        cells = ((str(key), json_value(each)) for key, each in value.items())
         return {key: each for key, each in cells if each is not None}
     if isinstance(value, list | tuple):
-        return [_json_value(each) for each in value]
+        return [json_value(each) for each in value]
     if pandas.isna(value) is True:
         return None
     return value if isinstance(value, str | int | float) else str(value)

@@ -27,6 +27,7 @@ _ALIASES = {
     **dict.fromkeys(("hf", "hugging-face"), "huggingface"),
 }
 _READ_ALIASES = {**_ALIASES, **dict.fromkeys(delimited.FORMATS, "csv"), "json-min": "label-studio"}
+_READ_ALIASES |= {"parquet": "json", "conllu": "conll"}
 _SUFFIXES = {
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
     **dict.fromkeys((".conll", ".conllu", ".iob", ".iob2", ".bio", ".iobes", ".bioes"), "conll"),

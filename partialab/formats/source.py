@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, Protocol, TextIO, TypeVar
 
 from partialab.errors import DataError
+from partialab.formats import parquet
 from partialab.formats.inputs import Frame, Input, error_in, name_of
 from partialab.formats.limits import ENCODING_SAMPLE, MAX_RECORD, TOO_COMPRESSED, max_unpacked
 from partialab.formats.notes import TextNote
@@ -33,11 +34,12 @@ _CHUNK = 1 << 20
 _HEAD_CHARACTERS = 1 << 18
 _HEAD_LINES = 300
 _LINE_END = re.compile(r"\r\n?|\n")
-_GZIP, _ZIP, _ZLIB = b"\x1f\x8b", b"PK\x03\x04", b"\x78\x9c"
+_GZIP, _ZIP, _ZLIB, _PARQUET = b"\x1f\x8b", b"PK\x03\x04", b"\x78\x9c", b"PAR1\x15"
 _SIGNATURES = {
     b"%PDF-": "a PDF; save its text with one sentence per line",
     b"\xd0\xcf\x11\xe0": "an old or encrypted Office file; save it as xlsx or CSV",
-    b"PAR1\x15": "a Parquet file; save it as JSON Lines or CSV",
+    _ZLIB: "compressed like a spaCy DocBin; to read one, install the plugin partialab-spacy, "
+    "with `pip install plugins/partialab-spacy` in a checkout of partialab",
     b"SQLite format 3\0": "a database; export its text as JSON Lines or CSV",
     b"\xfd7zXZ": "an xz archive; unpack it first",
 }
@@ -177,11 +179,11 @@ class Source:
         for signature, what in _SIGNATURES.items():
             if self.start.startswith(signature):
                 raise self.error(None, f"this is {what}")
-        if self.suffix == ".spacy" and self.start.startswith(_ZLIB):
-            raise self.error(None, "this is a spaCy DocBin; install partialab-spacy to read it")
         with _os_errors(self.name), self.open_bytes() as raw:
             if self.is_sheet:
                 return workbook.as_csv(raw, self.name, self.options, self.notes), "utf-8"
+            if self.start.startswith(_PARQUET):
+                return parquet.as_json_lines(raw, self.name, self.options), "utf-8"
             encoding = self.options.encoding or self._detect_encoding(raw)
             self._check_decodable(raw, encoding)
         return self._content, encoding

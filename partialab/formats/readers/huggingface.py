@@ -1,4 +1,4 @@
-"""Lists of tokens with a list of their tags, as in Hugging Face datasets."""
+"""Lists of tokens with their tags, as in Hugging Face datasets, or with spans that count them."""
 
 import re
 from collections.abc import Iterator
@@ -7,21 +7,20 @@ from dataclasses import replace
 from typing import Any
 
 from partialab.errors import DataError
-from partialab.formats.native.parser import PREDICTED_NOTE, parse_record, tokens_of
+from partialab.formats.native.parser import parse_record
 from partialab.formats.records import json_values, objects
 from partialab.formats.records.objects import Object
+from partialab.formats.records.unread import Unread
 from partialab.formats.source import BadRecord, Source
 from partialab.formats.tables import fields
-from partialab.formats.tokens import columns
-from partialab.formats.tokens.schemes import NUMBERED, UNKNOWN, Scheme, joined
+from partialab.formats.tokens import columns, indices, token_rows
+from partialab.formats.tokens.schemes import MASKS, NUMBERED, UNKNOWN, Scheme
+from partialab.labels.annotation import Annotation
 from partialab.labels.sentence import Record
 
-_TAGS = re.compile(r"(\w+_)?(tags?|labels?|ner|bio|iob)(_\w+)?")
+_TAGS = re.compile(r"(\w+_)?(tags?|labels?|ner|ne|bio|iob2?|entity|entities)(_\w+)?")
 _ENTITIES = re.compile(r"ner(_tags?|_labels?)?")
 _SYNTAX = re.compile(r"([ux]?pos|chunk|dep)_\w+")
-_IGNORED = -100
-"""The number that training code gives a token whose tag is not known."""
-
 _NATIVE_KEYS = ("document", "offset", "split", "meta")
 
 
@@ -29,51 +28,63 @@ def recognises(source: Source) -> bool:
     """Whether the records list their tokens, and either tag them or have no other text."""
     sample, names = source.once(_sample), objects.keys(source)
     key = _tokens_key(source)
-    if key is None or any("kind" in data or "spans" in data for data in sample):
+    if any("kind" in data for data in sample):
         return False
-    return bool(_tag_lists(sample, names, key)) or not fields.matching(names, fields.TEXT)
+    if key is None:
+        indices.reject_word_indices(source)
+        return False
+    has_text = source.once(_untokenised_keys) or fields.matching({*names} - {key}, fields.TEXT)
+    if not has_text or indices.key_of(source, key):
+        return True
+    return bool(_tag_lists(sample, names, key)) and "spans" not in names
 
 
 def read(source: Source) -> Iterator[Record | DataError]:
     """A record for each list of tokens. Its text is the record's own, or the tokens joined."""
     names, in_table = objects.keys(source), objects.is_table(source)
     key = _tokens_key(source) or objects.text_key(source, names, "tokens")
-    id_key, tag_keys = objects.id_key(source, names), _tag_keys(source, key)
-
-    untokenised = source.once(_untokenised_keys)
+    id_key, untokenised = objects.id_key(source, names), source.once(_untokenised_keys)
+    words = [str(word) for data in source.once(_sample) for word in _listed(data, key)]
+    characters, tag_keys = token_rows.are_characters(words), _tag_keys(source, key)
+    span_key = None if tag_keys or source.options.ignore_labels else indices.key_of(source, key)
+    for name in () if tag_keys or span_key else fields.matching(names, _ENTITIES):
+        if any(data.get(name) for data in source.once(_sample)):
+            source.once(Unread).add(repr(name))
+    inclusive = span_key is not None and indices.is_inclusive(source, key, span_key)
 
     def sequences() -> Iterator[list[str]]:
         for _, value, _ in objects.items(source):
             with suppress(BadRecord):
                 if isinstance(value, dict):
                     data = _with_lists(value, untokenised)
-                    yield from (_tags(data, name, source) for name in tag_keys)
+                    yield from (_tags(data, name) for name in tag_keys)
 
     scheme = Scheme.of(sequences(), source)
 
     def record(value: Any, line: int) -> Record:
         data = objects.as_object(value)
-        words, layers = _words_and_tags(_with_lists(data, untokenised), key, tag_keys, source)
-        text, tokens = joined(words)
+        words, layers = _words_and_tags(_with_lists(data, untokenised), key, tag_keys)
         given = data.get(key if untokenised else "text")
-        if isinstance(given, str) and (found := tokens_of(list(words), given)):
-            text, tokens = given, found
-        if data.get("predicted") is True and not source.options.keep_predicted:
-            source.notes[PREDICTED_NOTE] += 1
-            layers = []
+        text, tokens = token_rows.text_of(words, [given], characters, source)
+        if objects.skips_labels(data, source):
+            said: tuple[Annotation, ...] = ()
+        elif span_key:
+            said = indices.annotations(data, span_key, words, tokens, inclusive, source)
+        else:
+            said = scheme.annotations(layers, tokens, source)
         native = {} if in_table else {name: data[name] for name in _NATIVE_KEYS if name in data}
         if isinstance(data.get("meta_json"), str):
             native["meta"] = json_values.decode(data["meta_json"])
         used = [key, id_key, *tag_keys, *native, "predicted", "text" if given == text else None]
-        used += ["meta_json", objects.held_out_key(data)]
+        used += [span_key, "meta_json", objects.held_out_key(data)]
         record = parse_record({"text": text, **native}, line, source)
         rest = objects.others({**data, "meta": None}, *used)
         return replace(
             record,
-            annotations=scheme.annotations(layers, tokens, source),
+            annotations=said,
             id=objects.id_of(data, id_key, in_table=in_table),
             meta=objects.others({**rest, "meta": record.meta}) if rest else record.meta,
-            tokens=tokens,
+            tokens=None if characters else tokens,
         )
 
     return objects.records(source, record)
@@ -115,14 +126,16 @@ def _sample(source: Source) -> list[Object]:
     ]
 
 
+def _listed(data: Object, key: str) -> list[Any]:
+    return value if isinstance(value := data.get(key), list) else []
+
+
 def _tokens_key(source: Source) -> str | None:
     names, wanted = objects.keys(source), source.options.text_column
     likely = [*fields.matching(names, fields.TOKEN), *fields.matching(names, fields.TEXT)]
     for name in [fields.named(names, wanted)] if wanted else likely:
-        for data in source.once(_sample):
-            value = data.get(name or "")
-            if isinstance(value, list) and value and isinstance(value[0], str):
-                return name
+        if name and any(type(w) is str for d in source.once(_sample) for w in _listed(d, name)):
+            return name
     return None
 
 
@@ -132,7 +145,7 @@ def _tag_lists(sample: list[Object], names: list[str], tokens: str) -> list[str]
     for name in names:
         pairs = [(d.get(tokens), d[name]) for d in sample if isinstance(d.get(name), list)]
         even = sum(isinstance(words, list) and len(words) == len(tags) for words, tags in pairs)
-        cells = [str(tag) for _, tags in pairs for tag in tags]
+        cells = [str(tag) for _, tags in pairs for tag in tags if type(tag) not in (list, dict)]
         tagged = columns.share_of_tags(cells) > 0.5
         named = _TAGS.fullmatch(fields.plain(name)) and even * 2 > len(pairs)
         if name != tokens and cells and (tagged or named):
@@ -142,46 +155,34 @@ def _tag_lists(sample: list[Object], names: list[str], tokens: str) -> list[str]
 
 def _tag_keys(source: Source, tokens: str) -> list[str]:
     sample, names = source.once(_sample), objects.keys(source)
-    found = objects.label_keys(source, names)
-    if not found:
+    indexed = indices.key_of(source, tokens)
+    if source.options.ignore_labels or (source.options.label_columns and indexed):
+        return []
+    if not (found := objects.label_keys(source, names)):
         lists = _tag_lists(sample, names, tokens)
-        found = [name for name in lists if name not in fields.matching(lists, _SYNTAX)] or lists
+        found = [name for name in lists if name not in fields.matching(lists, _SYNTAX)]
+        found = found or ([] if indexed else lists)
         found = fields.matching(found, _ENTITIES) or found
-    cells = [
-        [tag for data in sample if isinstance(data.get(name), list) for tag in data[name]]
-        for name in found
-    ]
-    numbered = any(type(tag) is int and tag != _IGNORED for tags in cells for tag in tags)
+    cells = [[tag for data in sample for tag in _listed(data, name)] for name in found]
+    numbered = any(type(tag) is int and str(tag) not in MASKS for tags in cells for tag in tags)
     if numbered and not source.options.tag_names and source.options.default_label is None:
         raise source.error(None, NUMBERED)
-    if source.options.label_columns:
-        return found
     spelled = [[str(tag) for tag in tags] for tags in cells]
-    return [found[i] for i in columns.layers(list(range(len(found))), spelled, found, source)]
+    return found if source.options.label_columns else columns.layers(found, spelled, source)
 
 
-def _tags(data: Object, key: str, source: Source) -> list[str]:
-    names, tags = source.options.tag_names, []
-    for tag in objects.list_of(data, key):
-        if tag is None or tag in (_IGNORED, "-"):
-            tag = UNKNOWN
-        elif type(tag) is int and names:
-            if not 0 <= tag < len(names):
-                raise BadRecord(f"the tag {tag} has no name; --tag-names lists only {len(names)}")
-            tag = names[tag]
-        elif type(tag) not in (str, int):
-            raise objects.wrong("a tag", "a name or a number", tag)
-        tags.append(str(tag).strip())
-    return tags
+def _tags(data: Object, key: str) -> list[str]:
+    tags = objects.list_of(data, key)
+    if wrong := [tag for tag in tags if tag is not None and type(tag) not in (str, int)]:
+        raise objects.wrong("a tag", "a name or a number", wrong[0])
+    return [UNKNOWN if tag is None else str(tag).strip() for tag in tags]
 
 
-def _words_and_tags(
-    data: Object, key: str, tag_keys: list[str], source: Source
-) -> tuple[list[str], list[list[str]]]:
+def _words_and_tags(data: Object, key: str, keys: list[str]) -> tuple[list[str], list[list[str]]]:
     words = objects.list_of(data, key)
     if not all(isinstance(word, str) for word in words):
         raise objects.wrong(f'"{key}"', "a list of strings", words)
-    layers = {name: _tags(data, name, source) for name in tag_keys if data.get(name)}
+    layers = {name: _tags(data, name) for name in keys if data.get(name)}
     for name, tags in layers.items():
         if len(tags) != len(words):
             raise BadRecord(
@@ -189,6 +190,4 @@ def _words_and_tags(
                 "give each token one tag"
             )
     kept = [index for index, word in enumerate(words) if word.strip()]
-    if len(kept) < len(words):
-        source.notes["blank tokens left out"] += len(words) - len(kept)
-    return [words[i].strip() for i in kept], [[tags[i] for i in kept] for tags in layers.values()]
+    return words, [[tags[index] for index in kept] for tags in layers.values()]

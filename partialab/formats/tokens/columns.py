@@ -1,7 +1,7 @@
 """Finding the token and tag columns in a file with one token per row."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -9,10 +9,10 @@ from itertools import pairwise
 from partialab.formats.records import objects
 from partialab.formats.source import Source
 from partialab.formats.tables import fields
-from partialab.formats.tokens.schemes import OUTSIDE, parse_tag
+from partialab.formats.tokens.schemes import MASKS, OUTSIDE, parse_tag
 
-FEATURE = re.compile(r"(?:^|\|)(?:NE|NER|name|ner|Entity)=([^|]+)")
-"""Where CoNLL-U keeps a tag, among the features of its last column."""
+MISC = 9
+"""The column of CoNLL-U that holds items such as ``NER=B-PER|SpaceAfter=No``."""
 
 _NUMBER = re.compile(r"(?i)(sentence:? ?)?\d+([-.]\d+)?")
 _ENTITIES = re.compile(r"(\w+_)?(ner|ne|entity|entities)(_\w+)?")
@@ -31,12 +31,19 @@ class Columns:
     """Whether the columns are token, ``T-`` polarity and category."""
 
     universal: bool = False
-    """Whether this is CoNLL-U, with numbered tokens and ten columns."""
+    """Whether this is CoNLL-U, with numbered tokens and ten columns or more."""
+
+    key: str | None = None
+    """The key of the tags in the ``MISC`` column, which is empty if they have none."""
+
+    seen: frozenset[str] = frozenset()
+    """The tags of the first rows."""
 
 
 def share_of_tags(cells: Sequence[str]) -> float:
     """The share of cells that are O or a tag with a prefix such as B."""
-    return sum(parse_tag(cell) is not None for cell in cells) / max(1, len(cells))
+    known = [cell for cell in cells if cell not in MASKS]
+    return sum(parse_tag(cell) is not None for cell in known) / max(1, len(known))
 
 
 def has_opinions(rows: Sequence[list[str]]) -> bool:
@@ -47,7 +54,13 @@ def has_opinions(rows: Sequence[list[str]]) -> bool:
 
 def is_universal(rows: Sequence[list[str]]) -> bool:
     """Whether the rows are CoNLL-U."""
-    return bool(rows) and all(len(row) == 10 and _NUMBER.fullmatch(row[0]) for row in rows)
+    numbered = all(len(row) > MISC and _NUMBER.fullmatch(row[0]) for row in rows)
+    return numbered and sum(row[0].isdigit() for row in rows) * 2 > len(rows)
+
+
+def items_of(cell: str) -> list[tuple[str, str]]:
+    """The keys and values in a cell of the ``MISC`` column."""
+    return [item.rpartition("=")[::2] for item in cell.split("|") if item != "_"]
 
 
 def choose(rows: list[list[str]], header: list[str] | None, source: Source) -> Columns:
@@ -58,16 +71,19 @@ def choose(rows: list[list[str]], header: list[str] | None, source: Source) -> C
     rows = [row for row in rows if len(row) == width]
     names = header or [str(number) for number in range(1, width + 1)]
     cells = [[row[index] for row in rows] for index in range(width)]
+    universal = not header and is_universal(rows)
+    if universal and (layout := _universal(cells, _token(cells, names, [], source), source)):
+        return layout
     tags = [names.index(name) for name in objects.label_keys(source, names)]
     if not tags and has_opinions(rows):
         return Columns(width, 0, (1,), opinions=True)
     token = _token(cells, names, tags, source)
     sentence = _sentence(cells, names, token, source)
-    universal = is_universal(rows) and not share_of_tags(cells[-1]) > 0.5
     if not tags:
         free = [i for i in range(width) if i not in (token, sentence) and any(cells[i])]
-        tags = _universal_tags(cells, source) if universal else _tags(cells, names, free, source)
-    return Columns(width, token, tuple(tags), sentence, universal=universal)
+        tags = _tags(cells, names, free, source)
+    seen = frozenset(cells[tags[0]] if tags else ())
+    return Columns(width, token, tuple(tags), sentence, universal=universal, seen=seen)
 
 
 def _is_numbered(cells: list[str]) -> bool:
@@ -109,18 +125,31 @@ def _sentence(cells: list[list[str]], names: list[str], token: int, source: Sour
     return None
 
 
-def _universal_tags(cells: list[list[str]], source: Source) -> list[int]:
-    if any(FEATURE.search(cell) for cell in cells[-1]):
-        return [len(cells) - 1]
-    source.notes["CoNLL-U files without entity tags, read unlabelled (see --label-column)"] += 1
-    return []
+def _universal(cells: list[list[str]], token: int, source: Source) -> Columns | None:
+    """The layout of CoNLL-U, unless its tags have a column of their own."""
+    values = defaultdict(set)
+    for key, value in (item for cell in cells[MISC] for item in items_of(cell)):
+        values[key].add(value)
+    wanted = source.options.label_columns
+    if not (keys := [key for key in values if key in wanted]):
+        if wanted != (str(MISC + 1),) if wanted else len(cells) > MISC + 1:
+            return None
+        named = [key for key in values if key == "name" or _ENTITIES.fullmatch(key.lower())]
+        tagged = [key for key in values if share_of_tags([*values[key]]) > 0.5]
+        keys = named or [k for k in tagged if "O" in values[k] or None not in _types([*values[k]])]
+    if keys := [key for key in keys if not min(values[key]).startswith("(")]:
+        key = layers(keys, [[*values[key]] for key in keys], source)[0]
+        return Columns(len(cells), token, (MISC,), None, False, True, key, frozenset(values[key]))
+    note = "CoNLL-U files without entity tags other than brackets, read unlabelled"
+    source.notes[f"{note} (see --label-column)"] += 1
+    return Columns(len(cells), token, universal=True)
 
 
 def _tags(cells: list[list[str]], names: list[str], free: list[int], source: Source) -> list[int]:
     if default := source.options.default_label:
         usual = (i for i in reversed(free) if cells[i].count(default) * 3 > len(cells[i]))
-        if (found := next(usual, None)) is not None:
-            return [found]
+        for index in usual:
+            return [index]
     with_heading = [index for index in free if not names[index].isdigit()]
     tagged = [index for index in free if share_of_tags(cells[index]) > 0.5]
     if with_heading:
@@ -131,31 +160,32 @@ def _tags(cells: list[list[str]], names: list[str], free: list[int], source: Sou
             i for i in with_heading if i in tagged or fields.TAG.fullmatch(fields.plain(names[i]))
         ]
         likely = [index for index in likely if not _SYNTAX.fullmatch(fields.plain(names[index]))]
-        return layers(
-            entities or [i for i in likely if i in tagged] or likely, cells, names, source
-        )
-    if not free:
+        found = entities or [i for i in likely if i in tagged] or likely
+    elif not free:
         return []
-    last = free[-1]
-    if last in tagged or cells[last].count("O") * 5 >= len(cells[last]):
-        # The last column is the usual one, unless another has the same kind of tags.
-        similar = [index for index in tagged if _types(cells[index]) & _types(cells[last])]
-        if len(similar) > 1:
-            return layers(similar, cells, names, source)
-        if any(index != last and _types(cells[index]) for index in tagged):
+    elif (last := free[-1]) in tagged or cells[last].count("O") * 5 >= len(cells[last]):
+        # The last column is the usual one, unless it only adds nested spans to another.
+        found = [i for i in tagged if i != last and _is_outer(cells[i], cells[last])]
+        if not found and any(index != last and _types(cells[index]) for index in tagged):
             source.notes["files read only from their last tag column (see --label-column)"] += 1
-        return [last]
-    return layers(tagged or [last], cells, names, source)
+        found.append(last)
+    else:
+        found = tagged or [i for i in free if cells[i].count("*") * 5 > len(cells[i])][:1] or [last]
+    return [*map(names.index, layers([names[i] for i in found], [cells[i] for i in found], source))]
 
 
-def layers(
-    found: list[int], cells: Sequence[Sequence[str]], names: Sequence[str], source: Source
-) -> list[int]:
+def _is_outer(cells: list[str], last: list[str]) -> bool:
+    outer, inner = ({i for i, tag in enumerate(tags) if tag != "O"} for tags in (cells, last))
+    covers = inner <= outer and len(inner) * 2 < len(outer) and "B-NP" not in cells
+    return bool(_types(cells) & _types(last) or (covers and _types(cells) - {None}))
+
+
+def layers(found: list[str], cells: Sequence[Sequence[str]], source: Source) -> list[str]:
     """The tag columns to read. Several are combined by default only if they have no types."""
-    if len(found) <= 1:
+    if len(found) <= 1 or source.options.ignore_labels:
         return found
-    shown = fields.listed(names[index] for index in found)
-    if any(_types(cells[index]) - {None} for index in found):
+    shown = fields.listed(found)
+    if any(_types(each) - {None} for each in cells):
         raise source.error(
             None,
             f"the columns or keys {shown} all contain tags; choose one with "
@@ -167,5 +197,5 @@ def layers(
 
 def _types(cells: Sequence[str]) -> set[str | None]:
     """The types in a column, with None for a tag that has only a prefix."""
-    tags = ((cell, parse_tag(cell)) for cell in set(cells) if cell)
+    tags = ((cell, parse_tag(cell)) for cell in set(cells) - MASKS if cell)
     return {tag.name if tag else cell for cell, tag in tags if tag != OUTSIDE}

@@ -19,15 +19,19 @@ _T = TypeVar("_T")
 
 NESTED = re.compile(r"\|(?=[BIESLU]-)", re.IGNORECASE)
 UNKNOWN = ""
-"""The tag of a token that nobody has labelled."""
+"""The tag of a token that nobody has labelled. spaCy, test sets and training code mask it."""
+MASKS = frozenset(("-", "-1", "-100"))
 
 NUMBERED = (
     "the tags are numbers, and the file does not say what they stand for; list their names in "
     "order, as in --tag-names O,B-PER,I-PER, or use --default-label 0 if each is a type"
 )
 
-_TAG = re.compile(r"([BIESLUM])(?:[-_] *(\S.*))?", re.IGNORECASE)
-_SUFFIXED = re.compile(r"(\w{2,})-([BIES])")
+_TAG = re.compile(r"([BIESLUM])(?:[-_] *(?!.*[;,+ ][BI]-)(\S.*))?", re.IGNORECASE)
+_SUFFIXED = re.compile(r"(\w[^|]*\w)[-_]([BIESLUM])", re.IGNORECASE)
+_MARKED = re.compile(
+    r"^[(\[<{]|^[^(]*\)$|[*=]|\d\]$|^\d+:|(^|[\W_])([BI]|(?i:begin|inside))([\W_]|$)"
+)
 _SYNONYMS = {"L": "E", "U": "S", "M": "I"}
 _NO_TYPE = ("O", "o", "0", "_")
 
@@ -56,12 +60,11 @@ def parse_tag(cell: str) -> Tag | None:
     if cell in ("O", "o"):
         return OUTSIDE
     cell = unicodedata.normalize("NFC", cell)
-    match = _TAG.fullmatch(cell)
-    if match is None:
-        suffixed = _SUFFIXED.fullmatch(cell)
-        return Tag(suffixed[2], suffixed[1]) if suffixed else None
-    position = match[1].upper()
-    return Tag(_SYNONYMS.get(position, position), match[2])
+    if match := _TAG.fullmatch(cell):
+        position, name = match.groups()
+    elif match := _SUFFIXED.fullmatch(cell):
+        name, position = match.groups()
+    return match and Tag(_SYNONYMS.get(position.upper(), position.upper()), name)
 
 
 def joined(words: Sequence[str]) -> tuple[str, Tokens]:
@@ -110,12 +113,14 @@ class Scheme:
                 count["typed" if tag.name else "bare"] += times
                 if parse_tag(above) == OUTSIDE:
                     count[f"{tag.position} first"] += times
+        if names["-"] and count["typed"] and not count["O"]:
+            source.notes["files with - but no O (if it means outside, use --default-label -)"] += 1
         positioned = count["typed"] + count["bare"]
         # Grammatical error detection uses `c` and `i`, where `i` is a type and not "inside".
         letters = source.options.default_label not in (None, "O", "o") or not count["O"]
         bare_types = letters and count["bare"] and not count["typed"] and not count["B"]
         if count["other"] > positioned or bare_types or (positioned and count["E"] == positioned):
-            _check_default(names, source)
+            _check_types(names, source)
             return cls("type")
         kind: Kind = "segmentation" if count["bare"] and not count["typed"] else "full"
         opens = "BS" if count["B first"] >= count["I first"] else "BISE"
@@ -158,31 +163,40 @@ class Scheme:
 
 
 def _translated(cells: Sequence[str], source: Source) -> Sequence[str]:
-    """Tags with the user's names for numbers, and O for the default label."""
+    """Tags with the user's names for numbers, O for the default label, and no masks."""
     names, default = source.options.tag_names, source.options.default_label
-    if not names and default is None:
+    if not names and default is None and MASKS.isdisjoint(cells):
         return cells
-    known = {str(number): name for number, name in enumerate(names)}
+    masks = MASKS - {"-1"} if default == "0" and "0" in cells else MASKS  # there it is a polarity
+    known = dict.fromkeys(masks, UNKNOWN) | {str(number): name for number, name in enumerate(names)}
     if default is not None:  # grammatical error detection uses NA for a token that was not judged
         known |= {"NA": UNKNOWN} | dict.fromkeys((default, default.lower(), default.upper()), "O")
     return [known.get(cell, cell) for cell in cells]
 
 
-def _check_default(names: Counter[str], source: Source) -> None:
-    """Bare types need one label that means "outside", and it cannot be guessed."""
+def _check_types(names: Counter[str], source: Source) -> None:
+    """Bare types mark no boundaries, and need a label for "outside", which cannot be guessed."""
     default = source.options.default_label
+    types = [
+        n for n in names if n not in (*_NO_TYPE, *MASKS, UNKNOWN, default) and not parse_tag(n)
+    ]
+    marked = [n for n in types if _MARKED.search(n) or {f"B{n[1:]}", f"I{n[1:]}"} <= names.keys()]
+    if marked and len(marked) * 2 >= len(types):
+        cause = f"tags such as {quoted(marked[0])} use brackets or another unknown scheme"
+        raise source.error(None, f"{cause}; rewrite them as B-TYPE, I-TYPE and O")
     labels = {name.casefold() for name in names}
-    numbered = len(labels) > 2 and all(name.isdigit() for name in labels - {UNKNOWN})
+    numbered = len(labels) > 2 and all(name.isdigit() for name in labels - {UNKNOWN, *MASKS})
     if numbered and not default and not source.options.tag_names:
         raise source.error(None, NUMBERED)
     if labels.intersection(_NO_TYPE) or (default and default.casefold() in (*labels, "o")):
         return
     common = [name for name, _ in names.most_common(8) if name != UNKNOWN]
     problem = f"no token has the label {default!r}" if default else "no token has the label O"
+    usual = quoted(common[0]) if names[common[0]] * 2 >= names.total() else "LABEL"
     raise source.error(
         None,
         f"{problem} (the labels are {', '.join(map(quoted, common))}); name the one that means "
-        f"outside, as in --default-label {quoted(common[0])}, or use --default-label O if "
+        f"outside, as in --default-label {usual}, or use --default-label O if "
         "every token has a type",
     )
 
@@ -190,6 +204,8 @@ def _check_default(names: Counter[str], source: Source) -> None:
 def _no_tag(index: int, cell: str) -> Tag:
     if cell == UNKNOWN:
         return OUTSIDE
+    if cell.isdigit() and cell != "0":
+        raise BadTag(index, f"the tag {cell} has no name; list every tag with --tag-names")
     raise BadTag(
         index,
         f"{quoted(cell)} does not match the file's other tags; write O, B-TYPE or I-TYPE, or "

@@ -81,7 +81,7 @@ def test_a_stray_inside_tag_starts_a_span_with_a_note(load, notes):
     [
         ("z", "1 column"),
         ("z\tX", "does not match the file's other tags"),
-        ("\xa0\tO", "whitespace"),
+        ("z\tB-X\tB-Y", "3 column"),
     ],
 )
 def test_a_bad_row_costs_only_its_sentence(load, row, cause):

@@ -1,0 +1,94 @@
+"""Spans that count tokens and not characters, as in the data of GLiNER and SpERT."""
+
+from contextlib import suppress
+from itertools import accumulate, chain
+
+from partialab.formats.native.parser import tokens_of
+from partialab.formats.readers import doccano
+from partialab.formats.records import objects, offsets
+from partialab.formats.source import BadRecord, Source
+from partialab.formats.tables import fields
+from partialab.labels.annotation import Annotation, Span
+from partialab.labels.tokens import Tokens, cuts_word
+
+
+def key_of(source: Source, tokens: str) -> str | None:
+    """The key of such spans. Beside a text, they must fit its tokens and not its characters."""
+    sample, names = objects.sampled_objects(source), objects.keys(source)
+    keys = doccano.span_keys(sample, objects.label_keys(source, names) or names)
+    text = min(fields.text_names([name for name in names if name != tokens]), default=None)
+    for key in keys:
+        beyond, between = [], []
+        for data in sample:
+            words, marks = _marked(data, tokens, key, source)
+            edges = {*chain(*tokens_of(list(words), objects.cell_in(data, text)) or ())}
+            beyond += [mark.end > len(words) for mark in marks]
+            between += [m.start == m.end or not {m.start, m.end} <= edges for m in marks]
+        if any(between) and sum(beyond) * 2 <= (0 if text else len(beyond)):
+            return key
+    return None
+
+
+def reject_word_indices(source: Source) -> None:
+    """Raise if records without tokens have offsets that only make sense as numbers of words."""
+    sample, names, options = objects.sampled_objects(source), objects.keys(source), source.options
+    name = options.text_column or min(fields.text_names(names), default="")
+    settled = options.offsets or options.ignore_labels or source.lenient
+    for key in () if settled else doccano.span_keys(sample, names):
+        found = [(str(d.get(name)), m) for d in sample for m in _marked(d, "", key, source)[1]]
+        astray = sum(cuts_word(t, m.start) or t[m.start : m.end - 1][:1] == " " for t, m in found)
+        if (
+            name in names
+            and astray * 3 > len(found)
+            and all(m.end <= len(t.split()) for t, m in found)
+        ):
+            cause = f"the spans under {key!r} seem to count words and not characters"
+            raise source.error(None, f'{cause}; list the words under "tokens" in each record')
+
+
+def is_inclusive(source: Source, tokens: str, key: str) -> bool:
+    """Whether the end of a span is its last token, by the spans or else by the tool's keys."""
+    if source.options.offsets:
+        return source.options.offsets.endswith("inclusive")
+    marked = (_marked(item.value, tokens, key, source) for item in objects.items(source))
+    # A span of one token fits only an inclusive end, and one that ends its sentence only the other.
+    votes = [_fits(m, words, 1) - _fits(m, words, 0) for words, marks in marked for m in marks]
+    found = sum(votes) * 20 > len(votes) or (sum(votes) >= 0 and tokens == "tokenized_text")
+    if not found and sum(votes) >= 0 and not {"entities", "relations"} <= {*objects.keys(source)}:
+        raise source.error(
+            None,
+            "the spans count tokens, and nothing shows where they end; use --offsets inclusive "
+            "if the end is a span's last token, or --offsets code-points if it is the next one",
+        )
+    end = "an inclusive" if found else "an exclusive"
+    source.notes[f"files whose spans count tokens, read with {end} end (see --offsets)"] += 1
+    return found
+
+
+def annotations(
+    data: objects.Object, key: str, words: list[str], tokens: Tokens, extra: int, source: Source
+) -> tuple[Annotation, ...]:
+    """The spans under ``key``, with ``extra`` added to each end. Blank words have no ``tokens``."""
+    before, spans = list(accumulate((bool(word.strip()) for word in words), initial=0)), []
+    for mark in offsets.marks_of(objects.list_of(data, key), source):
+        if not _fits(mark._replace(text=None), words, extra):
+            cause = f"the span {mark.start}-{mark.end} does not fit the {len(words)} tokens"
+            raise BadRecord(f"{cause}; fix its indices, which count tokens from 0")
+        covered = tokens[before[mark.start] : before[mark.end + extra]]
+        spans.append(Span(covered[0][0], covered[-1][1], mark.label))
+    return doccano.unless_empty(tuple(spans), source)
+
+
+def _marked(
+    value: object, tokens: str, key: str, source: Source
+) -> tuple[list[str], list[offsets.Mark]]:
+    with suppress(BadRecord):
+        words, spans = (objects.list_of(objects.as_object(value), each) for each in (tokens, key))
+        return [*map(str, words)], offsets.marks_of(spans, source.without_notes())
+    return [], []
+
+
+def _fits(mark: offsets.Mark, words: list[str], extra: int) -> bool:
+    covered = "".join("".join(words[mark.start : mark.end + extra]).split())
+    quoted = mark.text is None or "".join(mark.text.split()).casefold() == covered.casefold()
+    return bool(covered) and quoted and mark.start >= 0 and 0 < mark.end + extra <= len(words)
