@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import json
+import shlex
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from partialab.errors import DataError, cause_of
 from partialab.formats.limits import TOO_COMPRESSED, max_unpacked
+from partialab.formats.records.unread import Unread
 from partialab.formats.source import Source
 from partialab.labels import segmenter
 from partialab.labels.annotation import Annotation, Span
@@ -42,17 +44,34 @@ def recognises(source: Source) -> bool:
 
 def read(source: Source) -> Iterator[Record | DataError]:
     """A record for each Doc, whose number is used as its line in messages."""
-    wanted, found = set(source.options.label_columns), set[str]()
+    groups = _groups(source)
     for number, doc in enumerate(_docs(source), start=1):
-        found.update(doc.spans)
         try:
-            yield _record(doc, number, source)
+            yield _record(doc, number, groups, source)
         except (ValueError, KeyError, TypeError) as error:
             yield source.error(number, f"this Doc is damaged ({cause_of(error):.100}); recreate it")
-    if absent := sorted(wanted - found):
-        raise source.error(
-            None, f"no Doc has the span group {absent[0]!r}; it has {sorted(found) or 'none'}"
-        )
+
+
+def _groups(source: Source) -> Sequence[str]:
+    """The span groups that are read in place of the entities. Any others with spans are named."""
+    found: dict[str, set[tuple[int, int, int]]] = {}
+    entities = set()
+    for number, doc in enumerate(_docs(source)):
+        entities |= {(number, span.start, span.end) for span in doc.ents}
+        for key, group in doc.spans.items():
+            found.setdefault(key, set()).update((number, span.start, span.end) for span in group)
+    stated = source.options.label_columns
+    if absent := sorted({*stated} - found.keys()):
+        cause = f"no Doc has the span group {absent[0]!r}"
+        raise source.error(None, f"{cause}; the groups are {sorted(found) or 'none'}")
+    filled = [key for key in found if found[key]]
+    usual = filled if len(filled) == 1 else [key for key in found if key == _SPANCAT]
+    chosen = stated or ([] if entities else usual)
+    covered = set().union(*(found[key] for key in chosen)) if chosen else entities
+    for key in (key for key in filled if not found[key] <= covered):
+        advice = f"read them with --label-column {shlex.quote(key)}"
+        source.once(Unread).add(f"the span group {key!r}", advice, lacking=not stated)
+    return chosen
 
 
 def _docs(source: Source) -> Iterator[Doc]:
@@ -81,12 +100,12 @@ def _check_size(packed: bytes, source: Source) -> None:
         raise source.error(None, "more data follows the DocBin; import each file separately")
 
 
-def _record(doc: Doc, number: int, source: Source) -> Record:
+def _record(doc: Doc, number: int, groups: Sequence[str], source: Source) -> Record:
     text, own = doc.text, json.loads(doc.user_data.get(USER_DATA, "{}"))
     if not isinstance(own, dict):
         raise ValueError(f"user_data[{USER_DATA!r}] is not an object")
     tokens = tuple(_offsets(token) for token in doc if token.text.strip())
-    annotation = _annotation(doc, source)
+    annotation = _annotation(doc, groups)
     if annotation and own.get("predicted") and not source.options.keep_predicted:
         source.notes["sentences whose predicted labels were left out"] += 1
         annotation = None
@@ -114,18 +133,12 @@ def _offsets(token: Any) -> tuple[int, int]:
     return start, start + len(token.text.strip())
 
 
-def _annotation(doc: Doc, source: Source) -> Annotation | None:
+def _annotation(doc: Doc, groups: Sequence[str]) -> Annotation | None:
     words = [token for token in doc if token.text.strip()]
-    tagged = any(token.ent_iob != _MISSING for token in words)
-    keys = [key for key in source.options.label_columns or [_SPANCAT] if key in doc.spans]
-    grouped = bool(source.options.label_columns) or not tagged
-    for key in doc.spans.keys() - (keys if grouped else ()):
-        source.notes[f"spans of the group {key!r} left out; see --label-column"] += len(
-            doc.spans[key]
-        )
-    if grouped and not keys:
+    keys = [key for key in groups if key in doc.spans]
+    if not (keys if groups else any(token.ent_iob != _MISSING for token in words)):
         return None
-    found = [span for key in keys for span in doc.spans[key]] if grouped else doc.ents
+    found = [span for key in keys for span in doc.spans[key]] if groups else doc.ents
     spans = tuple(
         dict.fromkeys(
             Span(
@@ -136,7 +149,7 @@ def _annotation(doc: Doc, source: Source) -> Annotation | None:
             for s in found
         )
     )
-    if grouped or all(token.ent_iob != _MISSING for token in words):
+    if groups or all(token.ent_iob != _MISSING for token in words):
         untyped = spans and not any(span.label for span in spans)
         return Annotation("segmentation" if untyped else "full", spans)
     # A blocked token is tagged B with no type, and is outside too.

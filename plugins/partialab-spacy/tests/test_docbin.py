@@ -98,11 +98,32 @@ def test_span_groups_are_read_or_counted(tmp_path):
     doc.spans["sc"] = [Span(doc, 1, 3, "dish"), Span(doc, 1, 2, "animal")]
     doc.spans["other"] = [Span(doc, 4, 5, "opinion")]
     file, notes = saved(tmp_path / "a.spacy", doc), Counter()
-    assert len(next(formats.read(file, notes=notes)).annotations[0].spans) == 2
-    assert +notes == {"spans of the group 'other' left out; see --label-column": 1}
-    assert next(formats.read(file, label_columns=["other"])).annotations[0].spans[0].start == 17
+    (said,) = next(formats.read(file, notes=notes)).annotations
+    assert (said.kind, len(said.spans)) == ("spans", 2)
+    (note,) = +notes
+    (said,) = next(formats.read(file, label_columns=[note.split()[-1].strip(")")])).annotations
+    assert (said.kind, said.spans[0].start) == ("full", 17)
     with pytest.raises(DataError, match="no Doc has the span group 'typo'"):
         list(formats.read(file, label_columns=["typo"]))
+
+
+@pytest.mark.parametrize("key", ["sc", "ruler"])
+def test_a_group_is_not_hidden_by_entities_that_are_all_outside(tmp_path, key):
+    marked, empty, unseen = docs = [NLP(TEXT) for _ in range(3)]
+    marked.spans[key], empty.spans[key] = [Span(marked, 1, 3, "dish")], []
+    marked.ents = empty.ents = unseen.ents = []
+    records = formats.read(saved(tmp_path / "a.spacy", *docs))
+    said = [[(a.kind, len(a.spans)) for a in record.annotations] for record in records]
+    assert said == [[("full", 1)], [("full", 0)], []]
+
+
+@pytest.mark.parametrize(("end", "kinds"), [(3, [["full"], ["full"]]), (2, [["spans"], []])])
+def test_entities_are_not_all_of_the_spans_if_a_group_has_more(tmp_path, end, kinds):
+    marked, empty = NLP(TEXT), NLP(TEXT)
+    marked.ents, empty.ents = [Span(marked, 1, 3, "dish")], []
+    marked.spans["sc"] = [Span(marked, 1, end, "dish")]
+    records = formats.read(saved(tmp_path / "a.spacy", marked, empty))
+    assert [[a.kind for a in record.annotations] for record in records] == kinds
 
 
 def test_a_long_doc_is_cut_into_sentences(tmp_path):
