@@ -80,6 +80,9 @@ class Record:
     sourced: bool = field(default=False, compare=False)
     """Whether it is written among guesses, so that each span should say where it is from."""
 
+    scored_elsewhere: bool = field(default=False, compare=False)
+    """Whether it is a pool sentence that copies a dev, test or held-out one."""
+
     @property
     def metadata(self) -> dict[str, Any]:
         """The user's own values by name, from ``meta`` and ``extra``."""

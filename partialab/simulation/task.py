@@ -8,6 +8,7 @@ from typing import Self
 
 from partialab.errors import PartialabError
 from partialab.labels.annotation import Annotation, Span
+from partialab.labels.likeness import likeness
 from partialab.labels.metrics import Gold
 from partialab.labels.questions import Question
 from partialab.labels.schema import Schema
@@ -52,8 +53,8 @@ class Task:
                 )
             if len(kept) < len(records):
                 progress.warn(f"{len(records) - len(kept)} {name} sentences lack full labels.")
-        held = {item.sentence.text for item in scored}
-        pool = [item for item in usable if item.sentence.text not in held]
+        held = {likeness(item.sentence.text) for item in scored}
+        pool = [item for item in usable if likeness(item.sentence.text) not in held]
         if not pool:
             raise PartialabError("Every gold sentence is also in the test file. Use another one.")
         # Of several copies of a text, the first gives the labels.
@@ -72,7 +73,8 @@ class Task:
         shown = {each.sentence.text: each for each in fully_labelled(examples, schema)}
         if len(shown) < len({each.text for each in examples}):
             raise PartialabError("Every example needs all its spans, each with all its types.")
-        if leaked := [e.sentence.text for e in self.test if e.sentence.text in shown]:
+        held = {likeness(each.sentence.text) for each in self.test}
+        if leaked := [text for text in shown if likeness(text) in held]:
             raise PartialabError(
                 f"The example {quoted(leaked[0])} is in the test file. Remove it from there."
             )

@@ -10,6 +10,7 @@ from typing import Any
 from sqlalchemy import Connection, Select, func, null, select, union
 
 from partialab.labels.annotation import KINDS, Annotation
+from partialab.labels.likeness import likeness
 from partialab.labels.schema import Schema
 from partialab.labels.sentence import SPLITS, Record, Sentence, Vote
 from partialab.labels.settle import in_conflict
@@ -30,16 +31,29 @@ from partialab.store.tables import (
     machines,
     occurrences,
     questions,
+    records,
     sentences,
     votes,
 )
 from partialab.store.terms import stored_rules
 
+
+def _with_copies(ids: Select[Any]) -> Select[Any]:
+    """These sentences, and those that differ from them only in spacing, case or tokenisation."""
+    own, other = sentences.alias(), sentences.alias()
+    wanted = select(own.c.likeness).where(own.c.id.in_(ids))
+    return select(other.c.id).where(other.c.likeness.in_(wanted))
+
+
 HOLDOUT = select(questions.c.sentence_id).where(questions.c.purpose == "holdout")
 SCORED = select(occurrences.c.sentence_id).where(occurrences.c.split.in_(["dev", "test"]))
 _TRANSFER = select(occurrences.c.sentence_id).where(occurrences.c.split == "transfer")
 _OTHER_SPLITS = [split for split in SPLITS if split != "pool"]
-_UNTRAINABLE = union(SCORED, HOLDOUT, _TRANSFER)
+_LIKE_SCORED = _with_copies(SCORED)
+UNSEEN = (_LIKE_SCORED, _with_copies(HOLDOUT))
+"""The sentences that no model may see, or its score would be too high."""
+
+_UNTRAINABLE = union(*UNSEEN, _TRANSFER)
 TRAINABLE = sentences.c.id.not_in(_UNTRAINABLE)
 """The sentences that can be trained on and asked about: not dev, test, held-out or transfer."""
 
@@ -65,7 +79,7 @@ def trainable_ids(connection: Connection, *, labelled: bool) -> list[int]:
 
 def transfer_ids(connection: Connection) -> list[int]:
     """The labelled sentences from other tasks, except those that are used for evaluation."""
-    unscored = sentences.c.id.not_in(union(SCORED, HOLDOUT))
+    unscored = sentences.c.id.not_in(union(*UNSEEN))
     query = select(sentences.c.id).where(sentences.c.id.in_(_TRANSFER), unscored, LABELLED)
     return list(connection.scalars(query.order_by(sentences.c.id)))
 
@@ -243,14 +257,29 @@ def count_by_guidelines(connection: Connection) -> Counter[int | None]:
 
 
 def shared_with_scoring(connection: Connection) -> int:
-    """How many pool sentences are kept out of training because dev or test has the same text."""
+    """How many pool sentences are kept out of training because dev or test has a copy."""
     # Written this way round, the query scans only the scored sentences, not the whole pool.
     places = occurrences.alias()
     pooled = select(func.count()).where(places.c.sentence_id == sentences.c.id)
     pooled = pooled.where(places.c.split.not_in(_OTHER_SPLITS))
     query = select(func.count(sentences.c.id))
-    query = query.where(sentences.c.id.in_(SCORED), pooled.scalar_subquery() > 0)
+    query = query.where(sentences.c.id.in_(_LIKE_SCORED), pooled.scalar_subquery() > 0)
     return connection.execute(query).scalar_one()
+
+
+def count_learned(connection: Connection, texts: Iterable[str]) -> int:
+    """How many of these texts are copies of a labelled sentence that models are trained on."""
+    wanted = Counter(map(likeness, texts))
+    learned = sentences.c.id.not_in(union(*UNSEEN)) & LABELLED
+    query = select(sentences.c.likeness).where(learned).distinct()
+    return sum(wanted[key] for (key,) in select_in(connection, query, sentences.c.likeness, wanted))
+
+
+def trained_documents(connection: Connection, names: Iterable[str]) -> set[str]:
+    """Those of these documents that have a labelled, trainable sentence."""
+    query = select(records.c.document).join_from(records, occurrences).join(sentences)
+    query = query.where(TRAINABLE, LABELLED)
+    return {name for (name,) in select_in(connection, query, records.c.document, names)}
 
 
 def has_pool(connection: Connection) -> bool:

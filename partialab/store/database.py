@@ -15,7 +15,7 @@ from partialab.bundled import bundled
 from partialab.errors import PartialabError, cause_of
 from partialab.store import sqlite
 
-REVISION = "0007"
+REVISION = "0008"
 """The newest revision in migrations/. Keeping it here saves most commands importing Alembic."""
 
 _WRITER_LOCK = 0x7061727469616C

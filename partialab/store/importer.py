@@ -7,6 +7,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Table, bindparam, delete, func, insert, select, update
 
+from partialab.labels.likeness import likeness
 from partialab.labels.sentence import Record
 from partialab.store.amendments import Values, amend
 from partialab.store.imported_labels import ImportedLabels
@@ -116,9 +117,8 @@ class Importer:
                 late_tokens += [{"target": ids[key], "tokens": piece.tokens}] * bool(piece.tokens)
             else:
                 ids[key] = first + len(rows)
-                rows.append(
-                    {"id": ids[key], "digest": key, "text": piece.text, "tokens": piece.tokens}
-                )
+                row = {"id": ids[key], "digest": key, "text": piece.text, "tokens": piece.tokens}
+                rows.append(row | {"likeness": likeness(piece.text)})
         if rows:
             insert_rows(self._connection, sentences, rows)
         if late_tokens:

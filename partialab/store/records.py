@@ -4,12 +4,12 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Text, cast, func, select
+from sqlalchemy import ColumnElement, Connection, Text, cast, func, select, union
 
 from partialab.labels import documents
 from partialab.labels.schema import Schema
 from partialab.labels.sentence import Piece, Record
-from partialab.store.corpus import HOLDOUT, TRAINABLE, LabelRow, labels_in_force, labels_of
+from partialab.store.corpus import HOLDOUT, TRAINABLE, UNSEEN, LabelRow, labels_in_force, labels_of
 from partialab.store.label_types import LateTypes
 from partialab.store.rows import CHUNK, LIVE, select_in, stretches_from
 from partialab.store.tables import annotation_rows, occurrences, records, sentences
@@ -63,6 +63,7 @@ def _sentences(
     query = select(occurrences, sentences.c.text).join(sentences).where(*conditions)
     query = query.order_by(_place.id).limit(CHUNK)
     last, late, held_out = 0, LateTypes(connection, schema), set(connection.scalars(HOLDOUT))
+    copies = set(connection.scalars(union(*UNSEEN))) - held_out
     wholes: dict[int, _Document] = {}
     while rows := connection.execute(query.where(_place.id > last)).all():
         last, needed = rows[-1].id, {row.record_id for row in rows}
@@ -75,9 +76,9 @@ def _sentences(
             if len(own) > 1 or (own and own[0].occurrence not in (None, key)):
                 own = [*labels_in_force(key, Record(text, tokens=tokens, split=split), own, schema)]
             if record in wholes:  # without a snapshot, it may have been erased meanwhile
-                yield wholes[record].sentence(
-                    text, start, own, tokens=tokens, split=split, held_out=sentence in held_out
-                )
+                known = {"tokens": tokens, "split": split, "held_out": sentence in held_out}
+                copied = split == "pool" and sentence in copies
+                yield wholes[record].sentence(text, start, own, scored_elsewhere=copied, **known)
 
 
 class _Document:

@@ -4,6 +4,7 @@ from typing import Any
 
 from sqlalchemy import (
     JSON,
+    BigInteger,
     Boolean,
     Column,
     DateTime,
@@ -64,6 +65,8 @@ sentences = Table(
     Column("text", Text, nullable=False),
     # The tokens of the first occurrence that came with any.
     Column("tokens", JSON_VALUE),
+    # The same for texts that differ only in spacing, case or tokenisation.
+    Column("likeness", BigInteger, index=True),
 )
 
 # A document as it was imported. It may be a single sentence.

@@ -15,6 +15,7 @@ from alembic.migration import MigrationContext
 
 from partialab.bundled import bundled
 from partialab.errors import PartialabError
+from partialab.labels.likeness import likeness
 from partialab.store import tables
 from partialab.store.database import REVISION, Database
 from tests.database_fixtures import dump, execute
@@ -88,7 +89,7 @@ def test_an_old_database_keeps_its_rows_and_sqlite_is_backed_up_first(database_u
     before = dump(database_url)
     database = Database(database_url)
     after = dump(database_url)
-    assert after["sentences"] == before["sentences"]
+    assert after["sentences"] == [f"{before['sentences'][0][:-1]}, {likeness('the SOUP .')})"]
     assert REVISION in after["alembic_version"][0]
     copies = [dump(f"sqlite:///{path}") for path in database.backups()]
     assert copies == ([before] if database_url.startswith("sqlite") else [])

@@ -44,6 +44,8 @@ def tagged(
     settled = record.predicted or settle(record.text, record.annotations, schema, record.tokens)
     spans = sorted(set(settled.spans if settled else ()), key=lambda span: (span.start, span.end))
     obstacle = gap_in(settled, record, schema) or _overlap(spans)
+    if record.scored_elsewhere:  # these formats are for training other models
+        obstacle = obstacle or "of the pool that copy a dev, test or held-out one"
     if obstacle or settled is None:
         left_out[Omitted(f"sentences {obstacle} left out")] += 1
         return None
