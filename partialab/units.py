@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Mapping
+from typing import Any
 
 
 def duration(seconds: float) -> str:
@@ -33,6 +34,22 @@ def tally(counts: Mapping[str, int]) -> str:
 def split_name(split: str | None) -> str | None:
     """The name of a split in a sentence. The stored name ``holdout`` is written ``held-out``."""
     return "held-out" if split == "holdout" else split
+
+
+def score_text(scores: Mapping[str, Any] | None, scored_on: str | None) -> str:
+    """Scores as a phrase: F1, its interval, and how much text is behind it."""
+    split = split_name(scored_on)
+    if not (scores and scores["support"]):
+        if scores and scores.get("sentence_level", {}).get("support"):
+            return f"sentence F1 {scores['sentence_f1']:.3f} on the {split} sentences"
+        return "no score yet"
+    low, high = scores["f1_interval"]
+    amount, documents = counted(scores["sentences"], f"{split} sentence"), scores.get("documents")
+    if documents and (scored_on == "holdout" or documents < scores["sentences"]):
+        amount += f" from {counted(documents, 'document')}"
+    if shared := scores.get("shared_documents"):
+        amount += f", {shared:,} of them shared with training, so new documents may score lower"
+    return f"F1 {scores['f1']:.3f} (95% interval {low:.2f} to {high:.2f}) on {amount}"
 
 
 def shell_word(text: str) -> str:

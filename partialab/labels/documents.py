@@ -61,6 +61,27 @@ def cut(record: Record, rule: str, *, forced: bool = False, keep_spans: bool = F
     )
 
 
+def bare_sentences(record: Record, rule: str) -> list[Record]:
+    """Its sentences to be scored, ignoring its own tokens and parts, which may follow its spans.
+
+    The parts stay only if they hold labels that one for the whole text cannot.
+    """
+    labels = record.annotations
+    whole = bool(labels) and all(each.complete for each in labels)
+    needed = not whole and any(part.annotations for part in record.parts)
+    return split(cut(replace(record, tokens=None, parts=record.parts if needed else ()), rule))
+
+
+def as_predicted(records: Iterable[Record], rule: str, schema: Schema) -> Iterator[Record]:
+    """Stored sentences as a model with this ``rule`` would find them in their bare texts."""
+    for group in grouped(records):
+        own = [(r.piece.start, r.piece.start + len(r.text)) for r in group if r.piece]
+        if own and (not is_whole(group) or own == segmenter.ranges(text_of(group)[0], rule)):
+            yield from (replace(record, tokens=None) for record in group)
+        else:
+            yield from bare_sentences(join(group, schema), rule)
+
+
 def trimmed(record: Record) -> Record:
     """A text that was not cut is one sentence, which leaves out the whitespace at its ends."""
     if record.parts or not (record.text[:1].isspace() or record.text[-1:].isspace()):

@@ -15,6 +15,7 @@ from partialab.labels.predictions import Evidence, Prediction
 from partialab.labels.schema import Schema
 from partialab.labels.sentence import Sentence
 from partialab.labels.tags import TagSet
+from partialab.labels.tokens import token_range
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,10 +80,10 @@ def _score_levels(
         firsts = (replace(each, spans=first_labels(each.spans)) for each in sentence.annotations)
         gold = Levels.of(replace(sentence, annotations=tuple(firsts)), tags)
         guess = np.zeros(gold.tokens.shape, dtype=bool)
-        row = {start: index for index, (start, _) in enumerate(sentence.tokens)}
         for each in evidence:
             columns = [column[pair] for pair in each.label if pair in column]
-            guess[np.ix_([row[token.start] for token in each.tokens], columns)] = True
+            for token in each.tokens:
+                guess[slice(*token_range(sentence.tokens, token.start, token.end)), columns] = True
         levels = (gold.sentence, guess.any(axis=0)), (gold.tokens, guess)
         for total, (right, found) in zip(totals, levels, strict=True):
             total.update(

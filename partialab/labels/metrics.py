@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -17,6 +18,8 @@ from partialab.labels.settle import settle
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+_LEAST_CORRELATION = 0.1
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,7 @@ class Comparison:
     """False if the gold spans have no types, so that only segmentation can be scored."""
 
     group: object = None
-    """Sentences of one group, such as a document, are resampled together for the interval."""
+    """Sentences of one group, such as a document, count as one for the interval."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,9 @@ class Scores:
 
     token_level: Counts = Counts()
     """The counts for the type of each token, ignoring span boundaries."""
+
+    shared_documents: int = 0
+    """How many documents of a held-out sample also have labelled sentences in training."""
 
     @property
     def f1(self) -> float:
@@ -100,28 +106,44 @@ class Scores:
     def token_f1(self) -> float:
         return self.token_level.f1
 
+    @property
+    def documents(self) -> int:
+        """How many documents the sentences come from. One that has none counts as its own."""
+        return len(self.groups)
+
     def interval(self, draws: int = 2000) -> tuple[float, float]:
-        """A 95% interval for F1, from a seeded bootstrap over the groups."""
-        if len(self.groups) < 2 or not self.spans.gold:
+        """A 95% interval for F1, which allows for mistakes that come together in documents.
+
+        It is Wilson's for the share of right spans among all gold and predicted ones, of which F1
+        is a function. That counts as many spans as the spread between documents justifies, and
+        has Student's t. It needs no ``draws``.
+        """
+        if self.documents < 2 or not self.spans.gold:
             return 0.0, 1.0
-        low, high = np.quantile(self._resampled(draws), [0.025, 0.975])
-        return float(low), float(high)
+        hits, sizes = np.array([(c.correct, c.predicted + c.gold) for c in self.groups]).T
+        trials = sizes - hits
+        share = float(hits.sum() / trials.sum())
+        # A few documents can agree by chance, so some correlation within them is assumed.
+        size = trials.sum() / (1 + _LEAST_CORRELATION * (trials @ trials / trials.sum() - 1))
+        if variance := _jackknife(_ratios_without_each(hits, trials)):
+            size = min(size, share * (1 - share) / variance)
+        weight = _t_value(self.documents) ** 2 / size
+        middle = (share + weight / 2) / (1 + weight)
+        margin = math.sqrt(weight * share * (1 - share) + weight**2 / 4) / (1 + weight)
+        low, high = (2 * edge / (1 + edge) for edge in (middle - margin, middle + margin))
+        return float(np.clip(low, 0, self.f1)), float(np.clip(high, self.f1, 1))
 
     def gain_interval(self, other: Scores, draws: int = 2000) -> tuple[float, float]:
         """The same for F1 less that of an ``other`` model on the same gold labels, paired."""
-        if len(self.groups) < 2 or not self.spans.gold:
+        if self.documents < 2 or not self.spans.gold:
             return -1.0, 1.0
-        low, high = np.quantile(self._resampled(draws) - other._resampled(draws), [0.025, 0.975])
-        return float(low), float(high)
-
-    def _resampled(self, draws: int) -> NDArray[np.float64]:
-        """F1 on resamples of the groups, which are the same whenever their number is."""
-        table = np.array([(2 * c.correct, c.predicted + c.gold) for c in self.groups])
-        rng, size = np.random.default_rng(0), len(table)
-        blocks = np.array_split(np.arange(draws), 1 + draws * size // 1_000_000)  # to bound memory
-        sums = np.vstack([table[rng.integers(size, size=(len(b), size))].sum(1) for b in blocks])
-        scores: NDArray[np.float64] = sums[:, 0] / np.maximum(sums[:, 1], 1)
-        return scores
+        own, theirs = (
+            _ratios_without_each(*np.array([(2 * c.correct, c.predicted + c.gold) for c in g]).T)
+            for g in (self.groups, other.groups)
+        )
+        gain = self.f1 - other.f1
+        margin = _t_value(self.documents) * math.sqrt(_jackknife(own - theirs))
+        return max(gain - margin, -1.0), min(gain + margin, 1.0)
 
     def as_dict(self) -> dict[str, Any]:
         """The scores as JSON values."""
@@ -131,6 +153,8 @@ class Scores:
             "segmentation_f1": self.segmentation_f1,
             "per_type": {name: counts.as_dict() for name, counts in self.per_type.items()},
             "sentences": self.sentences,
+            "documents": self.documents,
+            "shared_documents": self.shared_documents,
             "sentence_f1": self.sentence_f1,
             "token_f1": self.token_f1,
             "sentence_level": self.sentence_level.as_dict(),
@@ -143,6 +167,23 @@ class Scores:
 
         rows = [*self.per_type.items(), ("all types", self.spans)]
         return pandas.DataFrame([counts.as_dict() for _, counts in rows], [n for n, _ in rows])
+
+
+def _ratios_without_each(tops: NDArray[np.int64], bottoms: NDArray[np.int64]) -> NDArray[Any]:
+    """``[documents]``: the ratio of the two sums if that document is left out."""
+    ratios: NDArray[np.float64] = (tops.sum() - tops) / np.maximum(bottoms.sum() - bottoms, 1)
+    return ratios
+
+
+def _jackknife(estimates: NDArray[np.float64]) -> float:
+    """The variance of an estimate, from its values without each document."""
+    return float((len(estimates) - 1) * estimates.var())
+
+
+def _t_value(documents: int) -> float:
+    from scipy.special import stdtrit
+
+    return float(stdtrit(documents - 1, 0.975))
 
 
 def score(comparisons: Iterable[Comparison]) -> Scores:

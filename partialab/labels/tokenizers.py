@@ -5,13 +5,14 @@ is a context, like that of ``decimal``, which a project or a tagger enters.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Protocol
 
 from partialab.errors import UsageError
 from partialab.labels.annotation import Stretch
+from partialab.labels.particles import parse_particles, split_particles
 from partialab.labels.tokens import Tokens, tokenize
 from partialab.plugins import Registry
 
@@ -34,15 +35,28 @@ TOKENIZERS: Registry[Tokenizer] = Registry("tokenizer")
 
 
 def default(text: str, argument: str) -> Tokens:
-    """Split text into words, numbers, URLs and punctuation."""
-    _reject_argument(argument)
-    return tokenize(text)
+    """Split text into words, numbers, URLs and punctuation, and any particles off the words."""
+    return split_particles(text, tokenize(text), parse_particles(argument))
 
 
 def whitespace(text: str, argument: str) -> Tokens:
     """Split at whitespace, for text that is already tokenised."""
-    _reject_argument(argument)
+    if argument:
+        raise UsageError(f"This tokenizer takes no argument. Remove ':{argument}' from its name.")
     return tuple(match.span() for match in _WORD.finditer(text))
+
+
+def particles_of(tokenizer: str) -> list[str]:
+    """The particles that a tokenizer's name lists. Only the default one has any."""
+    name, _, listed = tokenizer.partition(":")
+    return listed.split() if name == DEFAULT_TOKENIZER else []
+
+
+def with_particles(tokenizer: str, particles: Collection[str]) -> str:
+    """The name of the default tokenizer with further particles. Any other stays as it is."""
+    if not particles or tokenizer.partition(":")[0] != DEFAULT_TOKENIZER:
+        return tokenizer
+    return f"{DEFAULT_TOKENIZER}:{' '.join(sorted({*particles_of(tokenizer), *particles}))}"
 
 
 @contextmanager
@@ -83,8 +97,3 @@ def tokens_of(text: str) -> Tokens:
             tokens.append((first, first + len(word)))
         reached = end
     return tuple(tokens)
-
-
-def _reject_argument(argument: str) -> None:
-    if argument:
-        raise UsageError(f"This tokenizer takes no argument. Remove ':{argument}' from its name.")

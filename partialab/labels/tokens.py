@@ -15,14 +15,20 @@ Tokens = tuple[Stretch, ...]
 _HAN_AND_KANA = r"\p{Han}\p{Hiragana}\p{Katakana}\u3006\u30fc\uff70\uff9e\uff9f"
 _UNSPACED = _HAN_AND_KANA + r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _CJK = _HAN_AND_KANA + r"\u3000-\u303f\uff01-\uff65"
-WORD_CHARACTER = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]"
+# A soft hyphen and a word joiner are not seen, and stand inside words.
+WORD_CHARACTER = rf"[[\p{{L}}\p{{N}}\p{{M}}\xad\u2060]--[{_UNSPACED}]]"
+_WORD_START = rf"[[\p{{L}}\p{{N}}]--[{_UNSPACED}]]"
+_WORD_REST = rf"[[\p{{L}}\p{{N}}\p{{M}}_\u200c\u200d]--[{_UNSPACED}]]*"
+# As in Unicode's word boundaries, no format character but the zero-width space ends a word.
+_INVISIBLE = r"[\p{Cf}--\u200b]"
+_HANGUL = regex.compile(r"[\uac00-\ud7a3]")
 _INSIDE_WORD = regex.compile(rf"{WORD_CHARACTER}{{2}}", regex.VERSION1)
 _TOKEN = regex.compile(
     rf"""
       https?://[^\s<>"{_CJK}]*[^\s<>".,;:!?')\]{_CJK}]
     | \d+(?:[.,:]\d+)+
     | (?<=\p{{L}})['\u2019](?i:s|t|d|m|re|ve|ll)\b
-    | [[\p{{L}}\p{{N}}]--[{_UNSPACED}]][[\p{{L}}\p{{N}}\p{{M}}_\u200c\u200d]--[{_UNSPACED}]]*
+    | {_WORD_START}{_WORD_REST} (?: {_INVISIBLE}++ {_WORD_START}{_WORD_REST} )*
     | \.{{2,}} | -{{2,}} | [!?]+
     | (?![\s\x1c-\x1f])\X
     """,
@@ -51,6 +57,14 @@ def split_at(tokens: Tokens, offsets: Iterable[int]) -> Tokens:
         inside = cuts[bisect_right(cuts, start) : bisect_left(cuts, end)]
         pieces.extend(pairwise([start, *inside, end]))
     return tuple(pieces)
+
+
+def markable(text: str, tokens: Tokens) -> Tokens:
+    """The units that an answer is widened to: tokens, but syllables in Korean.
+
+    Nearly every Korean name has a particle attached, and its first labels must be able to say so.
+    """
+    return split_at(tokens, (match.start() for match in _HANGUL.finditer(text)))
 
 
 def token_range(tokens: Sequence[Stretch], start: int, end: int) -> tuple[int, int]:

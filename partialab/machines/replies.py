@@ -12,7 +12,7 @@ from partialab.formats.records.quotes import Quote
 from partialab.labels.annotation import Annotation, Span, Stretch, first_labels, without_overlap
 from partialab.labels.schema import Facet, Schema
 from partialab.labels.sentence import Sentence
-from partialab.labels.tokens import cuts_word, snap
+from partialab.labels.tokens import cuts_word, markable, snap
 from partialab.machines.protocol import Outcome
 
 _THOUGHTS = re.compile(r"\A.*</think(ing)?>|\A\s*<think(ing)?>.*", re.DOTALL)
@@ -128,6 +128,7 @@ def _places(words: str, sentence: Sentence, wanted: int) -> list[Stretch]:
     loose = [match.span() for match in re.finditer(pattern, text, re.IGNORECASE)]
     rules = [[place for place in each if snap(tokens, *place) == place] for each in (exact, loose)]
     if not any(rules):
-        stems = (snap(tokens, *place) for place in exact if not cuts_word(text, place[0]))
+        units = markable(text, tokens)
+        stems = (snap(units, *place) for place in exact if not cuts_word(text, place[0]))
         rules.append([*dict.fromkeys(filter(None, stems))])
     return next((places for places in rules if len(places) >= wanted), rules[0])

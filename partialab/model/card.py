@@ -8,7 +8,7 @@ from typing import Any
 from partialab import __version__
 from partialab.labels.segmenter import RULES
 from partialab.model.settings import PRESETS
-from partialab.units import plain
+from partialab.units import counted, plain
 
 _FILES_NAMED = 20
 _SCORED_ON = {
@@ -76,10 +76,11 @@ def _scores(facts: Mapping[str, Any]) -> str:
         (name, *(f"{each[key]:.3f}" for key in ("precision", "recall", "f1")), each["support"])
         for name, each in (*scores["per_type"].items(), ("all types", scores))
     ]
+    source = f" from {counted(count, 'document')}" if (count := scores.get("documents")) else ""
     chose = facts["scored_on"] == "dev" and facts.get("curve")
     return (
         f"Exact-span F1 is {scores['f1']:.3f} (95% interval {low:.2f} to {high:.2f}) on "
-        f"{scores['sentences']:,} sentences: {_SCORED_ON[facts['scored_on']]}."
+        f"{scores['sentences']:,} sentences{source}: {_SCORED_ON[facts['scored_on']]}."
         + (" That split chose the best epoch, so the score is optimistic." if chose else "")
         + f"\n\n{_table(('Type', 'Precision', 'Recall', 'F1', 'Gold spans'), rows)}"
     )

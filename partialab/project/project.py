@@ -68,11 +68,11 @@ _Method = TypeVar("_Method", bound=Callable[..., Any])
 
 
 def _tokenized(method: _Method) -> _Method:
-    """Run a method with the tokenizer that partialab.toml names."""
+    """Run a method with the project's tokenizer."""
 
     @wraps(method)
     def run(self: Project, *arguments: Any, **options: Any) -> Any:
-        with tokenizing(self._space.config.tokenizer):
+        with tokenizing(self._space.tokenizer):
             return method(self, *arguments, **options)
 
     return cast(_Method, run)

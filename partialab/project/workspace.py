@@ -1,5 +1,6 @@
 """The state of a project: its folder, settings, database and lock."""
 
+import json
 import os
 import shutil
 import zlib
@@ -14,6 +15,7 @@ from sqlalchemy import URL, Connection
 from partialab.atomic import recover
 from partialab.errors import PartialabError
 from partialab.labels.schema import Schema
+from partialab.labels.tokenizers import particles_of, with_particles
 from partialab.model.encoding.default import new_project_encoder
 from partialab.progress import Progress
 from partialab.project.config import (
@@ -81,6 +83,14 @@ class Workspace:
         """The encoder of this folder's project, or else the one that a new project would get."""
         unused = self.is_new and is_blank(self.folder) and not self.latest_model.exists()
         return new_project_encoder() if unused else read_config(self.folder).encoder
+
+    @property
+    def tokenizer(self) -> str:
+        """The tokenizer of partialab.toml, with any particles that the saved model has learned."""
+        used = ""
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            used = str(json.loads((self.latest_model / "model.json").read_bytes())["tokenizer"])
+        return with_particles(self.config.tokenizer, particles_of(used))
 
     @cached_property
     def database(self) -> Database:

@@ -13,7 +13,7 @@ from typing import Any
 from partialab.labels.annotation import Span, Stretch
 from partialab.labels.schema import UNNAMED, Label
 from partialab.labels.sentence import Sentence
-from partialab.labels.tokens import snap
+from partialab.labels.tokens import markable, snap
 from partialab.screens.names import CLEARED, HIGHLIGHT, SPAN, TEXT, facet_name, own_name, type_name
 
 Json = dict[str, Any]
@@ -128,7 +128,7 @@ def snapped(entries: Iterable[Entry], sentence: Sentence) -> list[Entry]:
         if not 0 <= start < end <= size:
             raise ResultError(f"the offsets {start}-{end} do not fit a text of {size} characters")
         # A slip of the mouse can mark a single space, which is in no token.
-        if place := snap(sentence.tokens, start, end):
+        if place := snap(markable(sentence.text, sentence.tokens), start, end):
             kept.append(replace(entry, place=place))
     return sorted(kept, key=lambda entry: entry.place or ())
 

@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from partialab.formats.inputs import as_input
 from partialab.formats.reading import Change, read_documents
 from partialab.labels import documents
+from partialab.labels.particles import learned_particles
 from partialab.labels.relabelling import Relabelling
 from partialab.labels.schema import Schema
 from partialab.labels.sentence import Record
+from partialab.labels.tokenizers import in_force, tokenizing, with_particles
 from partialab.progress import Progress
 from partialab.project.data.machine_labels import MachineLabels
 from partialab.simulation.task import Task
@@ -42,15 +44,19 @@ def read_task(
         return list(read_documents(as_input(file), change, **how))
 
     def sentences(wholes: list[Record]) -> list[Record]:
-        return [each for whole in wholes for each in documents.split(documents.cut(whole, rule))]
+        return [each for whole in wholes for each in documents.bare_sentences(whole, rule)]
 
     records = read(gold)
-    undecided = reading.get("sentences", "auto") == "auto"
-    rule = (undecided and documents.rule_for(documents.mean_sentences(records))) or "keep"
+    if (rule := reading.get("sentences", "auto")) == "auto":
+        rule = documents.rule_for(documents.mean_sentences(records)) or "long"
     relabelling.check_facets()
     pairs = (pair for record in records for each in record.annotations for pair in each.pairs())
     relabelling.schema = Schema().extended(pairs)
-    task = Task.of(sentences(records), None if test is None else sentences(read(test)), progress)
+    # The text is encoded once for all runs, so its particles cannot wait for the answers.
+    particles = learned_particles((each.text, each.annotations) for each in records)
+    with tokenizing(with_particles(in_force(), particles)):
+        scored = None if test is None else sentences(read(test))
+        task = Task.of(sentences(records), scored, progress)
     if machine is None:
         return task
     labels = MachineLabels(task.schema, kind="full", facets=facets, renames={}, notes=Counter())

@@ -1,7 +1,7 @@
 """The data that a tagger is trained on. Importing this does not import torch."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from partialab.errors import PartialabError
 from partialab.labels.metrics import Gold
@@ -31,10 +31,19 @@ class TrainingData:
     descriptions: Mapping[tuple[str, str], str] = field(default_factory=dict)
     """A text for each ``(facet, type)``, from which a first model starts to learn that type."""
 
+    retokenised: Sequence[Sentence] = ()
+    """Copies of ``labelled`` sentences with other tokens. They do not count as further labels."""
+
     @property
     def voted(self) -> list[Sentence]:
         """The sentences that have votes."""
         return [each for each in (*self.labelled, *self.unlabelled) if each.votes]
+
+
+def retokenised(labelled: Sequence[Sentence]) -> list[Sentence]:
+    """Those that came with tokens of their own, now with the tokens that new text will get."""
+    copies = (replace(s, tokens=Sentence.of(s.text, s.annotations).tokens) for s in labelled)
+    return [copy for copy, own in zip(copies, labelled, strict=True) if copy.tokens != own.tokens]
 
 
 def type_texts(schema: Schema, descriptions: Mapping[str, str]) -> dict[tuple[str, str], str]:

@@ -73,6 +73,12 @@ def labelled_examples(
     return examples
 
 
+def copied_examples(encoded: Sequence[Encoded], tags: TagSet) -> list[Example]:
+    """An example for each copy of a labelled sentence, unless its labels conflict."""
+    examples = (Example(rows, implied_lattice(sentence, tags)) for sentence, rows in encoded)
+    return [each for each in examples if not each.lattice.conflict]
+
+
 def type_examples(described: Mapping[tuple[str, str], Features], tags: TagSet) -> list[Example]:
     """For each type, a span of one token: the mean of the features of its name and description."""
     examples = []

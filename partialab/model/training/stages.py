@@ -19,6 +19,7 @@ from partialab.model.network.modular_crf import Fitted, Network
 from partialab.model.settings import PRESETS, Settings
 from partialab.model.training.examples import (
     Encoded,
+    copied_examples,
     labelled_examples,
     pseudo_labelled,
     replaced_examples,
@@ -46,6 +47,7 @@ def fit(
     device: torch.device,
     embedder: Callable[[int, Settings], Embedder] = Projection,
     transfer: Sequence[Encoded] = (),
+    retokenised: Sequence[Encoded] = (),
     voted: Mapping[Sentence, Lattice] | None = None,
     described: Mapping[tuple[str, str], Features] | None = None,
     replacing: Source | None = None,
@@ -85,6 +87,7 @@ def fit(
     steps = steps if start is None else settings.resumed_steps(len(labelled))
     rng = np.random.default_rng(settings.seed)
     others = transferred + (replaced_examples(labelled, replacing, tags, rng) if replacing else [])
+    others += copied_examples(retokenised, tags)
     with torch.random.fork_rng([device] if device.type == "cuda" else []):
         torch.manual_seed(settings.seed)
         if start is None:

@@ -12,6 +12,7 @@ import torch
 
 from partialab.errors import UsageError
 from partialab.labels.calibration import Calibration, ambiguity
+from partialab.labels.likeness import likeness
 from partialab.labels.metrics import Gold, gold_of, score_against
 from partialab.labels.sentence import Record, Sentence
 from partialab.labels.settle import in_conflict
@@ -96,12 +97,14 @@ def train_tagger(
             advisor = train(sound, [rows[each] for each in sound], settings=plain).network
         voted = voted_lattices(label_model, sentences, own, tags, advisor)
     few = len(used) + len(voted) <= _FEW_SENTENCES
+    copies = features_of(data.retokenised, source, cache=cache, progress=progress)
     fitted = train(
         sentences,
         own,
         voted=voted,
         settings=settings,
         transfer=list(zip(data.transfer, features[len(sentences) :], strict=True)),
+        retokenised=list(zip(data.retokenised, copies, strict=True)),
         described=_described(data, source, cache) if preset.frozen_encoder and few else None,
         replacing=source if preset.replaces_mentions else None,
         dev_score=_dev_scorer(data.dev, source, cache) if data.dev else None,
@@ -194,13 +197,18 @@ def _open_source(
 
 def _with_dev_set(data: TrainingData, seed: int) -> TrainingData:
     """Move a tenth of the fully labelled sentences to the development set, if there are enough."""
-    records = (Record(s.text, s.annotations, tokens=s.tokens) for s in data.labelled)
+    # Without their tokens, which are split at the gold spans.
+    records = (Record(each.text, each.annotations) for each in data.labelled)
     full = [each for each in gold_of(records, data.schema) if each.annotation.kind == "full"]
     if len(full) < _MIN_TO_HOLD_OUT:
         return data
     held = [full[at] for at in np.random.default_rng(seed).permutation(len(full))[::10]]
-    texts = {each.sentence.text for each in held}
-    return replace(data, labelled=[s for s in data.labelled if s.text not in texts], dev=held)
+    texts = {likeness(each.sentence.text) for each in held}
+    labelled, copies = (
+        [each for each in own if likeness(each.text) not in texts]
+        for own in (data.labelled, data.retokenised)
+    )
+    return replace(data, labelled=labelled, retokenised=copies, dev=held)
 
 
 def _dev_scorer(dev: Sequence[Gold], source: Source, cache: Path | None) -> DevScorer:

@@ -16,7 +16,7 @@ from partialab.labels.questions import Question
 from partialab.labels.relabelling import Relabelling
 from partialab.labels.schema import Schema
 from partialab.labels.sentence import Record, Sentence
-from partialab.labels.tokens import Tokens, snap, token_range
+from partialab.labels.tokens import Tokens, snap, split_at, token_range
 from partialab.project.workspace import Workspace
 from partialab.sampling.costs import PRESETS, Costs
 from partialab.sampling.question_types import question_type, work_of
@@ -31,7 +31,8 @@ class GoldAnnotator:
 
     An answer takes the time that ``costs`` assume. With ``noise``, that share of the spans is
     wrong: missed, mistyped, given a wrong boundary, or joined by a false one. The mistakes depend
-    only on the seed and the text, so every policy meets the same ones.
+    only on the seed and the text, so every policy meets the same ones. If ``exact``, a span that
+    ends inside a token is given as it is.
     """
 
     def __init__(
@@ -42,12 +43,14 @@ class GoldAnnotator:
         costs: Costs = PRESETS["default"],
         noise: float = 0.0,
         seed: int = 0,
+        exact: bool = False,
     ) -> None:
         self._gold = gold
         self._schema = schema
         self._costs = costs
         self._noise = noise
         self._seed = seed
+        self._exact = exact
         self._spent = 0.0
         self.time_limit = math.inf
         """The total cost at which it stops. The questions that it has not reached stay open."""
@@ -83,11 +86,10 @@ class GoldAnnotator:
         return costs.prices[question.kind].seconds(work)
 
     def _spans(self, sentence: Sentence) -> tuple[Span, ...]:
-        spans = [
-            Span(*place, span.label)
-            for span in first_labels(self._gold[sentence.text])
-            if (place := snap(sentence.tokens, span.start, span.end))
-        ]
+        gold = first_labels(self._gold[sentence.text])
+        cuts = (edge for span in gold for edge in (span.start, span.end) if self._exact)
+        tokens = split_at(sentence.tokens, cuts)
+        spans = [Span(*place, s.label) for s in gold if (place := snap(tokens, s.start, s.end))]
         if self._noise:
             rng = np.random.default_rng([self._seed, zlib.crc32(sentence.text.encode())])
             spans = [made for span in spans for made in self._noisy(span, sentence.tokens, rng)]
@@ -140,4 +142,4 @@ def from_file(space: Workspace, file: str) -> GoldAnnotator:
             f"{file} has types that the project lacks: {', '.join(unknown)}. "
             "Add them with `partialab types add`."
         )
-    return GoldAnnotator(gold, schema, costs=space.costs())
+    return GoldAnnotator(gold, schema, costs=space.costs(), exact=True)

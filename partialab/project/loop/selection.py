@@ -12,6 +12,7 @@ import numpy as np
 from partialab.labels.lattice import implied_lattice, lattice_of
 from partialab.labels.questions import Question
 from partialab.labels.tags import TagSet
+from partialab.labels.tokenizers import in_force, tokenizing
 from partialab.project.data.suggestions import with_suggestions
 from partialab.project.loop import holdout
 from partialab.project.loop.pricing import Pricing
@@ -100,7 +101,8 @@ def select(
     costs = [question.cost for question in reserve]
     due = holdout.due(costs, asked, room, share) if "full" in request.kinds else 0
 
-    candidates = _candidates(space, learner, tags, asked, held.keys(), room, request.policy)
+    with tokenizing(learner.tagger.tokenizer if learner.tagger else in_force()):
+        candidates = _candidates(space, learner, tags, asked, held.keys(), room, request.policy)
     waiting = {each.question.kind for each in asked if each.state in queues.WAITING}
     terms = asked_terms(each.question for each in asked if each.state != "withdrawn")
     with space.progress.task("Choosing questions"):
@@ -109,6 +111,8 @@ def select(
             replace(request, budget=room - sum(costs[:due])),
             untimed=[kind for kind in prices.untimed if kind not in waiting],
         )
+    if not any(each.available for each in candidates) and "full" in request.kinds:
+        due = holdout.fitting(costs, room)  # only the reserve is left to label
     # Evenly spaced questions get a second annotator, counting on from the earlier rounds.
     questions = [
         replace(question, annotators=1 + int((n + 1) * overlap) - int(n * overlap))

@@ -95,7 +95,7 @@ def machine_list(space: Workspace) -> MachineList:
 
 def tagger_score(model: Json | None) -> dict[str, Any] | None:
     """What a comparison needs of a training's summary. None if its spans were not scored."""
-    if not (model and (scores := model["scores"]) and scores["sentences"]):
+    if not (model and (scores := model["scores"]) and scores["support"]):
         return None
     shown = {key: scores[key] for key in ("f1", "f1_interval", "sentences")}
     return shown | {"scored_on": model["scored_on"], "stale": model["stale"]}

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from itertools import chain, islice
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Connection
 
 from partialab.errors import PartialabError, UsageError
 from partialab.formats.inputs import Input
-from partialab.formats.reading import read_relabelled
+from partialab.formats.reading import read_documents
 from partialab.labels import documents
 from partialab.labels.levels import score_predictions
 from partialab.labels.metrics import Comparison, Gold, Scores, compared, gold_of
@@ -18,10 +19,12 @@ from partialab.labels.predictions import Prediction
 from partialab.labels.relabelling import Relabelling
 from partialab.labels.schema import UNNAMED, Schema
 from partialab.labels.sentence import Record, Sentence
+from partialab.labels.tokenizers import tokenizing
 from partialab.project.data.matching import StoredDocuments
 from partialab.project.workspace import Workspace
+from partialab.store import corpus
 from partialab.store.records import stored_sentences
-from partialab.units import split_name
+from partialab.units import counted, split_name
 
 if TYPE_CHECKING:
     from partialab.model.tagger import Tagger
@@ -36,13 +39,17 @@ def dev_gold(space: Workspace) -> list[Gold]:
         return gold_of(_stored(connection, schema, "dev", space.sentence_rule(connection)), schema)
 
 
-def _stored(
-    connection: Connection, schema: Schema, name: str, rule: str | None
-) -> Iterator[Record]:
-    """A subset's sentences. Texts that were stored before the rule was ``split`` are split now."""
-    for record in stored_sentences(connection, schema, name):
-        uncut = rule == "split" and record.piece is None
-        yield from documents.split(documents.cut(record, "split")) if uncut else (record,)
+def _stored(connection: Connection, schema: Schema, name: str, rule: str | None) -> list[Record]:
+    """A subset's labelled sentences, with nothing that a model would not have for new text."""
+    stored = [*stored_sentences(connection, schema, name)]
+    found = [r for r in documents.as_predicted(stored, rule or "long", schema) if r.annotations]
+    if name != "holdout":
+        return found
+    # A held-out text was drawn once, with its document. Its copies elsewhere add nothing.
+    sizes, drawn = Counter(record.document for record in stored), dict[str, Record]()
+    for record in sorted(found, key=lambda record: -sizes[record.document] * bool(record.document)):
+        drawn.setdefault(record.text.strip(), record)
+    return [record for record in found if drawn[record.text.strip()] is record]
 
 
 def stored_gold(
@@ -56,8 +63,7 @@ def stored_gold(
     with space.database.transaction() as connection:
         schema = space.schema(connection)
         for name in ("test", "dev", "holdout"):
-            records = _stored(connection, schema, name, rule or space.sentence_rule(connection))
-            labelled = [record for record in records if record.annotations]
+            labelled = _stored(connection, schema, name, rule or space.sentence_rule(connection))
             if gold := usable(labelled, schema):
                 if not quiet and (left := len(labelled) - len(_scorable(labelled, schema))):
                     space.progress.warn(
@@ -81,9 +87,16 @@ def _scorable(records: list[Record], schema: Schema) -> list[Gold]:
 
 
 def score_on_best(space: Workspace, tagger: Tagger) -> tuple[str | None, Scores | None]:
-    """Scores on the test, dev or held-out set, with its name. Both are None if there is none."""
+    """Scores on the test, dev or held-out set, with its name, or None for both."""
     name, gold = stored_gold(space, _scorable, tagger.sentences or "long")
-    return name, score_gold(space, tagger, gold) if gold else None
+    if not has_spans(gold):
+        return None, None
+    return name, score_gold(space, tagger, gold, scored_on=name)
+
+
+def has_spans(gold: Sequence[Gold]) -> bool:
+    """Whether there is anything to find. If not, F1 is 0 for every model, and means nothing."""
+    return any(each.annotation.spans or each.annotation.labels for each in gold)
 
 
 def evaluate(
@@ -94,8 +107,8 @@ def evaluate(
     **reading: Any,
 ) -> Scores:
     """Scores on ``file`` as it is, with every repeat counted, or else on a stored set."""
-    _, gold = gold_for(space, tagger, file, facets, **reading)
-    scores = score_gold(space, tagger, gold, facets)
+    name, gold = gold_for(space, tagger, file, facets, **reading)
+    scores = score_gold(space, tagger, gold, facets, scored_on=name)
     if scores.untyped:
         space.progress.warn(
             f"{scores.untyped} sentences lack types, and count for boundaries only."
@@ -121,34 +134,77 @@ def gold_for(
                 "There is nothing to score on. Name a labelled file, import one with --split "
                 "test, or answer the full questions of `partialab annotate`."
             )
+        if not has_spans(gold):
+            raise PartialabError(
+                f"There is no score yet, because no {split_name(name)} sentence has a gold span. "
+                "Label more of them, or name a labelled file."
+            )
         if name != "test":
             shown = split_name(name)
             space.progress.note(f"There is no labelled test split, so the {shown} set is scored.")
     else:
-        relabelling = Relabelling(tagger.schema, facets)
-        reading |= {"rule": tagger.sentences or "long", "progress": space.progress}
-        with space.database.transaction() as connection:
-            stored = StoredDocuments(connection, space.schema(connection), "test")
-            records = list(read_relabelled(file, relabelling.apply, stored=stored, **reading))
-        relabelling.check_facets()
-        gold = _scorable(records, tagger.schema)
-        if not gold:
-            raise PartialabError(f"{file} has no fully labelled sentence to score on.")
-        if len(gold) < len(records):
-            space.progress.warn(
-                f"{len(records) - len(gold)} sentences lack full labels, so are not scored."
-            )
+        gold = _file_gold(space, tagger, file, facets, reading)
     if any(item.annotation.kind == "type" for item in gold):
         space.progress.warn("Type-only labels have no boundaries, so the scores are approximate.")
     return name, gold
 
 
+def _file_gold(
+    space: Workspace,
+    tagger: Tagger,
+    file: Input,
+    facets: Sequence[str] | None,
+    reading: dict[str, Any],
+) -> list[Gold]:
+    """A file's gold labels, in the sentences that ``predict`` would find in its bare texts."""
+    relabelling, notes, formats = Relabelling(tagger.schema, facets), Counter[str](), Counter[str]()
+    reading = reading | {"notes": notes, "formats": formats}
+    rule = tagger.sentences or "long"
+    with space.database.transaction() as connection:
+        stored = StoredDocuments(connection, space.schema(connection), "test")
+        wholes = [*read_documents(file, relabelling.apply, rule=rule, stored=stored, **reading)]
+        if (stated := reading.get("sentences", "auto")) != "auto":
+            rule = stated
+        elif formats["brat"]:
+            rule = "split"
+        records = [r for each in wholes for r in documents.bare_sentences(each, rule)]
+        gold = _scorable(records, tagger.schema)
+        learned = corpus.count_learned(connection, (each.sentence.text for each in gold))
+    relabelling.check_facets()
+    for note, count in (+notes).items():
+        space.progress.note(f"{note}: {count:,}")
+    if not gold:
+        raise PartialabError(f"{file} has no fully labelled sentence to score on.")
+    if len(gold) < len(records):
+        space.progress.warn(
+            f"{len(records) - len(gold)} sentences lack full labels, so are not scored."
+        )
+    if learned:
+        space.progress.warn(
+            f"The score is too high for new text: {learned:,} of the "
+            f"{counted(len(gold), 'sentence')} overlap with the project's training data, apart "
+            "from spacing, case or tokenisation. To keep them out of training, import the file "
+            "with --split test, and train again."
+        )
+    return gold
+
+
 def score_gold(
-    space: Workspace, tagger: Tagger, gold: Sequence[Gold], facets: Sequence[str] | None = None
+    space: Workspace,
+    tagger: Tagger,
+    gold: Sequence[Gold],
+    facets: Sequence[str] | None = None,
+    *,
+    scored_on: str | None = None,
 ) -> Scores:
     """Score on ``facets``: by default those that both the model and the gold labels have."""
     facets = scored_facets(space, tagger, gold, facets)
-    return score_predictions(gold, _tagged(space, tagger, gold), tagger.schema, facets)
+    scores = score_predictions(gold, _tagged(space, tagger, gold), tagger.schema, facets)
+    if scored_on != "holdout":
+        return scores
+    with space.database.transaction() as connection:
+        shared = corpus.trained_documents(connection, {e.document for e in gold if e.document})
+    return replace(scores, shared_documents=len(shared))
 
 
 def span_comparisons(
@@ -164,10 +220,8 @@ def calibrate(space: Workspace, tagger: Tagger) -> None:
     """Correct the tagger's scores by how often they are right on dev and held-out sentences."""
     with space.database.transaction() as connection:
         schema, rule = space.schema(connection), tagger.sentences
-        unseen = chain.from_iterable(
-            _stored(connection, schema, n, rule) for n in ("holdout", "dev")
-        )
-        gold = gold_of(islice((r for r in unseen if r.annotations), _CALIBRATED_ON), schema)
+        unseen = [r for name in ("holdout", "dev") for r in _stored(connection, schema, name, rule)]
+        gold = gold_of(unseen[:_CALIBRATED_ON], schema)
     if gold and (expected := tagger.calibration):
         pairs = span_comparisons(space, tagger, gold, tagger.labelled_facets)
         items = [item for each, item in pairs if item.typed and each.annotation.kind != "type"]
@@ -176,8 +230,17 @@ def calibrate(space: Workspace, tagger: Tagger) -> None:
 
 
 def _tagged(space: Workspace, tagger: Tagger, gold: Sequence[Gold]) -> list[Prediction]:
+    """What ``predict`` gives for each text. One with a sentence label has not been split yet."""
     cache = space.cache if space.cache.is_dir() else None
-    return tagger.tag([item.sentence for item in gold], cache=cache, progress=space.progress)
+    whole, split = (
+        [item.sentence.text for item in gold if (item.annotation.kind == "sentence") == is_whole]
+        for is_whole in (True, False)
+    )
+    with tokenizing(tagger.tokenizer):
+        sentences = [Sentence.of(text) for text in split]
+    tagged = iter(tagger.tag(sentences, cache=cache, progress=space.progress))
+    predicted = iter(tagger.predict(whole))
+    return [next(predicted if item.annotation.kind == "sentence" else tagged) for item in gold]
 
 
 def scored_facets(

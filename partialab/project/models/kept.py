@@ -162,7 +162,7 @@ def _described(space: Workspace, training: Training, folder: Path) -> KeptModel:
         training.time,
         summary["options"]["preset"],
         summary["sentences"],
-        scores["f1"] if scores.get("sentences") else None,
+        scores["f1"] if scores.get("support") else None,
         summary["scored_on"],
         scores.get("sentences", 0),
         folder == space.latest_model,

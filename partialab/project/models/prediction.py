@@ -13,7 +13,7 @@ from partialab import executors, formats, outputs
 from partialab.atomic import new_file
 from partialab.formats.inputs import with_partner
 from partialab.formats.notes import Written
-from partialab.formats.reading import read_relabelled
+from partialab.formats.reading import read_documents
 from partialab.formats.writers.jsonl import line
 from partialab.labels import documents
 from partialab.labels.annotation import Annotation
@@ -123,9 +123,12 @@ def _tagged(
 
 def _sentences(file: str | Path, tagger: Tagger, **reading: Any) -> Iterator[Record]:
     """The sentences of a file. Its labels are dropped first, so they cannot affect anything."""
-    rule = tagger.sentences or "long"
-    for record in read_relabelled(file, lambda _: None, rule=rule, keep_blank=True, **reading):
-        yield record if record.edited is None else replace(record, edited=None)
+    reading |= {"rule": tagger.sentences or "long", "keep_blank": True, "ignore_labels": True}
+    for record in read_documents(file, lambda _: None, **reading):
+        # Blank lines and rows give no record, so counting records would not lead back to the file.
+        if record.id is None and "line" not in record.metadata:
+            record = replace(record, extra={**record.extra, "line": record.line})
+        yield from documents.split(replace(record, edited=None))
 
 
 def _batches(records: Iterable[Record], characters: int) -> Iterator[list[Sentence]]:
@@ -156,19 +159,16 @@ def _write(
     if output_format == "jsonl":
         stream.writelines(line(_as_json(group, schema)) + "\n" for group in groups())
     else:
-        labelled = (_as_record(*pair, output_format) for group in groups() for pair in group)
+        labelled = (
+            replace(record, predicted=Annotation("full", guess.spans))
+            for group in groups()
+            for record, guess in group
+        )
         left_out = formats.write(labelled, stream, schema=schema, format=output_format)
         for what, count in left_out.items():
             if not isinstance(what, Written):
                 progress.warn(f"{what}: {count:,}")
     return counts
-
-
-def _as_record(record: Record, guess: Prediction, output_format: str) -> Record:
-    found = Annotation("full", guess.spans)
-    if output_format == "conll":  # scoring scripts would trip over a comment
-        return replace(record, annotations=(found,))
-    return replace(record, annotations=(), predicted=found)
 
 
 def _as_json(group: _Tagged, schema: Schema) -> dict[str, Any]:

@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 from partialab.errors import PartialabError
 from partialab.labels.metrics import Scores
+from partialab.labels.particles import learned_particles
+from partialab.labels.tokenizers import DEFAULT_TOKENIZER, in_force, tokenizing, with_particles
 from partialab.model.fingerprints import model_fingerprint
 from partialab.model.settings import INT8, PRESETS
 from partialab.model.training.data import NothingToLearnError as NothingToLearnError
-from partialab.model.training.data import TrainingData, type_texts
+from partialab.model.training.data import TrainingData, retokenised, type_texts
 from partialab.outputs import check_model_folder
 from partialab.project.models import kept
 from partialab.project.models.comparison import warn_if_worse
@@ -65,6 +67,9 @@ class StoredData(TrainingData):
     left_out: int
     """How many pool sentences are also in the dev or test split."""
 
+    tokenizer: str = DEFAULT_TOKENIZER
+    """The project's, with the particles that its labels leave out of spans."""
+
     @property
     def learnable(self) -> bool:
         """Whether any label or vote says that there is a span."""
@@ -80,6 +85,11 @@ def load_data(space: Workspace) -> StoredData:
         ids += voted_sample(connection) if votes.has_votes(connection) else ()
         # Together, so that a new type that only people or only machines have used counts for both.
         found = corpus.load_sentences(connection, dict.fromkeys(ids)).values()
+        said = ((s.text, s.annotations or [v.annotation for v in s.votes]) for s in found)
+        tokenizer = with_particles(space.config.tokenizer, learned_particles(said))
+        if tokenizer != in_force():
+            with tokenizing(tokenizer):
+                found = corpus.load_sentences(connection, dict.fromkeys(ids)).values()
         schema = space.schema(connection)
         return StoredData(
             schema,
@@ -89,6 +99,7 @@ def load_data(space: Workspace) -> StoredData:
             descriptions=type_texts(schema, space.config.descriptions),
             digest=history.labels_digest(connection),
             left_out=corpus.shared_with_scoring(connection),
+            tokenizer=tokenizer,
         )
 
 
@@ -106,17 +117,19 @@ def learn(
     from partialab.model.training.trainer import train_tagger
 
     warm = warm and PRESETS[settings.preset].warm_starts
-    tagger = train_tagger(
-        replace(data, dev=dev_gold(space)) if settings.patience else data,
-        settings,
-        device=resolve_device(device),
-        encoder=encoder_name(space, options),
-        partner_encoder=encoder_name(space, TrainOptions()),
-        vectors=Path(options.vectors) if options.vectors else None,
-        earlier=_earlier(space, data, device) if warm else None,
-        cache=space.cache,
-        progress=space.progress,
-    )
+    with tokenizing(data.tokenizer):
+        dev = dev_gold(space) if settings.patience else data.dev
+        tagger = train_tagger(
+            replace(data, dev=dev, retokenised=retokenised(data.labelled)),
+            settings,
+            device=resolve_device(device),
+            encoder=encoder_name(space, options),
+            partner_encoder=encoder_name(space, TrainOptions()),
+            vectors=Path(options.vectors) if options.vectors else None,
+            earlier=_earlier(space, data, device) if warm else None,
+            cache=space.cache,
+            progress=space.progress,
+        )
     tagger.sentences = space.sentence_rule() or "long"
     return tagger
 
