@@ -97,7 +97,7 @@ def score(name: str, corpus: corpora.Corpus, folder: Path) -> Scores:
     labels = {label_name(label): label for label in TagSet(corpus.schema).labels}
     found = (
         [replace(s, label=labels[label_name(s.label)]) for a in record.annotations for s in a.spans]
-        for record in formats.read(target, format="jsonl")
+        for record in formats.read(target, format="jsonl", keep_predicted=True)
     )
     return score_against(gold, found, corpus.schema.names)
 

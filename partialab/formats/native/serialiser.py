@@ -48,6 +48,7 @@ def prediction_json(
     spans = [predicted_json(span, record.text, schema) for span in prediction.spans]
     labels = [label_json(label, schema) for label in prediction.labels if label]
     label_keys: dict[str, Any] = {"kind": prediction.kind, "spans": spans, "labels": labels}
+    label_keys["predicted"] = True
     if evidence is not None:
         label_keys["evidence"] = [
             {
