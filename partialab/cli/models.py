@@ -10,7 +10,7 @@ from partialab.cli import options
 from partialab.cli.options import flag, invocation, names, option, with_reading
 from partialab.cli.terminal import records_stream, say, show, table
 from partialab.errors import UsageError
-from partialab.units import counted, duration, split_name, tally, texts
+from partialab.units import counted, duration, score_text, tally, texts
 
 if TYPE_CHECKING:
     from partialab.project.models.training import Trained
@@ -64,17 +64,13 @@ def say_trained(trained: Trained) -> None:
     voted = f"machines' votes on {counted(trained.voted, 'sentence')}"
     sources = [people] * bool(trained.sentences) + [voted] * bool(trained.voted)
     say(f"Trained on {' and '.join(sources)} in {duration(trained.seconds)} on {trained.device}.")
-    split = split_name(trained.scored_on)
-    if (scores := trained.scores) and not scores.sentences:
-        say(f"Sentence F1 {scores.sentence_f1:.3f} on the {split} sentences.")
-    elif scores:
-        low, high = scores.interval()
-        say(
-            f"F1 {scores.f1:.3f} (95% interval {low:.2f} to {high:.2f}) on "
-            f"{counted(scores.sentences, f'{split} sentence')}."
-        )
-        if scores.spans.gold < FEWEST_GOLD_SPANS:
-            say(f"That score is unreliable, with only {counted(scores.spans.gold, 'gold span')}.")
+    if (scores := trained.scores) is None:
+        say("There is no score yet. That needs a gold span in the test, dev or held-out set.")
+        return
+    phrase = score_text(scores.as_dict(), trained.scored_on)
+    say(f"{phrase[0].upper()}{phrase[1:]}.")
+    if 0 < scores.spans.gold < FEWEST_GOLD_SPANS:
+        say(f"That score is unreliable, with only {counted(scores.spans.gold, 'gold span')}.")
 
 
 @with_reading
@@ -94,6 +90,10 @@ def evaluate(
     scores = project.evaluate(file, facets=names(facets), model=model, device=device, **reading)
     if call.printed_json(scores.as_dict()):
         return
+    if not (scores.segmentation.gold or scores.sentence_level.gold):
+        found = counted(scores.segmentation.predicted, "span")
+        say(f"There is no score, because the file has no gold span. The model found {found}.")
+        return
     rows = [*scores.per_type.items(), ("all", scores.spans), ("boundaries", scores.segmentation)]
     levels = [("sentence labels", scores.sentence_level), ("token labels", scores.token_level)]
     rows = rows * bool(scores.sentences) + [row for row in levels if row[1].gold]
@@ -108,6 +108,10 @@ def evaluate(
     if scores.sentences:
         low, high = scores.interval()
         count = counted(scores.sentences, "sentence")
+        count += f" from {counted(scores.documents, 'document')}" * bool(scores.documents)
+        count += f", {scores.shared_documents:,} shared with training" * bool(
+            scores.shared_documents
+        )
         say(f"{count}; 95% interval for F1: {low:.3f} to {high:.3f}.")
 
 

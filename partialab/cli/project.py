@@ -12,7 +12,7 @@ from partialab.cli import options
 from partialab.cli.machines import say_machines
 from partialab.cli.options import Invocation, flag, invocation, names, option, pairs
 from partialab.cli.terminal import confirm, say, table
-from partialab.units import counted, duration, split_name, tally
+from partialab.units import counted, duration, score_text, tally
 
 if TYPE_CHECKING:
     from partialab.labels.schema import Schema
@@ -156,7 +156,7 @@ def status(
     whole = f"{counted(state.documents, 'document')}, " if split else ""
     say(f"Text:     {whole}{counted(state.sentences, 'distinct sentence')} ({tally(state.splits)})")
     if state.left_out:
-        say(f"          {state.left_out:,} are not trained on, as they are also in dev or test")
+        say(f"          {state.left_out:,} are not trained on, as dev or test has a copy")
     if state.held_out:
         say(f"          {state.held_out:,} are held out at random to score the model")
     say(f"Labels:   {counted(state.spans, 'span')}; sentences by kind: {tally(state.kinds)}")
@@ -183,14 +183,10 @@ def status(
         found = {"in conflict": state.conflicts, "rejected": state.set_aside}
         say(f"Review:   {tally(found)}; `partialab review` lists them")
     if model := state.model:
-        scores = model["scores"]
-        score = ""
-        if scores:
-            name, key = ("F1", "f1") if scores["sentences"] else ("sentence F1", "sentence_f1")
-            score = f"; {name} {scores[key]:.3f} on the {split_name(model['scored_on'])} set"
         stale = "; out of date" * model["stale"]
         voted = f" and the votes on {model['voted']:,}" if model.get("voted") else ""
-        say(f"Model:    trained on {counted(model['sentences'], 'sentence')}{voted}{score}{stale}")
+        say(f"Model:    trained on {counted(model['sentences'], 'sentence')}{voted}{stale}")
+        say(f"Score:    {score_text(model['scores'], model['scored_on'])}")
     elif state.model_fault:
         say(f"Model:    {state.model_fault}")
     say(f"Next:     {state.next}")

@@ -106,8 +106,9 @@ def report(
     call = invocation(context)
     written = call.project().report(output, device=device)
     if not call.printed_json(written.as_dict()):
-        for advice in filter(None, (written.facts["advice"], written.facts["model_advice"])):
-            say(advice)
+        for key in ("headline", "score_note", "advice", "model_advice"):
+            if written.facts[key]:
+                say(written.facts[key])
         say(f"The report is in {written.report}")
 
 

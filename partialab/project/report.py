@@ -1,22 +1,27 @@
 """The data of a project's report: its score, its learning curve and a forecast."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from partialab.atomic import new_file
+from partialab.formats.writers.whole_labels import gap_in
 from partialab.labels.annotation import Annotation
-from partialab.labels.metrics import Gold, Scores
+from partialab.labels.metrics import Scores
 from partialab.labels.schema import description_of
-from partialab.labels.sentence import Sentence
+from partialab.labels.sentence import Record, Sentence
+from partialab.labels.settle import settle
+from partialab.model.settings import PRESETS
 from partialab.model.tagger import Tagger
 from partialab.project.data.quality import quality_of
 from partialab.project.loop.pricing import Pricing, pricing
 from partialab.project.machines.scores import advice, tagger_score
 from partialab.project.models import saved, training
-from partialab.project.models.evaluation import score_gold, stored_gold
+from partialab.project.models.evaluation import has_spans, score_gold, stored_gold
 from partialab.project.models.learner import Learner
 from partialab.project.models.mistakes import find_mistakes, write_page
 from partialab.project.status import Status, status
@@ -24,9 +29,12 @@ from partialab.project.workspace import Workspace
 from partialab.reports.pages import project_page
 from partialab.sampling.costs import Costs
 from partialab.sampling.forecast import forecast
-from partialab.sampling.question_types import work_done
+from partialab.sampling.question_types import SPANS_PER_TOKEN, question_type, work_done
 from partialab.store import queues
 from partialab.store.votes import has_votes
+from partialab.units import duration, score_text
+
+Json = dict[str, Any]
 
 HOUR = 3600
 _EARLIER = (0.125, 0.25, 0.5)
@@ -34,6 +42,7 @@ _WORTH_AN_HOUR = 0.005
 _FEWEST_GOLD_SPANS = 10
 # Beside votes, the first minutes of people's labels are too few to show a trend.
 _FEWEST_SECONDS = 600
+_UNSAVED = "A model that was trained on today's labels for this report, and not saved,"
 
 
 @dataclass(frozen=True)
@@ -53,22 +62,19 @@ def report(space: Workspace, output: Path, device: str) -> Report:
     scored_on, gold = stored_gold(space)
     state, prices = status(space, (scored_on, gold)), pricing(space)
     learner, errors = Learner(space, device, save=False), errors_page(output)
-    if gold:
+    if has_spans(gold):
         learner.update()
-    points = _curve(space, learner.tagger, gold, prices.learned, device) if learner.tagger else []
-    curve = [_point(cost, scores.f1, scores) for cost, scores in points]
-    ahead = None
-    if len(points) > 1 and points[-1][1].spans.gold >= _FEWEST_GOLD_SPANS:
-        fitted = forecast([cost for cost, _ in points], [scores.f1 for _, scores in points])
-        costs = np.linspace(fitted.now, fitted.now + HOUR, 13).tolist()
-        future = [_point(cost, fitted.f1(cost), points[-1][1]) for cost in costs]
-        ahead = {"gain": fitted.gain(HOUR), "f1": fitted.f1(fitted.now + HOUR), "curve": future}
+    points, ahead = [], None
+    if learner.tagger:
+        data = training.load_data(space)
+        scorer = partial(score_gold, space, gold=gold, scored_on=scored_on)
+        points = _curve(space, data, learner.tagger, scorer, prices.learned, device)
+        ahead = _forecast(points, _cost_left(data, prices.learned))
     facts = {
         **state.as_dict(),
         "name": space.folder.resolve().name,
-        "scored_on": scored_on,
-        "scores": points[-1][1].as_dict() if points else None,
-        "curve": curve,
+        **_scores(state.model, scored_on, points[-1][1].as_dict() if points else None),
+        "curve": [_point(cost, scores.f1, scores) for cost, scores in points],
         "forecast": ahead,
         "delivered": _delivered(space, state, device),
         "errors_page": errors.name if errors and points else None,
@@ -77,24 +83,77 @@ def report(space: Workspace, output: Path, device: str) -> Report:
             kind: _timed(prices, kind) for kind in prices.learned.prices if prices.of_kind(kind)
         },
     }
+    subject = "The tagger" if facts["saved"] else _UNSAVED
+    score = score_text(facts["scores"], facts["scored_on"])
+    facts["headline"] = f"{subject} has {score}." if facts["scores"] else None
     facts["advice"] = _advice(facts)
-    last, fresh = saved.last_training(space)
-    if last and fresh and saved.is_final(last) and (best := last.summary["scores"]):
-        facts["model_advice"] = (
-            f"The saved model of `--preset best` has F1 {best['f1']:.3f}. The other scores are "
-            "those of the faster model that chooses the questions."
-        )
-    # The tagger that was scored here is up to date, even if the saved one is not.
-    tagger = tagger_score({"scores": facts["scores"], "scored_on": scored_on, "stale": False})
-    facts["machine_advice"] = advice(state.machines, tagger)
-    if errors and learner.tagger:
+    stale = facts["saved"] and facts["model"]["stale"]
+    facts["machine_advice"] = advice(state.machines, tagger_score(facts | {"stale": stale}))
+    if errors and (tagger := learner.tagger):
+        if facts["saved"]:
+            tagger = Tagger.load(space.latest_model, device=device)
+        found = find_mistakes(space, tagger, gold, scored_on)
         # Only the saved model's mistakes have numbers that a command can find again.
-        is_saved = last and fresh and not saved.is_final(last)
-        found = find_mistakes(space, learner.tagger, gold, scored_on)
-        write_page(space, found, errors, "partialab errors" if is_saved else None)
+        write_page(space, found, errors, "partialab errors" if facts["saved"] else None)
     with new_file(output) as stream:
         stream.write(project_page(facts))
     return Report(output.absolute(), facts)
+
+
+def _scores(model: Json | None, scored_on: str | None, current: Json | None) -> Json:
+    """The ``scores`` that ``status`` shows, or if it has none, the ``current`` ones.
+
+    Those are of the curve's last model, which knows every label, on today's scoring set.
+    """
+    found: Json = {"scored_on": scored_on, "scores": current, "saved": False, "score_note": None}
+    if model is None:
+        return found
+    final, today = PRESETS[model["options"]["preset"]].final, score_text(current, scored_on)
+    if not tagger_score(model):
+        return found | {"saved": not (final or model["stale"])}
+    found |= {"scored_on": model["scored_on"], "scores": model["scores"], "saved": True}
+    if current and model["stale"]:
+        found["score_note"] = (
+            f"The tagger is out of date. {_UNSAVED} has {today}. To save one, run "
+            "`partialab train`."
+        )
+    elif current and final:
+        found["model_advice"] = (
+            "The tagger is the saved model of `--preset best`. The curve and the forecast are "
+            f"those of the faster model that chooses the questions, which has {today}."
+        )
+    elif current and today != score_text(model["scores"], model["scored_on"]):
+        found["score_note"] = f"That is from when it was trained. Today it has {today}."
+    return found
+
+
+def _forecast(points: Sequence[tuple[float, Scores]], left: float) -> Json | None:
+    """The next hour, or as much of it as the text that is ``left`` lasts."""
+    if len(points) < 2 or points[-1][1].spans.gold < _FEWEST_GOLD_SPANS:
+        return None
+    fitted = forecast([cost for cost, _ in points], [scores.f1 for _, scores in points])
+    # With nothing left, the question is what an hour on new text would buy.
+    seconds = min(left, HOUR) or HOUR
+    costs = np.linspace(fitted.now, fitted.now + seconds, 13).tolist()
+    return {
+        "gain": fitted.gain(seconds),
+        "f1": fitted.f1(fitted.now + seconds),
+        "curve": [_point(cost, fitted.f1(cost), points[-1][1]) for cost in costs],
+        "seconds": seconds,
+        "needs_text": not left,
+    }
+
+
+def _cost_left(data: training.StoredData, costs: Costs) -> float:
+    """The cost of finishing the pool's labels. Its sample is all of it, or more than an hour."""
+    facets, total = len(data.schema.facets), 0.0
+    for each in (*data.labelled, *data.unlabelled):
+        settled = settle(each.text, each.annotations, data.schema, each.tokens)
+        if gap_in(settled, Record(each.text, each.annotations), data.schema):
+            size = len(each.tokens)
+            work = question_type("full").work(size, facets, spans=SPANS_PER_TOKEN * size)
+            total += costs.cost("full", work)
+    return total
 
 
 def errors_page(report: Path) -> Path | None:
@@ -124,15 +183,19 @@ def _delivered(space: Workspace, state: Status, device: str) -> dict[str, Any]:
 
 
 def _curve(
-    space: Workspace, tagger: Tagger, gold: list[Gold], costs: Costs, device: str
+    space: Workspace,
+    data: training.StoredData,
+    tagger: Tagger,
+    score: Callable[[Tagger], Scores],
+    costs: Costs,
+    device: str,
 ) -> list[tuple[float, Scores]]:
     """The cost and scores of the current tagger, and of taggers trained on earlier labels."""
-    data, options = training.load_data(space), saved.last_options(space)
-    facets = len(data.schema.facets)
+    options, facets = saved.last_options(space), len(data.schema.facets)
     spent = np.cumsum([_cost(sentence, facets, costs) for sentence in data.labelled])
     with space.database.transaction() as connection:
         if has_votes(connection) and (total := float(spent.max(initial=0))) < _FEWEST_SECONDS:
-            return [(total, score_gold(space, tagger, gold))]
+            return [(total, score(tagger))]
     points = []
     for count in sorted(
         {int(np.searchsorted(spent, share * spent[-1])) for share in _EARLIER} - {0}
@@ -145,8 +208,8 @@ def _curve(
             past = training.learn(space, earlier, options, device)
         except training.NothingToLearnError:
             continue
-        points.append((float(spent[count - 1]), score_gold(space, past, gold)))
-    return [*points, (float(spent[-1]), score_gold(space, tagger, gold))]
+        points.append((float(spent[count - 1]), score(past)))
+    return [*points, (float(spent[-1]), score(tagger))]
 
 
 def _cost(sentence: Sentence, facets: int, costs: Costs) -> float:
@@ -182,26 +245,28 @@ def _timed(prices: Pricing, kind: str) -> dict[str, Any]:
     }
 
 
-def _advice(facts: dict[str, Any]) -> str:
-    if facts["scores"] is None:
+def _advice(facts: Json) -> str:
+    if not facts["curve"]:
         return (
-            "There is no score yet. It needs labels to train on, and either a test split or "
-            "answers to the random full questions that `partialab annotate` includes."
+            "There is no score yet. It needs labels to train on, and gold spans in a test split or "
+            "in answers to the random full questions that `partialab annotate` includes."
         )
     if not facts["curve"][-1]["cost"]:
         return (
             "The tagger has learned from machines alone. To have people fix their mistakes, run "
             "`partialab annotate`."
         )
-    if facts["forecast"] is None:
+    if (ahead := facts["forecast"]) is None:
         return "Keep labelling: there are too few labels yet to forecast what more would buy."
-    gain = facts["forecast"]["gain"]
-    text = (
-        f"Another hour of labels should add about {100 * gain:.1f} points, "
-        f"to F1 {facts['forecast']['f1']:.2f}."
-    )
-    if facts["kinds"]["full"] == facts["sentences"]:
-        return f"{text} Every sentence is labelled in full, so that needs more text."
-    if gain < _WORTH_AN_HOUR:
+    buys = f"should add about {100 * ahead['gain']:.1f} points, to F1 {ahead['f1']:.2f}."
+    if ahead["needs_text"]:
+        return f"No sentence is left to label. With more text, another hour of labels {buys}"
+    if ahead["seconds"] < HOUR:
+        return (
+            f"The rest of the text takes about {duration(ahead['seconds'])} to label, which {buys} "
+            "To gain more, import more text."
+        )
+    text = f"Another hour of labels {buys}"
+    if ahead["gain"] < _WORTH_AN_HOUR:
         return f"{text} That is under half a point: stop, unless a small gain is worth an hour."
     return f"{text} Keep labelling, and stop when an hour buys under half a point."

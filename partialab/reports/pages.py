@@ -32,7 +32,7 @@ def render(template: str, **values: Any) -> str:
 
 def _with_commands(text: str) -> Markup:
     """A message for the terminal, with what it has in backticks set as code."""
-    return Markup(re.sub("`([^`]*)`", r"<code>\1</code>", escape(text)))
+    return Markup(re.sub("`([^`]*)`", r"<code>\1</code>", str(escape(text))))
 
 
 def project_page(facts: Json) -> str:

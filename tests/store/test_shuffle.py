@@ -54,5 +54,5 @@ def test_samples_are_bounded_by_their_text_and_documents_are_held_out_whole(
 
     monkeypatch.setattr(holdout, "_LOOKED_AT", 90)
     held = holdout.draw(connection, [])
-    assert list(Counter(RECORDS[key - 1]["document"] for key in held).values()) == [3, 3, 3]
+    assert list(Counter(RECORDS[key - 1]["document"] for key in held).values()) == [3] * 6
     assert min(held) > 45

@@ -12,7 +12,7 @@ from partialab.project.loop.selection import open_costs
 from partialab.project.models.learner import Learner
 from partialab.project.workspace import Workspace
 from partialab.store import votes
-from partialab.units import counted, duration
+from partialab.units import counted, duration, score_text
 
 # Training after every answer would keep a core busy for little gain. A round is due when this
 # share of the queue has been answered, or when an answer has waited for this many polls.
@@ -112,6 +112,6 @@ class Watcher:
             f"{duration(prices.cost)} spent" + (f" of {duration(total)}" if total else ""),
             f"{sum(open_by_queue(self.space).values()):,} open",
         ]
-        if (trained := self._total.trained) and trained.scores:
-            parts.append(f"F1 {trained.scores.f1:.3f} on the {trained.scored_on} set")
+        if trained := self._total.trained:
+            parts.append(score_text(trained.as_dict()["scores"], trained.scored_on))
         self.space.progress.note(f"{time.strftime('%H:%M:%S')}  {', '.join(parts)}")

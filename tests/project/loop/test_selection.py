@@ -1,7 +1,6 @@
 """select, and the random sample that a project without a test set holds out."""
 
 from collections import Counter
-from itertools import groupby
 
 import pytest
 
@@ -64,8 +63,7 @@ def test_the_held_out_sample_is_whole_documents_within_the_budget_and_unsuggeste
     held = held_out(selection)
     assert 0.1 * 900 < sum(question.cost for question in held) <= 0.15 * 900
     assert {(question.kind, question.suggestion) for question in held} == {("full", None)}
-    sizes = [len(list(run)) for _, run in groupby(held, key=lambda q: DOCUMENT[q.text])]
-    assert set(sizes[:-1]) == {3}
+    assert len({DOCUMENT[question.text] for question in held}) == len(held) > 10
 
     selecting.store_selection(project._space, selection)
     with project._space.database.transaction() as connection:
@@ -73,7 +71,7 @@ def test_the_held_out_sample_is_whole_documents_within_the_budget_and_unsuggeste
         trainable = corpus.trainable_ids(connection, labelled=False)
     reserve = [each for each in stored if each.purpose == "holdout"]
     assert set(Counter(DOCUMENT[each.question.text] for each in reserve).values()) == {3}
-    assert len(reserve) == 27
+    assert len(reserve) == 54
     assert not {each.sentence_id for each in reserve} & set(trainable)
     assert len({each.sentence_id for each in stored}) == len(stored)
     assert project.select("15m").questions == ()
@@ -107,6 +105,6 @@ def test_a_large_pool_is_seen_through_a_window_that_moves(project, monkeypatch):
 def test_a_test_set_releases_the_sentences_that_were_only_reserved(project, tmp_path):
     selection = project.select("5m")
     selecting.store_selection(project._space, selection)
-    assert project.status().held_out == 30
+    assert project.status().held_out == 60
     project.import_files(write_jsonl(tmp_path / "test.jsonl", reviews(310)[300:]), split="test")
     assert project.status().held_out == len(held_out(selection))

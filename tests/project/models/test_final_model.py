@@ -53,7 +53,8 @@ def test_status_and_report_advise_it_until_it_has_all_the_labels(cli, project, t
     assert "train --preset best" in (project.folder / "report.html").read_text("utf-8")
     trained = project.train(preset="best", epochs=1)
     assert "--preset best" not in cli("status")
-    assert f"`--preset best` has F1 {trained.scores.f1:.3f}" in cli("report")
+    assert "the saved model of `--preset best`" in cli("report")
+    assert f"The tagger has F1 {trained.scores.f1:.3f}" in cli("report")
     project.import_files(write_jsonl(tmp_path / "d.jsonl", RECORDS[90:]))
     assert "train --preset best" in cli("status")
 
