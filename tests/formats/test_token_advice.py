@@ -10,6 +10,7 @@ from partialab.errors import DataError
 from partialab.formats import registry
 from tests.formats.readers.test_columns import SPANS, TAGS, TEXT, WORDS, lines, with_misc
 from tests.formats.readers.test_webanno import ENTITY, OPINION, tsv
+from tests.formats.seeing import marked
 
 
 def record(**keys):
@@ -64,6 +65,15 @@ def test_columns_that_are_separated_by_commas(load):
         load(content, format="conll")
     (found,) = load(content, format=re.search(r"--format (\w+)", error.value.cause)[1])
     assert len(found.annotations[0].spans) == len(SPANS)
+
+
+def test_a_table_of_words_and_types_is_reached_in_two_steps(load):
+    content, options = "Ida\tPER\nleft\tnone\nus\tnone\nTurku\tLOC\n", {}
+    for option, advice in (("format", "--format (conll)"), ("default_label", r"label '(\w+)'")):
+        with pytest.raises(DataError) as error:
+            load(content, **options)
+        options[option] = re.search(advice, error.value.cause)[1]
+    assert marked(*load(content, **options)) == [("Ida", "PER"), ("Turku", "LOC")]
 
 
 def test_no_label_is_proposed_as_outside_unless_it_is_common(load):

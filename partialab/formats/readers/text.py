@@ -28,7 +28,7 @@ _MARKUP = re.compile(
     | \[({_TYPE}:?|[a-z_]+\ :)\ [^][]{{1,80}}\] | \[[^][]{{1,80}}[ |\#]{_TYPE}\*?\]
     | (?<!\S)[^\s/:]{{1,80}}[/|:_]([BI]-[A-Za-z]\w+|{_TYPE})(?![\w/-]) | \b[BI]-{_TYPE}\b
     | (?<!\S)([^\s/:]{{0,80}}[a-z][/|:_][A-Z][A-Z$]{{0,4}}\ ){{3}}
-    | \#{{4}}(\[|\S+=) | \$T\$
+    | \#{{4}}(\[|[^\s\#]{{1,80}}=) | \$T\$
     """,
     re.VERBOSE,
 )
@@ -54,6 +54,7 @@ def why_not_text(source: Source) -> str | None:
         what = "starts with a Markdown code fence; remove the fence"
     elif tabs and count > 1 and count >= 0.8 * len(lines):
         what = "looks like a table with no header; use --format tsv and --text-column NUMBER"
+        what += ", --format conll if each line is a token and its tag" * (" " not in lines[0])
     elif has_tags(lines):
         what = "has tags, but not in even columns; put one token and its tag on each line"
     elif len(marked := _markup(lines)) * 2 >= len(lines):

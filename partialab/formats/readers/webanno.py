@@ -24,8 +24,8 @@ _NOT_TYPES = re.compile(r"\.api\.(lexmorph|segmentation|syntax)\.|\|identifier$"
 
 
 def recognises(source: Source) -> bool:
-    """Whether the first line names the format."""
-    return source.head[0].startswith("#FORMAT=WebAnno TSV 3")
+    """Whether a line at the top names the format."""
+    return any(line.startswith("#FORMAT=WebAnno TSV 3") for line in source.head[:3])
 
 
 def read(source: Source) -> Iterator[Record | DataError]:
@@ -51,7 +51,7 @@ def _layers(source: Source) -> list[dict[str, int]]:
     columns = dict(enumerate(((a, b) for a, *rest in declared for b in rest or [""]), 3))
     names = {i: f"{a.rpartition('.')[2]}.{b}".strip(".") for i, (a, b) in columns.items()}
     rows = (line.split("\t") for _, line in source.lines() if line[:1] != "#")
-    cells = {(i, cell) for row in rows for i, cell in enumerate(row[3:], 3) if cell != "_"}
+    cells = {(i, c) for row in rows for i, c in enumerate(map(str.strip, row[3:]), 3) if c != "_"}
     used = {(i, name != "*") for i, cell in cells for name, _ in _STACKED.findall(cell)}
     # A feature without values counts only if it is all that shows the spans of its layer.
     typed = [i for i in columns if (i, True) in used]
@@ -92,7 +92,7 @@ def _sentence(
         for number, layer in enumerate(layers if start < end else ()):
             for facet, index in layer.items():
                 for stacked, (name, key) in enumerate(
-                    _STACKED.findall(row[index].removeprefix("_"))
+                    _STACKED.findall(row[index].strip().removeprefix("_"))
                 ):
                     places[span := (number, key or (line, stacked))] += start, end
                     types[span] |= {} if name == "*" else {facet: _unescaped(name)}

@@ -50,7 +50,8 @@ def is_inclusive(source: Source, tokens: str, key: str) -> bool:
     """Whether the end of a span is its last token, by the spans or else by the tool's keys."""
     if source.options.offsets:
         return source.options.offsets.endswith("inclusive")
-    marked = (_marked(item.value, tokens, key, source) for item in objects.items(source))
+    records = (item.value for item in objects.items(source) if isinstance(item.value, dict))
+    marked = (_marked(data, tokens, key, source) for data in records)
     # A span of one token fits only an inclusive end, and one that ends its sentence only the other.
     votes = [_fits(m, words, 1) - _fits(m, words, 0) for words, marks in marked for m in marks]
     found = sum(votes) * 20 > len(votes) or (sum(votes) >= 0 and tokens == "tokenized_text")
@@ -80,10 +81,10 @@ def annotations(
 
 
 def _marked(
-    value: object, tokens: str, key: str, source: Source
+    data: objects.Object, tokens: str, key: str, source: Source
 ) -> tuple[list[str], list[offsets.Mark]]:
     with suppress(BadRecord):
-        words, spans = (objects.list_of(objects.as_object(value), each) for each in (tokens, key))
+        words, spans = (objects.list_of(data, each) for each in (tokens, key))
         return [*map(str, words)], offsets.marks_of(spans, source.without_notes())
     return [], []
 

@@ -125,7 +125,7 @@ def _is_comment(row: Row, layout: Columns) -> bool:
     tag = row.cells[layout.tags[0]] if layout.tags else "O"
     if parse_tag(tag) or tag in layout.seen or len(tag) == 1:
         return layout.universal
-    return row.may_be_comment or columns.share_of_tags([*layout.seen]) == 1
+    return row.may_be_comment or (columns.share_of_tags([*layout.seen]) == 1 and not tag.isupper())
 
 
 def _sentences(rows: Iterable[Row], layout: Columns) -> Iterator[tuple[int, list[str], list[Row]]]:
@@ -186,6 +186,8 @@ def _text(
         if problem := _problem(row.cells, layout):
             raise BadTag(index, problem)
     words, texts = [row.cells[layout.token] for row in rows], []
+    if len(words) > 1 and not any(map(str.strip, words)):
+        raise BadTag(0, "every token of the sentence is blank; fill them in, or use --text-column")
     if layout.universal:
         texts = [re.sub("^# ?text ?= ?", "", comment) for comment in comments]
         spaced = (row.cells[layout.token] + " " * (_GLUED not in row.cells[MISC]) for row in rows)

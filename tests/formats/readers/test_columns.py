@@ -166,6 +166,16 @@ def test_blank_tokens_are_left_out(load, notes, blank, form):
     assert notes == {"blank tokens left out": 2}
 
 
+def test_a_hashtag_with_a_wrong_tag_is_no_comment(load):
+    with pytest.raises(DataError, match=":7: 'PER' does not match"):
+        load(lines() + "#ida\tPER\nleft\tO\n")
+
+
+def test_a_column_of_tokens_that_is_empty_is_named(load):
+    with pytest.raises(DataError, match=":2: every token"):
+        load("word,tag\n" + lines(form=",{tag}"))
+
+
 def test_a_blank_token_among_bare_types(load):
     content = lines("c c i c c", words=["Ida", "", "go", "home", "now"])
     assert seen(load(content, default_label="c")) == [("Ida go home now", [("go", "i")])]

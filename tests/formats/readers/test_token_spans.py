@@ -53,6 +53,13 @@ def test_indices_without_tokens_and_offsets_without_a_text_are_not_misread(load,
     assert ["'entities'" in note for note in notes] == [True]
 
 
+def test_a_broken_line_costs_only_itself(load):
+    bad = []
+    content = '{"tokens": ["Ida"], "ner": [[0, 0, "PER"]]}\n{"tokens": [\n'
+    assert marked(*load(content, on_bad=bad.append)) == [("Ida", "PER")]
+    assert [error.line for error in bad] == [2]
+
+
 def test_empty_predicted_and_misplaced_spans_are_no_labels(load):
     good, bad = {"tokenized_text": WORDS, "ner": [[0, 0, "PER"]]}, []
     items = [good, good | {"ner": []}, good | {"predicted": True}, good | {"ner": [[4, 9, "X"]]}]

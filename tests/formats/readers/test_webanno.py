@@ -70,6 +70,14 @@ def test_several_features_are_chosen_and_become_facets(load, notes):
     assert "files whose WebAnno feature 'Link.kind' is not read" in notes
 
 
+def test_spaces_around_a_value_do_not_hide_its_id(load):
+    content = tsv(
+        [ENTITY], ["#Text=a b c", "1-1 0-1 a * X[1]", "1-2 2-3 b * X[1]", "1-3 4-5 c _ _"]
+    )
+    padded = content.replace("[1]", "[1] ").replace("\t_", "\t _")
+    assert marked(*load(padded.replace("\t*", "\t*[1]"))) == [("a b", "X")]
+
+
 def test_a_layer_without_features_has_spans_without_types(load):
     rows = ["#Text=So it goes", "1-1 0-2 So _", "1-2 3-5 it *[1]", "1-3 6-10 goes *[1]"]
     (record,) = load(tsv(["#T_SP=webanno.custom.Quote|"], rows))
