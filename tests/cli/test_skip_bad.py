@@ -48,7 +48,14 @@ def test_the_fixed_file_labels_the_rest(project, tmp_path):
     project.import_files([path], skip_bad=True)
     project.import_files([write_jsonl(path, EMPTY + flights(2, 12))])
     project.export(tmp_path / "out.jsonl")
-    assert [record["kind"] for record in read_jsonl(tmp_path / "out.jsonl")] == ["full"] * 5
+    assert [record["kind"] for record in read_jsonl((tmp_path / "out.jsonl").read_text())] == ["full"] * 5
+
+
+def test_a_label_that_disputes_the_projects_spans_is_kept(project, tmp_path):
+    project.import_files([write_jsonl(tmp_path / "a.jsonl", flights(1, 12))])
+    records = [flights(1, 12)[0] | {"spans": []}, *flights(1, 99, 1)]
+    result = project.import_files([write_jsonl(tmp_path / "b.jsonl", records)], skip_bad=True)
+    assert result.conflicts == 1
 
 
 def test_a_skipped_row_does_not_delete_an_exported_span(project, tmp_path):

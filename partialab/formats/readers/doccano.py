@@ -101,7 +101,7 @@ def annotations_under(
     data: Object, keys: Sequence[str], text: str, source: Source
 ) -> tuple[Annotation, ...]:
     """The annotation of ``text`` from the lists of spans under ``keys``."""
-    if not keys or objects.skips_labels(data, source, is_row=objects.is_table(source)):
+    if not keys or objects.skips_labels(data, source, is_row=source.once(objects.is_table)):
         return ()
     items, quoted = [], []
     none = any(fields.plain(key) == "spans" and data.get(key) == "[]" for key in keys)

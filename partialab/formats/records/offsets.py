@@ -24,6 +24,7 @@ TYPES = (
     *("entity_type", "entity_label", "span_type", "polarity", "sentiment", "types", "tags"),
     *("label_id", "type_id"),
 )
+_PLAIN_KEYS = {*STARTS, *ENDS, "label", "text", "score", "id", "token_start", "token_end"}
 _NOT_A_TYPE = re.compile(
     r"(\w+_)?(id|start|end|begin|from|to|offset|char|text|score|confidence|source|answer|hash|at"
     r"|by|annotator|user|comment|note|colou?r|origin|url|uri|lemma|occurrence|normali[sz]ed)s?"
@@ -98,14 +99,25 @@ def marks_of(items: Sequence[Any], source: Source, text: str = "") -> list[Mark]
 
 
 def labels_in(span: Object, words: Sequence[str], source: Source) -> list[Label]:
-    """A span's alternative labels, from a usual key or else the only one that could have them.
+    """The alternative labels of a span that covers one of these forms of its ``words``."""
+    is_plain = span.get("label") and span.keys() <= _PLAIN_KEYS
+    value, labels = span["label"] if is_plain else _type_in(span, words, source), []
+    for name in value if isinstance(value, list) else [value]:
+        if type(name) in (int, float):
+            source.notes["spans whose type is a number (name it with --map NUMBER=NAME)"] += 1
+            name = str(name)
+        labels.append(() if name is None else parse_label(name, source))
+    return labels
 
-    The forms of its ``words`` are no type, except under a key that can mean nothing else.
-    """
+
+def _type_in(span: Object, words: Sequence[str], source: Source) -> Any:
+    """The value under a usual key, or else under the only one that could have the type."""
     given = {key: value for key, value in span.items() if value not in (None, "", [])}
     echoes = [key for key, value in given.items() if str(value).lower() in map(str.lower, words)]
-    usual = [key for name in TYPES for key in given if fields.plain(key) == name]
-    usual = [key for key in usual if not echoes == [key] == ["entity"]]
+    usual = [
+        key for key in given if fields.plain(key) in TYPES and not echoes == [key] == ["entity"]
+    ]
+    usual.sort(key=lambda key: TYPES.index(fields.plain(key)))
     rest = [k for k in given if k not in echoes and not _NOT_A_TYPE.fullmatch(fields.plain(k))]
     named = [key for key in rest if type(given[key]) is str and given[key].count(" ") < 3]
     key = usual[0] if usual else named[0] if len(named) == 1 else None
@@ -113,13 +125,7 @@ def labels_in(span: Object, words: Sequence[str], source: Source) -> list[Label]
         source.notes[f"spans whose type is read from {key!r}"] += 1
     for other in (each for each in rest if each != key and (each in usual or not key)):
         source.notes[f'spans whose {other!r} is left out (if it is the type, name it "label")'] += 1
-    value, labels = key and given[key], []
-    for name in value if isinstance(value, list) else [value]:
-        if type(name) in (int, float):
-            source.notes["spans whose type is a number (name it with --map NUMBER=NAME)"] += 1
-            name = str(name)
-        labels.append(() if name is None else parse_label(name, source))
-    return labels
+    return key and given[key]
 
 
 def placed(marks: Sequence[Mark], text: str, source: Source) -> tuple[Span, ...]:

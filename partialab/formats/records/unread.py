@@ -29,6 +29,9 @@ _START = re.compile(_EDGE.format("start|begin|from|offset|s"))
 _END = re.compile(_EDGE.format("end|to|stop|length|e"))
 _RANGE = re.compile(r"\b(\d{1,7})(?::|, ?| )(\d{1,7})\b")
 _TAG = re.compile(r"O|[BIESLU]([-_].+)?|.+[-_][BIES]")
+_MAX_IDLE = 1000
+"""After this many values with no span, a key is taken for metadata, which keeps imports fast."""
+
 _CONVERT = 'if they are labels, list them under "spans" with a start, end and label'
 
 
@@ -38,6 +41,7 @@ class Unread:
     def __init__(self, source: Source) -> None:
         self._notes = source.notes
         self._fits: Counter[str] = Counter()
+        self._idle: Counter[str] = Counter()
         self._unmarked: dict[str, Any] = {}
         self.has_spans = False
         self.named: dict[str, bool] = {}
@@ -52,16 +56,19 @@ class Unread:
 
     def examine(self, values: Object, record: Record) -> None:
         """Look for spans in a record's unread values. Those that its labels have do not count."""
-        spans = [span for each in record.annotations for span in each.spans]
         for key, cell in values.items():
+            if cell in ("", [], None) or self._idle[key] > _MAX_IDLE:
+                continue
             value = objects.nested_or_plain(cell, cut=True)
             if not isinstance(value, list | dict):
                 if self.has_spans:  # beside spans, a plain value such as a "target" is metadata
-                    continue
-                if _START.fullmatch(fields.plain(key)):
+                    value = None
+                elif _START.fullmatch(fields.plain(key)):
                     value = {k: v for k, v in values.items() if not isinstance(v, list | dict)}
             found = [*_claims(key, value, "", record)]
             self._fits[key] += 1 if any(found) else -bool(found)
+            self._idle[key] += value != [] and self._fits[key] <= 0
+            spans = [span for each in record.annotations for span in each.spans]
             for places in filter(None, found):
                 if not any(s.start < end and start < s.end for start, end in places for s in spans):
                     self._unmarked[key] = value

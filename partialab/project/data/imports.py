@@ -35,6 +35,7 @@ from partialab.project.workspace import Workspace
 from partialab.store import corpus, label_types, queues, removal
 from partialab.store.imported_labels import Attached, Change, Mode
 from partialab.store.importer import Importer
+from partialab.store.records import sentences_of
 from partialab.store.rows import chunks
 from partialab.units import counted
 
@@ -254,6 +255,7 @@ class _Run:
         if options.machine:
             self.votes = VoteImport(connection, options.machine, self.importer.id, notes)
         self.matched = 0
+        self._lopsided = False
         rule = space.sentence_rule(connection)
         self.splitting = Splitting(rule, options.reading.sentences, space.progress)
         self._matcher = Matcher(connection, self.importer.id, notes, separate=options.separate)
@@ -309,7 +311,7 @@ class _Run:
             **vars(how),
         )
         if options.skip_bad:
-            records = self._unless_lopsided(file, records)
+            records = self._after_skipping(file, records)
         if options.split:
             records = (replace(record, split=cast(Split, options.split)) for record in records)
         for chunk in chunks(map(self.importer.named, records)):
@@ -317,14 +319,12 @@ class _Run:
                 if isinstance(match, BadRecord):
                     self._bad(error_in(file, record.line, reading.cause_in(record, match)))
                 else:
-                    yield record, match
+                    yield self._unless_doubtful(record, match) if self._lopsided else record, match
 
-    def _unless_lopsided(self, file: Input, records: Iterator[Record]) -> Iterator[Record]:
-        """The records, without their labels of "no span" if most of those with spans were skipped.
+    def _after_skipping(self, file: Input, records: Iterator[Record]) -> Iterator[Record]:
+        """The records, once it is known whether more were skipped than were kept with spans.
 
-        It is the labels that make most records invalid, so skipping favours records that have
-        none, and a model would learn from them to find nothing. The whole file decides, so the
-        records wait on disk.
+        The whole file decides, so the records wait on disk.
         """
         before, with_spans, count = len(self.errors), 0, 0
         with tempfile.TemporaryFile() as waiting:
@@ -332,20 +332,30 @@ class _Run:
                 with_spans += sum(map(_has_spans, chunk))
                 count += 1
                 pickle.dump(chunk, waiting)
-            skipped = len(self.errors) - before
+            self._lopsided = len(self.errors) - before > with_spans
             waiting.seek(0)
             for record in chain.from_iterable(pickle.load(waiting) for _ in range(count)):
-                if not record.text.strip():  # it is invalid, but has no label to lose
+                if record.text.strip():
+                    yield record
+                else:  # it is rejected only now, because it has no label to lose
                     blank = reading.cause_in(record, BadRecord(reading.BLANK_TEXT))
                     self._bad(error_in(file, record.line, blank))
-                    continue
-                # An edit to an export corrects a stored label, and stands on its own.
-                doubtful = skipped > with_spans and not (record.edited or _has_spans(record))
-                if doubtful and record.annotations:
-                    self._notes[_LOPSIDED] += 1
-                    parts = tuple(part._replace(annotations=None) for part in record.parts)
-                    record = replace(record, annotations=(), parts=parts)
-                yield record
+
+    def _unless_doubtful(self, record: Record, match: Match | None) -> Record:
+        """A record of a lopsided file, without its label if that says that there is no span.
+
+        It is their spans that make most records invalid, so skipping favours those that have none,
+        and a model would learn from them to find nothing. A label that corrects or disputes the
+        project's spans is kept, as the summary reports it.
+        """
+        if not record.annotations or record.edited or _has_spans(record):
+            return record
+        stored = match and sentences_of(self._connection, self.labels.schema, match.stored.id)
+        if any(map(_has_spans, stored or ())):
+            return record
+        self._notes[_LOPSIDED] += 1
+        parts = tuple(part._replace(annotations=None) for part in record.parts)
+        return replace(record, annotations=(), parts=parts)
 
     def _cut(self, record: Record) -> tuple[Record, list[Record]]:
         """A new document and its sentences."""
