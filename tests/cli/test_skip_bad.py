@@ -48,7 +48,9 @@ def test_the_fixed_file_labels_the_rest(project, tmp_path):
     project.import_files([path], skip_bad=True)
     project.import_files([write_jsonl(path, EMPTY + flights(2, 12))])
     project.export(tmp_path / "out.jsonl")
-    assert [record["kind"] for record in read_jsonl((tmp_path / "out.jsonl").read_text())] == ["full"] * 5
+    assert [record["kind"] for record in read_jsonl((tmp_path / "out.jsonl").read_text())] == [
+        "full"
+    ] * 5
 
 
 def test_a_label_that_disputes_the_projects_spans_is_kept(project, tmp_path):

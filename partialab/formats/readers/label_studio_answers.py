@@ -107,8 +107,8 @@ class AnswerReader:
         text = data[key]
         raw = raw_answer(answer) if KEY in data else raw_answer(answer, str)
         try:
-            entries = self._on_text(_entries(raw.result, self._source), data, key)
-            entries = _located(entries, text, self._source)
+            given = _entries(raw.result, self._source)
+            entries = _located(self._on_text(given, data, key), text, self._source)
             if question := self._own_question(entries, text, data):
                 label = _read(snapped(entries, question.sentence), question)
             else:
@@ -117,7 +117,7 @@ class AnswerReader:
             raise BadRecord(f"{error}; correct the answer in Label Studio") from None
         if label and any("\0" in name for pair in label.pairs() for name in pair):
             raise BadRecord("the name of a type or facet contains a NUL character; rename it")
-        if others := len(raw.result) - sum(entry.field is not None for entry in entries):
+        if others := len(raw.result) - sum(entry.field is not None for entry in given):
             self._source.notes["relations, comments and other results left out"] += others
         return label and replace(label, annotator=raw.annotator, seconds=raw.seconds)
 

@@ -12,7 +12,7 @@ from partialab.labels.annotation import Span
 from partialab.labels.schema import make_label
 from partialab.labels.sentence import Record
 
-_ROW = re.compile(r"(\S+)\t\S+\t([0-9]{1,6})\t([0-9]{1,6})\t(\w+)\t([^\t]+)\t*")
+_ROW = re.compile(r"(\S+)\t\S+\t([0-9]{1,6})(?:\.0)?\t([0-9]{1,6})(?:\.0)?\t(\w+)\t([^\t]+)\t*")
 _POLARITIES = ("positive", "negative", "neutral", "objective", "unknwn")
 
 

@@ -213,6 +213,8 @@ def text_of(data: Object, key: str) -> str:
 
 def id_of(data: Object, key: str | None, *, in_table: bool = False) -> str | int | None:
     """The id of a record. In a table, plain digits are a number, as they would be in JSON."""
+    if key and type(number := data.get(key)) is float and _WHOLE_NUMBER.fullmatch(str(number)):
+        return int(number)
     value: str | int | None = key and value_of(data, key, (str, int), "a string or a whole number")
     if not in_table or not isinstance(value, str):
         return value

@@ -59,13 +59,13 @@ class Unread:
         for key, cell in values.items():
             if cell in ("", [], None) or self._idle[key] > _MAX_IDLE:
                 continue
-            value = objects.nested_or_plain(cell, cut=True)
+            value, name = objects.nested_or_plain(cell, cut=True), key
             if not isinstance(value, list | dict):
-                if self.has_spans:  # beside spans, a plain value such as a "target" is metadata
-                    value = None
+                if self.has_spans:  # beside spans, a plain "target" or "start" is metadata
+                    name = "" if _SPANS.fullmatch(fields.plain(key)) else key
                 elif _START.fullmatch(fields.plain(key)):
                     value = {k: v for k, v in values.items() if not isinstance(v, list | dict)}
-            found = [*_claims(key, value, "", record)]
+            found = [*_claims(name, value, "", record)]
             self._fits[key] += 1 if any(found) else -bool(found)
             self._idle[key] += value != [] and self._fits[key] <= 0
             spans = [span for each in record.annotations for span in each.spans]

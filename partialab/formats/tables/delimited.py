@@ -96,13 +96,14 @@ def rows(source: Source) -> Iterator[Row]:
     """The rows below the header. A short row is padded, and a blank row has no cells."""
     table = source.once(layout)
     width, above = len(table.names), table.above
+    closing = ["```"] if source.head[0].startswith("```") else None  # pasted from Markdown
     for line, cells in _parse(source, quoted=source.once(_uses_quoting)):
         if not "".join(cells).strip():
             if not above:
                 yield Row(line, [])
         elif above:
             above -= 1
-        elif table.header is None or _trimmed(cells) != _trimmed(table.header):
+        elif table.header is None or _trimmed(cells) not in (_trimmed(table.header), closing):
             yield Row(line, cells + [""] * (width - len(cells)))
 
 

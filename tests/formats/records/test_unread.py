@@ -92,8 +92,9 @@ def test_an_empty_list_beside_spans_is_never_a_label_of_none(load, notes, shape,
         assert any(repr(name) in note for name in LOOKALIKES[shape] for note in unread(notes))
 
 
-def test_spans_that_were_read_are_kept_with_the_rest_unknown(load, notes):
-    records = [{"text": PLAIN, "spans": []}, {"text": TEXT, "spans": [IDA], "places": [LIMA]}]
+@pytest.mark.parametrize("places", [[LIMA], " ".join(TAGS)])
+def test_spans_that_were_read_are_kept_with_the_rest_unknown(load, notes, places):
+    records = [{"text": PLAIN, "spans": []}, {"text": TEXT, "spans": [IDA], "places": places}]
     ida = (Span(0, 7, make_label("PER")),)
     assert [r.annotations for r in load(records, notes=notes)] == [(), (Annotation("spans", ida),)]
     assert ["'places'" in note for note in unread(notes)] == [True]
@@ -274,6 +275,10 @@ def test_guesses_are_labels_only_if_they_are_kept(load, notes, content):
     assert marked(*load(content, keep_predicted=True)) == [("Lima", "LOC")]
 
 
+def test_whole_numbers_as_pandas_writes_them(load):
+    assert load({"id": 7.0, "text": PLAIN, "offset": 40.0}) == [Record(PLAIN, id=7, offset=40)]
+
+
 def test_an_early_prediction_of_nothing_is_a_guess(load):
     data = {"text": PLAIN, "kind": "full", "spans": [], "labels": [], "evidence": []}
     assert load(data) == [Record(PLAIN)]
@@ -295,6 +300,6 @@ def test_a_skipped_row_leaves_its_words_unknown(load, bad):
 
 
 def test_a_skipped_phrase_leaves_its_words_unknown(load):
-    rows = [f"7\t1\t{at}\t{at}\tpositive\t{TEXT}\n" for at in (0, 9)]
+    rows = [f"7\t1\t{at}.0\t{at}\tpositive\t{TEXT}\n" for at in (0, 9)]
     (record,) = load("".join(rows), on_bad=lambda error: None)
     assert record.annotations[0].kind == "spans"

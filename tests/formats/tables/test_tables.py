@@ -65,6 +65,7 @@ SAVINGS = {
     "utf-16": lambda rows: table(rows, "\t").encode("utf-16"),
     "windows": lambda rows: table(rows).encode("cp1252"),
     "title": lambda rows: table([["Customer reviews", "", ""], [], ["# by: us"], *rows]),
+    "fenced": lambda rows: f"```csv\n{table(rows)}```\n",
     "blank rows": lambda rows: table([*rows[:2], [], *rows[2:], [""] * 3]),
     "upper case": lambda rows: table([[f"{name.upper()} " for name in rows[0]], *rows[1:]]),
     "reversed": lambda rows: table([[*row[::-1], ""] for row in rows]),
