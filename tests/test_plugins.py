@@ -171,7 +171,8 @@ def test_a_projects_tokenizer_goes_with_its_model(cli, tiny_encoder, tmp_path):
     (text := tmp_path / "new.txt").write_text("a-1-2 b,b\n")
     for spread in ([], ["--jobs", 1]):
         tagged = cli("predict", text, "--model", model, "--output-format", "conll", *spread)
-        assert [line.split("\t")[0] for line in tagged.split("\n")[:2]] == ["a-1-2", "b,b"]
+        first = [line.split("\t")[0] for line in tagged.split("\n")[:3]]
+        assert first == ["# predicted = true", "a-1-2", "b,b"]
     assert cli("evaluate", gold, "--model", model, "--json")["f1"] == 1
     (guess,) = Tagger.load(model).predict("a-1-2 b")
     assert [(span.start, span.end) for span in guess.spans] == [(0, 5)]
