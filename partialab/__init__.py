@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from partialab.project.project import Project
     from partialab.simulation.grid import simulate
 
-__version__ = "0.1.3"
+__version__ = "0.1.4"
 __all__ = ["DataError", "PartialabError", "Project", "Tagger", "UsageError", "doctor", "simulate"]
 
 _HOMES = {

@@ -139,7 +139,7 @@ def pairs(items: Sequence[str] | None, shape: str) -> dict[str, str]:
 
 _READERS = (
     "jsonl, text, document, csv, conll, label-studio, doccano, prodigy, brat, spacy, "
-    "huggingface or semeval"
+    "huggingface, parquet, webanno or semeval"
 )
 
 

@@ -14,7 +14,7 @@ from partialab.formats.notes import TextNote, UnreadNote
 from partialab.formats.options import Reading
 from partialab.formats.readers import brat, doccano, document
 from partialab.formats.records import objects
-from partialab.formats.records.unread import Unread
+from partialab.formats.records.unread import Unread, markup_in
 from partialab.formats.registry import input_format, reader_of
 from partialab.formats.source import BadRecord, Documents, Source, opened
 from partialab.labels import documents
@@ -54,23 +54,15 @@ def read(
     A long text is split, but never inside a span. So this is not for text that will be scored.
     """
     options |= {"on_bad": on_bad, "notes": notes, "formats": formats, "keep_blank": keep_blank}
-    return read_relabelled(path, None, keep_spans=True, progress=progress, **options)
-
-
-def read_relabelled(
-    path: Input, change: Change | None, *, rule: str = "long", **options: Any
-) -> Iterator[Record]:
-    """The sentences of :func:`read_documents`."""
-    return chain.from_iterable(
-        map(documents.split, read_documents(path, change, rule=rule, **options))
-    )
+    wholes = read_documents(path, None, keep_spans=True, progress=progress, **options)
+    return chain.from_iterable(map(documents.split, wholes))
 
 
 def read_documents(
     path: Input,
     change: Change | None,
     *,
-    rule: str | None,
+    rule: str | None = "long",
     keep_spans: bool = False,
     stored: Documents | None = None,
     lenient: bool = False,
@@ -136,9 +128,15 @@ def _examined(
     unread, options = source.once(Unread), source.options
     # An annotator's answer, or the key that the user names, outranks the file's other values.
     chosen = options.label_columns or format in ("label-studio", "prodigy")
+    is_first = input_format(options.format) != "text"  # the user has said that it is only text
     while batch := list(islice(items, _BATCH)):
         records = [item for item in batch if isinstance(item, Record)]
         unread.has_spans = unread.has_spans or any(a.spans for r in records for a in r.annotations)
+        if is_first and not unread.has_spans and (marked := markup_in(r.text for r in records)):
+            note = f"files with inline markup such as {marked[0]}, read as text and not as labels"
+            source.notes[TextNote(note)] += 1
+            unread.named[note] = not (format in _EXPORTED and objects.is_export(source))
+        is_first = False
         for record in records:
             if (record.meta or record.extra) and not options.ignore_labels:
                 unread.examine(record.metadata, record)

@@ -11,7 +11,7 @@ import numpy as np
 from partialab.labels.annotation import Annotation, Span, Stretch
 from partialab.labels.lattice import lattice_of, unasked_labels
 from partialab.labels.schema import Label, Schema
-from partialab.labels.sentence import Sentence
+from partialab.labels.sentence import Record, Sentence
 from partialab.labels.tags import BEGIN, END, SINGLE, Mask, TagSet
 from partialab.labels.tokens import Tokens
 
@@ -69,6 +69,25 @@ def undisputed(
             for each in annotations
         )
     )
+
+
+def gap_in(settled: Annotation | None, record: Record, schema: Schema) -> str | None:
+    """Why ``settled`` is not a full label, as a phrase to follow "sentences". None if it is."""
+    if settled is None:
+        return "with conflicting or inconclusive labels" if record.annotations else "without labels"
+    if settled.kind == "sentence":
+        known = not settled.labels
+    else:
+        bounded = settled.kind != "type" or not settled.spans
+        known = bounded and all(len(span.label) >= len(schema.facets) for span in settled.spans)
+    if not (known and settled.complete):
+        return "with partial labels"
+    return "labelled before a type was added" if settled.unasked else None
+
+
+def stated_spans(settled: Annotation | None) -> set[Span]:
+    """The spans that people gave. Any other in a completed sentence is a guess."""
+    return set(settled.spans if settled and settled.kind != "type" else ())
 
 
 def _stated(allowed: Mask, sentence: Sentence, tags: TagSet) -> Annotation | None:

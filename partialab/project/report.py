@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 
 from partialab.atomic import new_file
-from partialab.formats.writers.whole_labels import gap_in
 from partialab.labels.annotation import Annotation
 from partialab.labels.metrics import Scores
 from partialab.labels.schema import description_of
 from partialab.labels.sentence import Record, Sentence
-from partialab.labels.settle import settle
+from partialab.labels.settle import gap_in, settle
 from partialab.model.settings import PRESETS
 from partialab.model.tagger import Tagger
 from partialab.project.data.quality import quality_of

@@ -14,7 +14,6 @@ from partialab.labels.annotation import KINDS, Annotation, Kind, Span, Stretch
 from partialab.labels.sentence import Part, Record, Split
 from partialab.labels.tokens import Tokens
 
-PREDICTED_NOTE = objects.PREDICTED_NOTE
 SPLITS: dict[str, Split] = {
     "pool": "pool",
     "train": "pool",
@@ -52,7 +51,7 @@ def parse_record(data: Object, line: int, source: Source) -> Record:
             annotations, parts = None, tuple(Part(start, end) for start, end, *_ in parts)
             checksum = None
         else:
-            source.notes[PREDICTED_NOTE] += 1
+            source.notes[objects.PREDICTED_NOTE] += 1
             annotations = annotations or ()
     checksum = wanted and checksum
     merged = _annotation(data, text, source) if checksum or annotations is None else None

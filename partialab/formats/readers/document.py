@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from partialab.formats.readers import text
 from partialab.formats.source import Source
 from partialab.labels.sentence import Record
 
@@ -15,7 +14,6 @@ def recognises(source: Source) -> bool:
 
 def read(source: Source) -> Iterator[Record]:
     """A single record."""
-    text.note_markup(source)
     yield whole(source)
 
 

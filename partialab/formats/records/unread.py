@@ -1,8 +1,8 @@
-"""Finding values that look like labels but were not read: offsets, quoted spans, or tags."""
+"""Finding values that look like labels but were not read: offsets, quotes, tags or markup."""
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from partialab.formats.notes import UnreadNote
@@ -11,7 +11,7 @@ from partialab.formats.records.objects import Object, whole_number
 from partialab.formats.source import Source
 from partialab.formats.tables import fields
 from partialab.labels.annotation import Stretch
-from partialab.labels.sentence import Record
+from partialab.labels.sentence import Record, quoted
 from partialab.labels.tokens import cuts_word
 
 # Under these names, words of the text are spans. Under the next, only offsets and numbered tags.
@@ -29,6 +29,24 @@ _START = re.compile(_EDGE.format("start|begin|from|offset|s"))
 _END = re.compile(_EDGE.format("end|to|stop|length|e"))
 _RANGE = re.compile(r"\b(\d{1,7})(?::|, ?| )(\d{1,7})\b")
 _TAG = re.compile(r"O|[BIESLU]([-_].+)?|.+[-_][BIES]")
+_HTML = (
+    "a|abbr|b|big|blockquote|body|button|center|cite|code|d[dlt]|del|div|em|font|h[1-6r]|head|html"
+    "|i|ins|kbd|label|li|mark|option|p|pre|q|s|script|small|span|strike|strong|style|su[bp]|t[dhrt]"
+    "|title|u"
+)
+_TYPE = r"(PER|PERSON|LOC|LOCATION|ORG|ORGANI[SZ]ATION|GPE|MISC)"
+_MARKUP = re.compile(
+    rf"""
+      <(?!(?i:{_HTML})[\s>])(?P<name>\w++)[^<>]{{0,200}}>[^<>]{{1,200}}</(?P=name)>
+    | <START:\w+> | <[^<>:]{{1,80}}:[A-Z]{{2,}}> | \{{\{{\w+:[^{{}}]{{1,80}}\}}\}}
+    | \[[^][]{{1,80}}\](\([A-Za-z_-]+\)|\{{"entity"|[_/]?[A-Z]{{3,}}\b)
+    | \[({_TYPE}:?|[a-z_]+\ :)\ [^][]{{1,80}}\] | \[[^][]{{1,80}}[ |\#]{_TYPE}\*?\]
+    | (?<!\S)[^\s/:]{{1,80}}[/|:_]([BI]-[A-Za-z]\w+|{_TYPE})(?![\w/-]) | \b[BI]-{_TYPE}\b
+    | (?<!\S)([^\s/:]{{0,80}}[a-z][/|:_][A-Z][A-Z$]{{0,4}}\ ){{3}}
+    | \#{{4}}(\[|[^\s\#]{{1,80}}=) | \$T\$
+    """,
+    re.VERBOSE,
+)
 _MAX_IDLE = 1000
 """After this many values with no span, a key is taken for metadata, which keeps imports fast."""
 
@@ -78,6 +96,11 @@ class Unread:
         return {key: value for key, value in self._unmarked.items() if self._fits[key] > 0}
 
 
+def markup_in(texts: Iterable[str]) -> list[str]:
+    """An example from each text that has labels written into it."""
+    return [quoted(found[0]) for text in texts if (found := _MARKUP.search(text, 0, 100_000))]
+
+
 def holds_spans(source: Source, key: str, text: str) -> bool:
     """Whether the first records have spans or tags under ``key``, and so not names of types."""
     unread = Unread(source)
@@ -98,6 +121,8 @@ def _claims(key: str, value: Any, under: str, record: Record) -> Iterator[Sequen
     named = "labels" if _LABELS.fullmatch(name) else ""
     under = "spans" if by_type or _SPANS.fullmatch(name) else under or named
     if isinstance(value, str):
+        if len(value) > len(text) and markup_in([value]):
+            yield [(0, len(text))]
         yield from _tagged(value.replace(",", " ").split(), under, record)
         yield from (_marked(edges, False, text) for edges in _RANGE.findall(value) if under)
         for words in re.split("[,;|]", value) if under == "spans" else ():

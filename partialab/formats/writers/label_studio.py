@@ -5,12 +5,11 @@ from collections.abc import Iterable
 from typing import Any, TextIO
 
 from partialab.formats.writers.jsonl import line
-from partialab.formats.writers.whole_labels import gap_in
 from partialab.labels import documents
 from partialab.labels.annotation import Annotation
 from partialab.labels.schema import UNNAMED, Schema
 from partialab.labels.sentence import Record
-from partialab.labels.settle import settle
+from partialab.labels.settle import gap_in, settle
 from partialab.screens.names import MODEL_VERSION, SPAN
 from partialab.screens.results import region_item
 

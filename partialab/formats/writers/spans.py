@@ -7,12 +7,11 @@ from typing import Any, TextIO
 from partialab.formats.native import edits
 from partialab.formats.notes import Written
 from partialab.formats.tables.output import Row, cell_of, column_for, write_table
-from partialab.formats.writers.whole_labels import gap_in, stated_spans
 from partialab.labels import documents
 from partialab.labels.annotation import Annotation, Span
 from partialab.labels.schema import UNNAMED, Schema
 from partialab.labels.sentence import Record
-from partialab.labels.settle import settle, undisputed
+from partialab.labels.settle import gap_in, settle, stated_spans, undisputed
 
 SOURCES = HUMAN, CONFLICT, TYPE_ONLY, MODEL = "human", "conflict", "type-only", "model"
 _BEFORE = ("id", "start", "end", "text")

@@ -6,32 +6,13 @@ from itertools import pairwise
 
 from partialab.formats.notes import Omitted
 from partialab.formats.tokens.schemes import NESTED
-from partialab.labels.annotation import Annotation, Span
+from partialab.labels.annotation import Span
 from partialab.labels.schema import Label, Schema, label_name
 from partialab.labels.sentence import Record, Sentence
-from partialab.labels.settle import settle
+from partialab.labels.settle import gap_in, settle
 from partialab.labels.tokens import token_range
 
 _WORD = re.compile(r"\S+")
-
-
-def gap_in(settled: Annotation | None, record: Record, schema: Schema) -> str | None:
-    """Why ``settled`` is not a full label, as a phrase to follow "sentences". None if it is."""
-    if settled is None:
-        return "with conflicting or inconclusive labels" if record.annotations else "without labels"
-    if settled.kind == "sentence":
-        known = not settled.labels
-    else:
-        bounded = settled.kind != "type" or not settled.spans
-        known = bounded and all(len(span.label) >= len(schema.facets) for span in settled.spans)
-    if not (known and settled.complete):
-        return "with partial labels"
-    return "labelled before a type was added" if settled.unasked else None
-
-
-def stated_spans(settled: Annotation | None) -> set[Span]:
-    """The spans that people gave. Any other in a completed sentence is a guess."""
-    return set(settled.spans if settled and settled.kind != "type" else ())
 
 
 def tagged(

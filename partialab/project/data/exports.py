@@ -17,12 +17,11 @@ from partialab.errors import UsageError
 from partialab.formats.notes import Omitted, Written
 from partialab.formats.registry import WRITERS
 from partialab.formats.writers import spans
-from partialab.formats.writers.whole_labels import gap_in, stated_spans
 from partialab.labels import documents
 from partialab.labels.annotation import Annotation
 from partialab.labels.schema import Schema
 from partialab.labels.sentence import Record, Sentence
-from partialab.labels.settle import in_conflict, settle
+from partialab.labels.settle import gap_in, in_conflict, settle, stated_spans
 from partialab.labels.terms import Rules
 from partialab.labels.tokenizers import in_force, tokenizing
 from partialab.project.data.quality import AUDITED_SPLITS, quality_of

@@ -1,7 +1,5 @@
 """Importing files into a project, in one transaction."""
 
-import pickle
-import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
@@ -195,7 +193,7 @@ def import_files(space: Workspace, paths: Sequence[Input], options: ImportOption
         )
     if shared and run.importer.added["occurrences"]:
         space.progress.warn(
-            f"Not trained on, as dev or test has the same text: {counted(shared, 'pool sentence')}."
+            f"Not trained on, as dev or test has a copy: {counted(shared, 'pool sentence')}."
         )
     if run.importer.added["documents"]:
         run.splitting.finish()
@@ -322,24 +320,21 @@ class _Run:
                     yield self._unless_doubtful(record, match) if self._lopsided else record, match
 
     def _after_skipping(self, file: Input, records: Iterator[Record]) -> Iterator[Record]:
-        """The records, once it is known whether more were skipped than were kept with spans.
+        """The records, each once it is known whether more were skipped than were kept with spans.
 
-        The whole file decides, so the records wait on disk.
+        A large file is judged by as much of it as has been read.
         """
-        before, with_spans, count = len(self.errors), 0, 0
-        with tempfile.TemporaryFile() as waiting:
-            for chunk in chunks(records):
-                with_spans += sum(map(_has_spans, chunk))
-                count += 1
-                pickle.dump(chunk, waiting)
+        before, with_spans, pairs = len(self.errors), 0, ((each, None) for each in records)
+        while batch := [record for record, _ in first_texts(pairs)]:
+            with_spans += sum(map(_has_spans, batch))
             self._lopsided = len(self.errors) - before > with_spans
-            waiting.seek(0)
-            for record in chain.from_iterable(pickle.load(waiting) for _ in range(count)):
+            for record in batch:
                 if record.text.strip():
                     yield record
-                else:  # it is rejected only now, because it has no label to lose
+                else:  # it has no label to lose, so it does not count
                     blank = reading.cause_in(record, BadRecord(reading.BLANK_TEXT))
                     self._bad(error_in(file, record.line, blank))
+                    before += 1
 
     def _unless_doubtful(self, record: Record, match: Match | None) -> Record:
         """A record of a lopsided file, without its label if that says that there is no span.

@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING
 from sqlalchemy import Connection
 
 from partialab.errors import PartialabError
-from partialab.formats.writers.whole_labels import gap_in, stated_spans
 from partialab.labels.annotation import Annotation
 from partialab.labels.lattice import lattice_of
 from partialab.labels.metrics import Gold, compared
@@ -21,7 +20,7 @@ from partialab.labels.quality import Audit, Checked
 from partialab.labels.questions import Question
 from partialab.labels.schema import Schema
 from partialab.labels.sentence import Record, Sentence
-from partialab.labels.settle import settle
+from partialab.labels.settle import gap_in, settle, stated_spans
 from partialab.labels.tags import TagSet
 from partialab.project.annotators.protocol import Annotator, ask, collect
 from partialab.project.loop.pricing import pricing

@@ -303,3 +303,12 @@ def test_a_skipped_phrase_leaves_its_words_unknown(load):
     rows = [f"7\t1\t{at}.0\t{at}\tpositive\t{TEXT}\n" for at in (0, 9)]
     (record,) = load("".join(rows), on_bad=lambda error: None)
     assert record.annotations[0].kind == "spans"
+
+
+@pytest.mark.parametrize("key", ["text", "tagged"])
+def test_inline_markup_is_named_in_a_record_too(load, notes, key):
+    record = {"text": TEXT, "spans": []} | {key: "Ida flew to <LOC>Lima</LOC>"}
+    (found,) = load(json.dumps(record), notes=notes)
+    (note,) = +notes
+    assert ("'<LOC>Lima</LOC>'" if key == "text" else "'tagged'") in note
+    assert not found.annotations
