@@ -52,6 +52,5 @@ class Reading:
                 "a".encode(self.encoding)
                 codecs.getincrementaldecoder(self.encoding)
             except (LookupError, ValueError):
-                raise UsageError(
-                    f"Unknown encoding {self.encoding!r}. Use a name such as utf-8 or cp1252."
-                ) from None
+                advice = "Use a name such as utf-8 or cp1252."
+                raise UsageError(f"Unknown encoding {self.encoding!r}. {advice}") from None

@@ -132,21 +132,22 @@ def _examined(
     while batch := list(islice(items, _BATCH)):
         records = [item for item in batch if isinstance(item, Record)]
         unread.has_spans = unread.has_spans or any(a.spans for r in records for a in r.annotations)
-        if is_first and not unread.has_spans and (marked := markup_in(r.text for r in records)):
-            note = f"files with inline markup such as {marked[0]}, read as text and not as labels"
+        if is_first and not unread.has_spans and (marked := markup_in([r.text for r in records])):
+            note = f"files with inline markup such as {marked}, read as text and not as labels"
             source.notes[TextNote(note)] += 1
             unread.named[note] = not (format in _EXPORTED and objects.is_export(source))
         is_first = False
         for record in records:
             if (record.meta or record.extra) and not options.ignore_labels:
-                unread.examine(record.metadata, record)
+                unread.examine({**record.extra, **record.metadata}, record)
         for key, value in unread.found().items():
             if not (format in _EXPORTED and objects.is_export(source)):
                 usable = format in ("jsonl", "csv", "doccano") and key in objects.keys(source)
                 usable = usable and bool(doccano.span_keys([{key: value}], [key], stated=True))
                 advice = f"read them with --label-column {shlex.quote(key)}" * usable
                 unread.add(repr(key), advice, lacking=not (chosen and unread.has_spans))
-        change = _only_marked if any(unread.named.values()) else None
+        is_lost = source.missing_quote and not (unread.has_spans or source.lenient)
+        change = _only_marked if is_lost or any(unread.named.values()) else None
         yield from (_relabelled(i, change) if change and type(i) is Record else i for i in batch)
 
 

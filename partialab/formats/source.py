@@ -85,6 +85,9 @@ class Source:
         self.lenient = False
         """Whether a misplaced span only makes its label incomplete, as suits a machine's answer."""
 
+        self.missing_quote: str | None = None
+        """The first quoted span that is not in its text."""
+
         self.start = _start(content)
         """The first few bytes, after any gzip decompression."""
 

@@ -102,3 +102,18 @@ def test_classes_become_types_except_for_none(load, notes, saved):
     load(content, notes=notes)
     assert ["--label-column and --default-label" in note for note in +notes] == [True]
     assert types(load(content, label_columns="label", default_label="0")) == [[["1"]], [[]]]
+
+
+@pytest.mark.parametrize("key", ["label", "entities"])
+def test_ends_that_all_lack_a_letter_are_not_read_in_silence(load, key):
+    content = [{"text": TEXT, key: [[16, 19, "LOC"]]}] * 3
+    assert [*map(marked, followed(load, content, "--offsets"))] == FOUND * 3
+    assert marked(load(content, offsets="code-points")[0]) == [("Lim", "LOC")]
+    assert marked(load([{"text": "부산에 갔다", key: [[0, 2, "LOC"]]}] * 3)[0]) == [("부산", "LOC")]
+
+
+def test_the_path_of_an_upload_is_not_offered_for_trust(load):
+    value = {"start": 0, "end": 6, "text": "Ida Ro", "labels": ["PER"]}
+    result = [{"from_name": "label", "type": "labels", "value": value}]
+    with pytest.raises(DataError, match="holds an address"):
+        load({"data": {"text": "upload/3/a1-trip.txt"}, "annotations": [{"result": result}]})

@@ -48,24 +48,19 @@ def recognises(source: Source) -> bool:
         return True
     # Labels such as `c` and `i` look like any word, so more evidence is needed.
     options = source.options
-    stated = not holds_json(source) and (
-        options.default_label
-        or options.tag_names
-        or (options.label_columns and not options.text_column)
-    )
+    chosen = options.label_columns and not options.text_column
+    stated = not holds_json(source) and (options.default_label or options.tag_names or chosen)
     few = len(set(last)) <= min(_FEW_LABELS, count / 2)
-    return bool(stated or (source.once(_is_tabbed) and few)) and not any(
-        " " in cell for row in rows for cell in row
-    )
+    spaced = any(" " in cell for row in rows for cell in row)
+    return bool(stated or (source.once(_is_tabbed) and few)) and not spaced
 
 
 def read(source: Source) -> Iterator[Record | DataError]:
     """A record for each sentence."""
     widths = Counter(len(row.cells) for row in _rows(enumerate(source.head), source) if row.cells)
     if widths.most_common(1)[0][0] == 1 and text.has_tags(source.head):
-        raise source.error(
-            None, "the columns are not separated by tabs or spaces; use --format csv"
-        )
+        cause = "the columns are not separated by tabs or spaces"
+        raise source.error(None, f"{cause}; use --format csv")
     top = islice(_rows(source.lines(), source), _TOP)
     filled = [(row, below) for row, below in pairwise([*top, Row(0, [])]) if row.cells]
     start, header = 0, None
@@ -149,17 +144,15 @@ def _evened(cells: list[str], line: str, width: int, tags: tuple[int, ...]) -> l
         return [cell.strip() for cell in line.split("\t")]
     if extra == -1 and line[0].isspace() and parse_tag(cells[-1]):
         return ["", *cells]
-    typed = [
-        i
-        for i, each in enumerate(map(parse_tag, cells))
-        if i and each and (each.name or i <= tag or each is OUTSIDE)
-    ]
+    parsed = enumerate(map(parse_tag, cells[1:]), 1)
+    typed = [i for i, each in parsed if each and (each.name or i <= tag or each is OUTSIDE)]
     if tags == (width - 1,) and typed == [len(cells) - 1] and (extra < 0 or not spaced):
         return [*(cells[:-1] + [""] * -extra)[:tag], cells[-1]]
     if typed[-1:] != [tag]:
         return cells
     name, *words = cells[tag : tag + max(0, extra) + 1]
-    if spaced and words and name != "O" and ("-X-" in cells or _WORDS.fullmatch(" ".join(words))):
+    is_name = _WORDS.fullmatch(" ".join(words)) and cells[0].lower() not in map(str.lower, words)
+    if spaced and words and name != "O" and ("-X-" in cells or is_name):
         return [*cells[:tag], " ".join([name, *words]), *cells[tag + 1 + extra :]]
     return cells if spaced and "".join(words).isdigit() else (cells + [""] * -extra)[:width]
 

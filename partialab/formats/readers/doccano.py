@@ -7,6 +7,7 @@ from typing import Any
 from partialab.errors import DataError
 from partialab.formats.records import objects, offsets, quotes
 from partialab.formats.records.objects import Object
+from partialab.formats.records.offsets import are_listed
 from partialab.formats.source import Source
 from partialab.formats.tables import fields
 from partialab.labels.annotation import Annotation, Span
@@ -18,7 +19,7 @@ EMPTY_NOTE = (
 )
 _USUAL = ("label", "labels", "entities", "annotations", "spans")
 _QUOTED = ("entities", "ents", "spans", "mentions")
-_NOT_SPANS = ("tokens", "outside", "sentences", "sents", "meta")
+_NOT_SPANS = ("tokens", "words", "outside", "sentences", "sents", "meta")
 _SPACY = {"entities", "ents", "spans", "cats", "links", "text", "tokens", "sents"}
 
 
@@ -42,7 +43,7 @@ def read(source: Source) -> Iterator[Record | DataError]:
     """A record for each object."""
     names, sample = objects.keys(source), objects.sampled_objects(source)
     text, key = objects.text_key(source, names, "data"), objects.id_key(source, names)
-    found = span_keys(sample, names)
+    found = objects.without_guesses(span_keys(sample, names), source)
     usual = [name for name in found or names if fields.plain(name) in _USUAL]
     lists = objects.label_keys(source, names) or usual or found
     settled = source.options.label_columns or source.options.ignore_labels
@@ -74,18 +75,12 @@ def span_keys(sample: Sequence[Object], names: Sequence[str], *, stated: bool = 
 
     def has_spans(name: str, value: object) -> bool:
         value = objects.nested_or_plain(value) if stated else value
-        quoted = [
-            item
-            for item in quotes.listed(value)
-            if fields.plain(name) in _QUOTED or (stated and not isinstance(item, str))
-        ]
-        return bool(quoted) or any(map(lists_offsets, [value, *spacy_lists(value).values()]))
+        is_usual = fields.plain(name) in _QUOTED
+        quoted = any(is_usual or (stated and type(q) is not str) for q in quotes.listed(value))
+        return quoted or any(map(are_listed, [value, *spacy_lists(value).values()]))
 
-    return [
-        name
-        for name in names
-        if name not in _NOT_SPANS and any(has_spans(name, data.get(name)) for data in sample)
-    ]
+    names = [name for name in names if name not in _NOT_SPANS]
+    return [name for name in names if any(has_spans(name, data.get(name)) for data in sample)]
 
 
 def spacy_lists(value: object, *, alone: bool = True) -> dict[str, Any]:
@@ -147,15 +142,8 @@ def partial(spans: tuple[Span, ...]) -> tuple[Annotation, ...]:
     return (Annotation("spans", spans),) if spans else ()
 
 
-def lists_offsets(value: object) -> bool:
-    """Whether a value is a list of spans with offsets."""
-    return isinstance(value, list) and bool(value) and offsets.has_offsets(value[0])
-
-
 def _is_native(data: Object) -> bool:
     spans, listed = data.get("spans"), data.get("annotations")
     if isinstance(spans, list):
         return all((isinstance(s, dict) and "start" in s) or quotes.is_quote(s) for s in spans[:1])
-    return "kind" in data or (
-        isinstance(listed, list) and bool(listed) and not lists_offsets(listed)
-    )
+    return "kind" in data or bool(type(listed) is list and listed and not are_listed(listed))

@@ -20,18 +20,16 @@ from partialab.labels.sentence import Record
 
 _TAGS = re.compile(r"(\w+_)?(tags?|labels?|ner|ne|bio|iob2?|entity|entities)(_\w+)?")
 _ENTITIES = re.compile(r"ner(_tags?|_labels?)?")
-_SYNTAX = re.compile(r"([ux]?pos|chunk|dep)_\w+")
 _NATIVE_KEYS = ("document", "offset", "split", "meta")
 
 
 def recognises(source: Source) -> bool:
     """Whether the records list their tokens, and either tag them or have no other text."""
-    sample, names = source.once(_sample), objects.keys(source)
-    key = _tokens_key(source)
-    if any("kind" in data for data in sample):
+    sample, names, key = source.once(_sample), objects.keys(source), _tokens_key(source)
+    if "kind" in names:
         return False
     if key is None:
-        indices.reject_word_indices(source)
+        indices.reject_other_units(source)
         return False
     has_text = source.once(_untokenised_keys) or fields.matching({*names} - {key}, fields.TEXT)
     if not has_text or indices.key_of(source, key):
@@ -94,18 +92,17 @@ def _untokenised_keys(source: Source) -> list[str]:
     """The keys of the text and the tags, if records have no tokens but one tag for each word."""
     sample, names = objects.sampled_objects(source), objects.keys(source)
     wanted = source.options.text_column
-    text = (
-        fields.named(names, wanted)
-        if wanted
-        else min(fields.matching(names, fields.TEXT), default=None)
-    )
-    if text is None or fields.matching(names, fields.TOKEN):
+    likely = fields.matching(names, fields.TOKEN) or sorted(fields.matching(names, fields.TEXT))
+    if (text := fields.named(names, wanted) if wanted else next(iter(likely), None)) is None:
         return []
-    for name in fields.matching(names, _TAGS):
+    stated = (fields.named(names, each) for each in source.options.label_columns)
+    for name in [*filter(None, stated)] or fields.matching(names, _TAGS):
         rows = [_with_lists(data, [text, name]) for data in sample if type(data.get(text)) is str]
-        lists = [row[name] for row in rows if isinstance(row[name], list) and len(row[name]) > 1]
-        cells = [str(tag) for tags in lists for tag in tags]
-        if len(lists) * 2 > len(sample) and "O" in cells and columns.share_of_tags(cells) > 0.9:
+        rows = [row for row in rows if len(_listed(row, name)) > 1]
+        cells = [str(tag) for row in rows for tag in row[name]]
+        even = all(len(row[name]) == len(row[text]) for row in rows)
+        tagged = "O" in cells and (even or columns.share_of_tags(cells) > 0.9)
+        if len(rows) * 2 > len(sample) and (tagged or (even and cells.count("0") > len(rows))):
             return [text, name]
     return []
 
@@ -120,14 +117,12 @@ def _with_lists(data: Object, untokenised: list[str]) -> Object:
 
 
 def _sample(source: Source) -> list[Object]:
-    return [
-        _with_lists(data, source.once(_untokenised_keys))
-        for data in objects.sampled_objects(source)
-    ]
+    untokenised = source.once(_untokenised_keys)
+    return [_with_lists(data, untokenised) for data in objects.sampled_objects(source)]
 
 
 def _listed(data: Object, key: str) -> list[Any]:
-    return value if isinstance(value := data.get(key), list) else []
+    return indices.flat(data, key) if isinstance(data.get(key), list) else []
 
 
 def _tokens_key(source: Source) -> str | None:
@@ -148,7 +143,7 @@ def _tag_lists(sample: list[Object], names: list[str], tokens: str) -> list[str]
         cells = [str(tag) for _, tags in pairs for tag in tags if type(tag) not in (list, dict)]
         tagged = columns.share_of_tags(cells) > 0.5
         named = _TAGS.fullmatch(fields.plain(name)) and even * 2 > len(pairs)
-        if name != tokens and cells and (tagged or named):
+        if name != tokens and {*cells} - {"_"} and (tagged or named):
             found.append(name)
     return found
 
@@ -159,8 +154,8 @@ def _tag_keys(source: Source, tokens: str) -> list[str]:
     if source.options.ignore_labels or (source.options.label_columns and indexed):
         return []
     if not (found := objects.label_keys(source, names)):
-        lists = _tag_lists(sample, names, tokens)
-        found = [name for name in lists if name not in fields.matching(lists, _SYNTAX)]
+        lists = objects.without_guesses(_tag_lists(sample, names, tokens), source)
+        found = [name for name in lists if name not in fields.matching(lists, columns.SYNTAX)]
         found = found or ([] if indexed else lists)
         found = fields.matching(found, _ENTITIES) or found
     cells = [[tag for data in sample for tag in _listed(data, name)] for name in found]
@@ -179,15 +174,13 @@ def _tags(data: Object, key: str) -> list[str]:
 
 
 def _words_and_tags(data: Object, key: str, keys: list[str]) -> tuple[list[str], list[list[str]]]:
-    words = objects.list_of(data, key)
+    words = indices.flat(data, key)
     if not all(isinstance(word, str) for word in words):
         raise objects.wrong(f'"{key}"', "a list of strings", words)
     layers = {name: _tags(data, name) for name in keys if data.get(name)}
     for name, tags in layers.items():
         if len(tags) != len(words):
-            raise BadRecord(
-                f'"{key}" and "{name}" have different lengths, {len(words)} and {len(tags)}; '
-                "give each token one tag"
-            )
+            cause = f'"{key}" and "{name}" have different lengths, {len(words)} and {len(tags)}'
+            raise BadRecord(f"{cause}; give each token one tag")
     kept = [index for index, word in enumerate(words) if word.strip()]
     return words, [[tags[index] for index in kept] for tags in layers.values()]

@@ -5,9 +5,9 @@ from typing import Any
 
 from partialab.errors import DataError
 from partialab.formats.native.parser import parse_record
-from partialab.formats.readers import doccano, prodigy
+from partialab.formats.readers import prodigy
 from partialab.formats.readers.sentence_table import names_type
-from partialab.formats.records import json_values, objects, unread
+from partialab.formats.records import json_values, objects, offsets, unread
 from partialab.formats.source import BadRecord, Source
 from partialab.labels.sentence import Record
 
@@ -38,10 +38,9 @@ def read(source: Source) -> Iterator[Record | DataError]:
         if not isinstance(data, dict):
             raise BadRecord('each record must be an object, such as {"text": "The soup is hot."}')
         if "kind" not in data and (tool := _other_tool(data, source)):
-            cause = (
-                f"this record looks like {tool}'s, not a native one; put such records in a "
-                f"separate file, and use --format {tool.lower().replace(' ', '-')}"
-            )
+            name = tool.lower().replace(" ", "-")
+            advice = f"put such records in a separate file, and use --format {name}"
+            cause = f"this record looks like {tool}'s, not a native one; {advice}"
             # Skipping another tool's labelled records would leave only its empty ones.
             raise BadRecord(cause) if native else source.error(line, cause)
         data = dict(objects.with_text(data, source)) if "text" not in data else data
@@ -69,4 +68,4 @@ def _other_tool(data: dict[str, Any], source: Source) -> str | None:
     if "text" not in data and "data" in data:
         return "doccano" if isinstance(data["data"], str) else "Label Studio"
     lists = (data.get(key) for key in ("label", "labels", "entities") if "spans" not in data)
-    return "doccano" if any(map(doccano.lists_offsets, lists)) else None
+    return "doccano" if any(map(offsets.are_listed, lists)) else None

@@ -36,7 +36,9 @@ from partialab.screens.screen import SCREENS
 
 _NONE = "none"
 _MARKED = re.compile(r"<p dir=\"auto\">([^<]*)<mark>([^<]*)</mark>")
-_ADDRESS = re.compile(r"(https?://)\S+|(s3|gs|azure-blob)://.+|/(data|storage-data)/[\w-]+/.+")
+_ADDRESS = re.compile(
+    r"(https?://)\S+|(s3|gs|azure-blob)://.+|(/(storage-)?data/[\w-]+|upload/\d+)/.+"
+)
 _USE_TEXT = "label plain text with <Text> and <Labels>, or convert the spans to native JSON Lines"
 
 
@@ -94,9 +96,8 @@ class AnswerReader:
         is_links = len(found) * 2 <= len(texts) and all(address[1] for address in found)
         if not (is_links or self._quotes_text):
             cause = f'{key!r} holds an address, {quoted(found[0][0])}, as with valueType="url"'
-            raise self._source.error(
-                None, f"{cause}; put the text in its place, as it is not fetched"
-            )
+            advice = "put the text in its place, as it is not fetched"
+            raise self._source.error(None, f"{cause}; {advice}")
         if any(isinstance(text, list) and dict in map(type, text) for text in texts):
             raise self._source.error(None, f"{key!r} holds Paragraphs, not a text; {_USE_TEXT}")
 
@@ -133,10 +134,8 @@ class AnswerReader:
             else:
                 advice = f"read them with --text-column {shown} --separate"
                 source.once(Unread).add(repr(shown), advice, lacking=not self._quotes_text)
-            if (entry.raw.get("value") or {}).get("start") not in (
-                None,
-                *starts,
-            ) and not entry.field:
+            start = (entry.raw.get("value") or {}).get("start")
+            if not entry.field and start not in (None, *starts):
                 what = f"the {entry.raw.get('type')} control {entry.control!r}"
                 source.once(Unread).add(what, "mark them with <Labels>")
         return kept
@@ -200,10 +199,8 @@ def _stated_question(data: Object) -> tuple[str | None, Stretch | None]:
         case {"kind": str(kind)} if kind in SCREENS.built_in():
             return kind, None
     # A plugin's screen may need more of its question than the task states.
-    raise BadRecord(
-        f"the task's {QUESTION} is not a built-in kind of question; import this export into the "
-        "project that asked it"
-    )
+    cause = f"the task's {QUESTION} is not a built-in kind of question"
+    raise BadRecord(f"{cause}; import this export into the project that asked it")
 
 
 def _entries(result: object, source: Source) -> list[Entry]:
@@ -242,9 +239,7 @@ def _quote(entry: Entry) -> str | None:
 def _shown(entry: Entry, data: Object, key: str) -> str:
     """The key of the text that a region is on. An export has no config, which would say."""
     place, quote = slice(*entry.place or ()), _quote(entry)
-    fits = [
-        name for name, text in data.items() if type(text) is str and quote in (None, text[place])
-    ]
+    fits = [k for k, text in data.items() if type(text) is str and quote in (None, text[place])]
     return next((name for name in (entry.raw.get("to_name"), key, *fits) if name in fits), key)
 
 

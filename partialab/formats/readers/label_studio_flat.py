@@ -47,11 +47,10 @@ class _Export:
         stated = source.options.id_column is not None
         self._id = objects.id_key(source, names) if stated else fields.named(names, "id")
         free = [name for name in names if name not in (self._text, self._id, *self._own.values())]
-        self._spans: list[str] = []
-        self._per_task: list[str] = []
-        for row in self._rows():
-            self._spans += [n for n in free if n not in self._spans and _lists_regions(row.get(n))]
-            self._per_task += [n for n in free if n not in self._per_task and _wrapped(row.get(n))]
+        self._spans, self._per_task = (
+            [*dict.fromkeys(n for row in self._rows() for n in free if holds(row.get(n)))]
+            for holds in (_lists_regions, _wrapped)
+        )
         free = [name for name in free if name not in (*self._spans, *self._per_task)]
         self._per_region = self._one_for_each_span(free)
         named = [*objects.label_keys(source, names), *filter(_is_own_choice, free)]
@@ -108,9 +107,7 @@ class _Export:
         for row in self._rows():
             count = sum(len(row[name]) for name in self._spans if _lists_regions(row.get(name)))
             for name in names if count > 1 else ():
-                votes[name] += (
-                    2 if isinstance(row.get(name), list) and len(row[name]) == count else -1
-                )
+                votes[name] += 2 if type(row.get(name)) is list and len(row[name]) == count else -1
         return [name for name in names if votes[name] > 0]
 
     def _only_choice(self, names: list[str]) -> list[str]:

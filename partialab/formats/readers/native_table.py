@@ -68,9 +68,7 @@ def _is_cell_of(cell: str, value: object) -> bool:
     written = cell_of(value)
     with suppress(ValueError):
         return cell == written or float(cell.replace(",", ".")) == float(written)
-    return cell.strip() == written.strip() or (
-        written in ("true", "false") and cell.lower() == written
-    )
+    return (cell.lower() if written in ("true", "false") else cell).strip() == written.strip()
 
 
 def _value(name: str, cell: str) -> Any:

@@ -140,11 +140,8 @@ def _parse(source: Source) -> list[_Sentence]:
         cause = f"not well-formed XML ({error.getMessage()}); fix the syntax"
         raise source.error(skipped + (error.getLineNumber() or 1), cause) from None
     except DefusedXmlException:
-        raise source.error(
-            line(),
-            "the XML declares entities or an external DTD, which are never expanded and which "
-            "SemEval and MAMS files do not have; remove the DOCTYPE",
-        ) from None
+        cause = "the XML declares entities or an external DTD, which are never expanded"
+        raise source.error(line(), f"{cause}; remove the DOCTYPE") from None
     return collector.sentences
 
 
@@ -154,9 +151,8 @@ def _mark(source: Source, line: int, values: dict[str, str]) -> Mark | None:
         return None
     start, end = map(objects.whole_number, edges)
     if start is None or end is None:
-        raise source.error(
-            line, f'"from" and "to" must be whole numbers, not {edges[0]!r} and {edges[1]!r}'
-        )
+        given = " and ".join(map(repr, edges))
+        raise source.error(line, f'"from" and "to" must be whole numbers, not {given}')
     return Mark(start, end, _label(values, source), target or None)
 
 

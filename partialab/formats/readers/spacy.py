@@ -68,7 +68,7 @@ def _annotations(lists: Object, data: Object, text: str, source: Source) -> tupl
         tokens = tokens_of(objects.list_of(data, "words") or text.split(), text) or ()
         if len(tokens) != len(items):
             raise BadRecord('the tags do not match the words; list a token for each under "words"')
-        return _BILUO.annotations([[*map(_tag, items)]], tokens, source)
+        return _BILUO.annotations([[(tag or UNKNOWN).strip() for tag in items]], tokens, source)
     if sum(map(bool, lists.values())) > 1:
         source.notes[_SEVERAL] += 1
     marks = offsets.marks_of(items, source, text)
@@ -87,21 +87,17 @@ def _sentences(data: Object, line: int, source: Source) -> Iterator[Record]:
             continue
         for pairs in filter(None, sentences):
             text, tokens = joined([word for word, _ in pairs])
-            annotations = _BILUO.annotations([[_tag(tag) for _, tag in pairs]], tokens, source)
+            annotations = _BILUO.annotations([[tag for _, tag in pairs]], tokens, source)
             document = None if key is None else str(key)
             yield Record(text, annotations, document=document, tokens=tokens, line=line)
 
 
-def _tokens(sentence: object) -> list[tuple[str, str | None]]:
+def _tokens(sentence: object) -> list[tuple[str, str]]:
     """Each word that is not blank, with its tag."""
     pairs = []
     for item in objects.list_of(objects.as_object(sentence, "a sentence"), "tokens"):
         word, tag = map(objects.as_object(item, "a token").get, ("orth", "ner"))
         if not isinstance(word, str) or not isinstance(tag, str | None):
             raise BadRecord('a token needs a string under "orth", and its tag under "ner"; fix it')
-        pairs.append((word.strip(), tag))
+        pairs.append((word.strip(), (tag or UNKNOWN).strip()))
     return [pair for pair in pairs if pair[0]]
-
-
-def _tag(tag: str | None) -> str:
-    return UNKNOWN if tag is None or tag == "-" else tag.strip()

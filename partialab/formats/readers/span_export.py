@@ -69,10 +69,8 @@ def read(source: Source) -> Iterator[Record | DataError]:
     for error in objects.records(source, add):
         if isinstance(error, DataError):
             raise error  # skipping the row would delete its span
-    facets, missing = (
-        _facets([*map(_name, objects.keys(source))], stored.schema),
-        stored.count_with_spans(),
-    )
+    facets = _facets([*map(_name, objects.keys(source))], stored.schema)
+    missing = stored.count_with_spans()
     for rows in (each for alike in named.values() for each in _by_text(alike)):
         row = rows[0]
         try:
@@ -165,12 +163,7 @@ def _as_answer(record: Record, spans: tuple[Span, ...], rows: list[_Row]) -> Rec
 
 
 def _with_edits(
-    record: Record,
-    group: list[Record],
-    rows: _Spans,
-    checksum: str,
-    schema: Schema,
-    source: Source,
+    record: Record, group: list[Record], rows: _Spans, checksum: str, schema: Schema, source: Source
 ) -> Record:
     """The record with labels for the sentences in which the rows differ from the project."""
     current = export.sourced(group, schema)[0]

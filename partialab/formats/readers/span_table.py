@@ -5,9 +5,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from partialab.errors import DataError
-from partialab.formats.native.parser import SPLITS
 from partialab.formats.readers import doccano
-from partialab.formats.readers.sentence_table import types_in
+from partialab.formats.readers.sentence_table import Identity, types_in
 from partialab.formats.records import objects, offsets, quotes
 from partialab.formats.records.objects import Object, cell_in, whole_number
 from partialab.formats.records.offsets import Mark
@@ -16,7 +15,6 @@ from partialab.formats.records.unread import Unread
 from partialab.formats.source import BadRecord, Source
 from partialab.formats.tables import fields
 from partialab.labels.annotation import Annotation, Span
-from partialab.labels.schema import UNNAMED, Label
 from partialab.labels.sentence import Record
 
 _COMPARED = 20
@@ -66,19 +64,16 @@ class _Columns:
     def __init__(self, source: Source) -> None:
         names, sample = objects.keys(source), objects.sampled_objects(source)
         self.hold_spans = False
-        edges = [fields.matching(names, each)[:1] for each in (fields.START, fields.END)]
-        numbers = (whole_number(row.get(name)) for edge in edges for name in edge for row in sample)
-        counted = all(edges) and any(number is not None for number in numbers)
-        self.edges = [edge[0] for edge in edges] if counted else []
-        self.term = next(iter(fields.matching(names, fields.TERM)), None)
+        edges = [name for each in (fields.START, fields.END) if (name := fields.first(names, each))]
+        counted = any(whole_number(row.get(name)) is not None for name in edges for row in sample)
+        self.edges = edges if counted and len(edges) == 2 else []
+        self.term = fields.first(names, fields.TERM)
         lists = doccano.span_keys(sample, names) or fields.matching(names, fields.SPANS)
         stated = objects.label_keys(source, names) if self.edges or self.term else []
         self.labels = stated or fields.matching(names, fields.CLASSES)
         if lists or "kind" in names or not (self.edges or self.term or self.labels):
             return
-        self.id = objects.id_key(source, names)
-        self.document = next(iter(fields.matching(names, fields.DOCUMENT)), None)
-        self.split = fields.named(names, "split")
+        self.identity = Identity(source, names)
         self.key, known = objects.known_ids(source, sample[:_COMPARED])
         pairs = [(row, text) for row, text in zip(sample, known, strict=False) if text]
         given = fields.text_names(names)
@@ -103,18 +98,15 @@ class _Columns:
     def _fills(self, name: str, sample: list[Object]) -> bool:
         """Whether a column's cells are as long as their spans, give or take another unit."""
         places = [[whole_number(row.get(edge)) or 0 for edge in self.edges] for row in sample]
-        sizes = [
-            (b - a, len(cell_in(r, name))) for (a, b), r in zip(places, sample, strict=True) if b
-        ]
-        return sum(abs(size - cell) <= 1 for size, cell in sizes) * 2 > len(sizes)
+        sizes = (len(cell_in(row, name)) for row in sample)
+        gaps = [b - a - size for (a, b), size in zip(places, sizes, strict=True) if b]
+        return sum(abs(gap) <= 1 for gap in gaps) * 2 > len(gaps)
 
     def _text_is_the_span(
         self, name: str, sample: list[Object], pairs: list[tuple[Object, str]]
     ) -> bool:
         cells = [(cell_in(row, name).strip(), text.strip()) for row, text in pairs]
-        inside = [
-            cell for cell, text in cells if cell != text and cell.casefold() in text.casefold()
-        ]
+        inside = [c for c, text in cells if c != text and c.casefold() in text.casefold()]
         if self.edges:
             beyond = any((whole_number(row.get(self.edges[0])) or 0) > 1 for row in sample)
             return bool(beyond or inside) and self._fills(name, sample)
@@ -150,7 +142,8 @@ class _Table:
     def add(self, value: Any, line: int) -> None:
         row, columns, self.line = objects.as_object(value), self._columns, line
         if columns.text:
-            record = self._with_text(row, columns.text, line)
+            used = [columns.text, columns.term, *columns.labels, *columns.edges]
+            record = columns.identity.record(row, objects.text_of(row, columns.text), used, line)
         else:
             name = objects.id_of(row, columns.key, in_table=self._in_table)
             record = Record(self._source.text_of(name), id=name, line=line)
@@ -162,30 +155,11 @@ class _Table:
             self._add_span(row, record.text, rows)
             rows.complete = complete
 
-    def _with_text(self, row: Object, key: str, line: int) -> Record:
-        columns = self._columns
-        split = SPLITS.get(cell_in(row, columns.split).strip().lower())
-        used = [key, columns.id, columns.document, columns.term, *columns.labels, *columns.edges]
-        return Record(
-            objects.text_of(row, key),
-            id=objects.id_of(row, columns.id, in_table=self._in_table),
-            document=cell_in(row, columns.document).strip() or None,
-            meta=objects.others(row, *used, columns.split if split else None),
-            split=split,
-            line=line,
-        )
-
     def _add_span(self, row: Object, text: str, rows: _Rows) -> None:
         edges, words = self._columns.edges, cell_in(row, self._columns.term)
-        mark = Mark(0, 0, self._label(row), words or None)
+        labels = types_in({n: [cell_in(row, n)] for n in self._columns.labels}, self._source)
+        mark = Mark(0, 0, tuple(sorted(label[0] for label in labels)), words or None)
         if span := span_at(row, edges, mark, text, self._source):
             rows.spans[span] = None
         elif words.strip() and not (edges and words.strip().upper() == "NULL"):
             rows.quotes.append(Quote(words, mark.label, whole_number(row.get("occurrence"))))
-
-    def _label(self, row: Object) -> Label:
-        names, pairs = self._columns.labels, []
-        for name in names:
-            facet = fields.plain(name) or name if len(names) > 1 else UNNAMED
-            pairs += [label[0] for label in types_in([cell_in(row, name)], facet, self._source)]
-        return tuple(sorted(pairs))

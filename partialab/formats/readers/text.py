@@ -37,8 +37,8 @@ def why_not_text(source: Source) -> str | None:
         what += ", --format conll if each line is a token and its tag" * (" " not in lines[0])
     elif has_tags(lines):
         what = "has tags, but not in even columns; put one token and its tag on each line"
-    elif len(marked := markup_in(lines)) * 2 >= len(lines):
-        what = f"has inline markup such as {marked[0]}; convert it to JSON Lines or CoNLL columns"
+    elif marked := markup_in(lines, 0.5):
+        what = f"has inline markup such as {marked}; convert it to JSON Lines or CoNLL columns"
     elif all(_TREE.match(line) for line in lines):
         what = "looks like bracketed trees; convert it to native JSON Lines or CoNLL columns"
     else:

@@ -24,9 +24,7 @@ def recognises(source: Source) -> bool:
     wordy = [name for name in cells if sum(c.count(" ") > 1 for c in cells[name]) * 4 > len(whole)]
     if any(fields.is_heading(name, source.options) or not table.header for name in wordy):
         return False
-    if any(
-        isinstance(value, list) for row in objects.sampled_objects(source) for value in row.values()
-    ):
+    if any(list in map(type, row.values()) for row in objects.sampled_objects(source)):
         return False
     numbering = fields.matching(table.names, fields.SENTENCE)
     texts = [name for name in fields.matching(table.names, fields.TEXT) if name not in numbering]
@@ -34,9 +32,8 @@ def recognises(source: Source) -> bool:
         return True
     if table.header is None and source.options.default_label:
         return True
-    return any(
-        columns.share_of_tags(each) > 0.6 and _are_real_tags(each) for each in cells.values()
-    )
+    tags = (tag for each in cells.values() if columns.share_of_tags(each) > 0.6 for tag in each)
+    return any(tag in ("O", "o") or len(tag) > 2 for tag in tags)  # other letters may be grades
 
 
 def read(source: Source) -> Iterator[Record | DataError]:
@@ -49,12 +46,6 @@ def read(source: Source) -> Iterator[Record | DataError]:
             cells = [cell.strip() for cell in cells]
             while len(cells) > width and not cells[-1]:
                 cells.pop()
-            is_comment = bool(cells and token_rows.COMMENT.match(cells[0]))
-            yield Row(line, cells, is_comment)
+            yield Row(line, cells, bool(cells and token_rows.COMMENT.match(cells[0])))
 
     return token_rows.records(source, rows, table.names if table.header else None)
-
-
-def _are_real_tags(tags: list[str]) -> bool:
-    """Whether these are more than single letters, which may be sizes or grades."""
-    return any(tag in ("O", "o") or len(tag) > 2 for tag in tags)

@@ -59,9 +59,8 @@ def _layers(source: Source) -> list[dict[str, int]]:
     filled = {i: "|".join(columns[i]) for i in sorted({*typed, *best.values()})}
     spans = [i for i in filled if not _LINKS.search(filled[i])]
     stated = objects.label_keys(source, ["1", "2", "3", *names.values()])
-    chosen = [
-        i for i in spans if (names[i] in stated if stated else not _NOT_TYPES.search(filled[i]))
-    ]
+    usual = [i for i in spans if not _NOT_TYPES.search(filled[i])]
+    chosen = [i for i in spans if names[i] in stated] if stated else usual
     if len(chosen) > 1 and not stated:
         cause = f"the WebAnno features {fields.listed(names[i] for i in chosen)} all have spans"
         raise source.error(None, f"{cause}; choose one or several with --label-column")
@@ -86,14 +85,12 @@ def _sentence(
         start, end = tokens[count - 1]
         if not is_whole:  # a part of the token above, whose offsets count UTF-16 units
             units = text[start:end].encode("utf-16-le")
-            start, end = (
-                start + len(units[: 2 * (n - origin)].decode("utf-16-le")) for n in offsets
-            )
+            before = (units[: 2 * (offset - origin)].decode("utf-16-le") for offset in offsets)
+            start, end = (start + len(each) for each in before)
         for number, layer in enumerate(layers if start < end else ()):
             for facet, index in layer.items():
-                for stacked, (name, key) in enumerate(
-                    _STACKED.findall(row[index].strip().removeprefix("_"))
-                ):
+                values = _STACKED.findall(row[index].strip().removeprefix("_"))
+                for stacked, (name, key) in enumerate(values):
                     places[span := (number, key or (line, stacked))] += start, end
                     types[span] |= {} if name == "*" else {facet: _unescaped(name)}
     return tokens, tuple(Span(min(p), max(p), make_label(types[k])) for k, p in places.items())

@@ -173,7 +173,7 @@ def _skip_space(text: str, index: int) -> int:
 
 def _list_key(value: object) -> str | None:
     """The key of the records, if ``value`` is an object that wraps them and is not one itself."""
-    if not isinstance(value, dict) or value.keys() & {"text", "tokens", "paragraphs"}:
+    if not isinstance(value, dict) or value.keys() & {"text", "tokens", "paragraphs", "ner"}:
         return None
     if isinstance(value.get("data"), dict | str):
         return None

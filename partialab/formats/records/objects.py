@@ -50,9 +50,8 @@ def items(source: Source) -> Iterator[Item]:
     for line, cells, _ in delimited.rows(source):
         if any(cell.strip() for cell in cells[len(names) :]):
             cause = f"the row has more cells than the table's {len(names)} columns"
-            yield Item(
-                line, BadRecord(f"{cause}; quote any cell that contains {table.separator!r}")
-            )
+            advice = f"quote any cell that contains {table.separator!r}"
+            yield Item(line, BadRecord(f"{cause}; {advice}"))
         elif cells:
             yield Item(line, dict(zip(names, cells, strict=False)))
 
@@ -162,7 +161,7 @@ def id_key(source: Source, names: Sequence[str]) -> str | None:
         return column(source, names, source.options.id_column, "--id-column")
     if key := source.once(id_in_place_of_text):
         return key
-    return fields.named(names, "id") or next(iter(fields.matching(names, fields.ID)), None)
+    return fields.named(names, "id") or fields.first(names, fields.ID)
 
 
 def label_keys(source: Source, names: Sequence[str]) -> list[str]:
@@ -245,6 +244,15 @@ def skips_labels(data: Object, source: Source, *, is_row: bool = False) -> bool:
     if guessed := guessed and not source.options.keep_predicted:
         source.notes[PREDICTED_NOTE] += 1
     return guessed or source.options.ignore_labels
+
+
+def without_guesses(names: list[str], source: Source) -> list[str]:
+    """The keys of labels, less any such as ``prediction`` that the user has not asked for."""
+    wanted = source.options.keep_predicted or source.options.label_columns
+    guesses = [] if wanted else fields.matching(names, fields.GUESSES)
+    for name in guesses:
+        source.notes[f"files whose {name!r} is a model's, and not read (see --keep-predicted)"] += 1
+    return [name for name in names if name not in guesses]
 
 
 def is_predicted(data: Object) -> bool:

@@ -17,8 +17,8 @@ from partialab.labels.tokens import cuts_word
 
 Convert = Callable[[int, int], Stretch]
 
-STARTS = ("start", "start_offset", "startOffset", "start_char", "begin", "from")
-ENDS = ("end", "end_offset", "endOffset", "end_char", "to")
+STARTS = ("start", "start_offset", "startOffset", "start_char", "BeginOffset", "begin", "from")
+ENDS = ("end", "end_offset", "endOffset", "end_char", "EndOffset", "to")
 TYPES = (
     *("label", "labels", "type", "tag", "entity", "entity_group", "class", "category"),
     *("entity_type", "entity_label", "span_type", "polarity", "sentiment", "types", "tags"),
@@ -66,8 +66,9 @@ def parse_label(value: object, source: Source) -> Label:
     return make_label(type_name(value, source))
 
 
-def has_offsets(item: object) -> bool:
-    """Whether a list item looks like a span, in the format of any tool."""
+def are_listed(value: object) -> bool:
+    """Whether a value is a list of spans with offsets, in the format of any tool."""
+    item = value[0] if isinstance(value, list) and value else None
     if isinstance(item, dict):
         return any(key in item for key in STARTS) and any(key in item for key in ENDS)
     if not (isinstance(item, list) and len(item) <= 4 and [*map(type, item[2:3])] == [str]):
@@ -103,6 +104,8 @@ def labels_in(span: Object, words: Sequence[str], source: Source) -> list[Label]
     is_plain = span.get("label") and span.keys() <= _PLAIN_KEYS
     value, labels = span["label"] if is_plain else _type_in(span, words, source), []
     for name in value if isinstance(value, list) else [value]:
+        if isinstance(name, dict) and name.keys() >= {"id", "name"}:  # an entry in a list of types
+            name = name["name"]
         if type(name) in (int, float):
             source.notes["spans whose type is a number (name it with --map NUMBER=NAME)"] += 1
             name = str(name)
@@ -114,9 +117,7 @@ def _type_in(span: Object, words: Sequence[str], source: Source) -> Any:
     """The value under a usual key, or else under the only one that could have the type."""
     given = {key: value for key, value in span.items() if value not in (None, "", [])}
     echoes = [key for key, value in given.items() if str(value).lower() in map(str.lower, words)]
-    usual = [
-        key for key in given if fields.plain(key) in TYPES and not echoes == [key] == ["entity"]
-    ]
+    usual = [k for k in given if fields.plain(k) in TYPES and not echoes == [k] == ["entity"]]
     usual.sort(key=lambda key: TYPES.index(fields.plain(key)))
     rest = [k for k in given if k not in echoes and not _NOT_A_TYPE.fullmatch(fields.plain(k))]
     named = [key for key in rest if type(given[key]) is str and given[key].count(" ") < 3]
@@ -138,7 +139,7 @@ def placed(marks: Sequence[Mark], text: str, source: Source) -> tuple[Span, ...]
 
 def conversion(marks: Sequence[Mark], text: str, source: Source) -> Convert:
     """A converter from the unit that the user names, unless the marks only match in another."""
-    stated = _converter(source.options.offsets, text) if source.options.offsets else _unchanged
+    stated = _converter(source.options.offsets or "code-points", text)
     miss = _first_mismatch(marks, text, stated)
     if miss is None:
         return stated
@@ -157,17 +158,15 @@ def conversion(marks: Sequence[Mark], text: str, source: Source) -> Convert:
     doubtful = words in text or miss.end > len(text) or covered != covered.strip()
     doubtful |= cuts_word(text, miss.start) or cuts_word(text, miss.end)
     trust = "" if doubtful else ", or trust them with --offsets code-points"
-    raise BadRecord(
-        f"the span {miss.start}-{miss.end} covers {quoted(covered)}, but its text is "
-        f"{quoted(words)}; fix the offsets{trust}"
-    )
+    cause = f"the span {miss.start}-{miss.end} covers {quoted(covered)}"
+    raise BadRecord(f"{cause}, but its text is {quoted(words)}; fix the offsets{trust}")
 
 
 def _relocator(marks: Sequence[Mark], text: str, source: Source) -> Convert:
     """Moves a span that misses its own words to their nearest occurrence, or else off the text."""
     moves = {}
     for mark in marks:
-        if _first_mismatch([mark], text, _unchanged):
+        if _first_mismatch([mark], text, _converter("code-points", text)):
             found = (m.span() for m in re.finditer(re.escape((mark.text or "").strip()), text))
             whole = [(a, b) for a, b in found if not (cuts_word(text, a) or cuts_word(text, b))]
             nearest = min(((abs(a - mark.start), a, b) for a, b in whole), default=(0, -1, -1))
@@ -176,18 +175,13 @@ def _relocator(marks: Sequence[Mark], text: str, source: Source) -> Convert:
     return lambda start, end: moves.get((start, end), (start, end))
 
 
-def _unchanged(start: int, end: int) -> Stretch:
-    return start, end
-
-
 def _first_mismatch(marks: Sequence[Mark], text: str, convert: Convert) -> Mark | None:
     for mark in marks:
         if mark.text is not None:
             start, end = convert(mark.start, mark.end)
             covered = text[start:end]
-            if end > len(text) or (
-                covered != mark.text and _normalised(covered) != _normalised(mark.text)
-            ):
+            differs = covered != mark.text and _normalised(covered) != _normalised(mark.text)
+            if differs or end > len(text):
                 return mark
     return None
 
@@ -227,15 +221,14 @@ def _converter(unit: str, text: str) -> Convert:
 def _reject_ambiguous(marks: Sequence[Mark], text: str) -> None:
     """With no span text to check, reject offsets that split words only as code points."""
 
-    def cuts(convert: Convert) -> bool:
+    def cuts(unit: str) -> bool:
+        convert = _converter(unit, text)
         ranges = (convert(mark.start, mark.end) for mark in marks)
         return any(b > len(text) or cuts_word(text, a) or cuts_word(text, b) for a, b in ranges)
 
-    if (text.isascii() and "\r\n" not in text) or not cuts(_unchanged):
+    if (text.isascii() and "\r\n" not in text) or not cuts("code-points"):
         return
     for unit in ("utf-16", "composed", "lf"):
-        if not cuts(_converter(unit, text)):
-            raise BadRecord(
-                f"the spans split words, but would not as offsets {_UNITS[unit]}; choose "
-                f"with --offsets {unit} or --offsets code-points"
-            )
+        if not cuts(unit):
+            cause = f"the spans split words, but would not as offsets {_UNITS[unit]}"
+            raise BadRecord(f"{cause}; choose with --offsets {unit} or --offsets code-points")

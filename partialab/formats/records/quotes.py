@@ -72,7 +72,7 @@ def located(quotes: Sequence[Quote], text: str, source: Source) -> tuple[tuple[S
     for quote in quotes:
         groups[" ".join(quote.text.split())].append(quote)
     spans: dict[Span, None] = {}
-    missing = 0
+    missing = False
     for words in sorted(groups, key=len, reverse=True):
         alike, places = groups[words], places_of(words, text)
         free = [p for p in places if not any(s.start < p[1] and p[0] < s.end for s in spans)]
@@ -84,10 +84,8 @@ def located(quotes: Sequence[Quote], text: str, source: Source) -> tuple[tuple[S
                 chosen = free[index : index + 1] if len(alike) == len(free) else free
             spans |= dict.fromkeys(Span(*place, quote.label) for place in chosen)
             if not chosen:
-                missing += 1
-                first = (note for note in source.notes if isinstance(note, _MissingNote))
-                note = _MissingNote(f"{_MISSING} (the first is {quoted(words, 30)})")
-                source.notes[next(first, note)] += 1
+                missing, source.missing_quote = True, source.missing_quote or quoted(words, 30)
+                source.notes[f"{_MISSING} (the first is {source.missing_quote})"] += 1
     return tuple(sorted(spans, key=lambda span: (span.start, span.end))), not missing
 
 
@@ -100,7 +98,3 @@ def places_of(words: str, text: str) -> list[Stretch]:
         if whole := [(a, b) for a, b in found if not (cuts_word(text, a) or cuts_word(text, b))]:
             return whole
     return []
-
-
-class _MissingNote(str):
-    """The note on missing quotes, which names the first of them."""

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from partialab.formats.notes import UnreadNote
@@ -15,16 +15,16 @@ from partialab.labels.sentence import Record, quoted
 from partialab.labels.tokens import cuts_word
 
 # Under these names, words of the text are spans. Under the next, only offsets and numbered tags.
-_SPANS = re.compile(r"(\w+_)?(span|entit(y|ie)|ent|mention|target|aspect|term|opinion|keyphrase)s?")
+_SPAN = "(span|entit(y|ie)|ent|mention|target|aspect|opinion|keyphrase)"
+_SPANS = re.compile(rf"(\w+_)?{_SPAN}s?|({_SPAN}_)?terms?")
 _LABELS = re.compile(r"(\w+_)?(labels?|tags?|ner|annotations?|offsets|indices|answers)(_ids)?")
 _PIECES = re.compile(r"(\w+_)?(token|word|sent|sentence|paragraph|section|segment|chunk)s")
 _NOT_LABELS = re.compile(
-    r"([ux]?pos|chunk|dep|pred|predicted|model|llm|search)(_\w+)?|predictions?|suggestions"
-    r"|versions|hashtags|cashtags|symbols|urls|user_mentions|media"
+    rf"{fields.GUESSES.pattern}|([ux]?pos|chunk|dep|search)(_\w+)?|sent(ence)?_(spans?|offsets)"
+    r"|versions|hashtags|cashtags|symbols|urls|user_mentions|media|authors|topics|keywords|categories"
 )
-_EDGE = (
-    r"((char|span|token|entity|target|aspect|term|mention)_)?({})(_(offset|char|token|i\w*x|pos))?"
-)
+_OWNER = "(char|span|token|entity|target|aspect|term|mention|subj|obj)_"
+_EDGE = rf"({_OWNER})?({{}})(_(offset|char|token|i\w*x|pos|position))?"
 _START = re.compile(_EDGE.format("start|begin|from|offset|s"))
 _END = re.compile(_EDGE.format("end|to|stop|length|e"))
 _RANGE = re.compile(r"\b(\d{1,7})(?::|, ?| )(\d{1,7})\b")
@@ -32,7 +32,7 @@ _TAG = re.compile(r"O|[BIESLU]([-_].+)?|.+[-_][BIES]")
 _HTML = (
     "a|abbr|b|big|blockquote|body|button|center|cite|code|d[dlt]|del|div|em|font|h[1-6r]|head|html"
     "|i|ins|kbd|label|li|mark|option|p|pre|q|s|script|small|span|strike|strong|style|su[bp]|t[dhrt]"
-    "|title|u"
+    "|title|u|article|bold|italic|inf|sc|xref"
 )
 _TYPE = r"(PER|PERSON|LOC|LOCATION|ORG|ORGANI[SZ]ATION|GPE|MISC)"
 _MARKUP = re.compile(
@@ -43,9 +43,11 @@ _MARKUP = re.compile(
     | \[({_TYPE}:?|[a-z_]+\ :)\ [^][]{{1,80}}\] | \[[^][]{{1,80}}[ |\#]{_TYPE}\*?\]
     | (?<!\S)[^\s/:]{{1,80}}[/|:_]([BI]-[A-Za-z]\w+|{_TYPE})(?![\w/-]) | \b[BI]-{_TYPE}\b
     | (?<!\S)([^\s/:]{{0,80}}[a-z][/|:_][A-Z][A-Z$]{{0,4}}\ ){{3}}
-    | \#{{4}}(\[|[^\s\#]{{1,80}}=) | \$T\$
+    | \#{{4}}(\[|[^\s\#]{{1,80}}=) | \$T\$ | @@[^@\#]{{1,80}}\#\# | \b\w++\\B\b | ^\d+\|[ta]\|
+    | ="{_TYPE}"> | \[\ [^][|]{{1,80}}\|\ \w+\ \] | \{{["']entities["']: | \b\d+,\d+\ \w*\#[A-Z]
+    | \t[BI](-\w+$|\t\S+\t)
     """,
-    re.VERBOSE,
+    re.VERBOSE | re.MULTILINE,
 )
 _MAX_IDLE = 1000
 """After this many values with no span, a key is taken for metadata, which keeps imports fast."""
@@ -96,9 +98,12 @@ class Unread:
         return {key: value for key, value in self._unmarked.items() if self._fits[key] > 0}
 
 
-def markup_in(texts: Iterable[str]) -> list[str]:
-    """An example from each text that has labels written into it."""
-    return [quoted(found[0]) for text in texts if (found := _MARKUP.search(text, 0, 100_000))]
+def markup_in(texts: Sequence[str], share: float = 0) -> str | None:
+    """An example of labels written into at least a ``share`` of the texts, and not by chance."""
+    found = [each[0] for text in texts if (each := _MARKUP.search(text, 0, 100_000))]
+    sure = [each for each in found if re.search(rf"\b{_TYPE}\b", each)]
+    least = max(share * len(texts), 0 if sure else min(len(texts) / 3, 2 + len(texts) / 50))
+    return quoted((sure or found)[0]) if found and len(found) >= least else None
 
 
 def holds_spans(source: Source, key: str, text: str) -> bool:
@@ -121,15 +126,16 @@ def _claims(key: str, value: Any, under: str, record: Record) -> Iterator[Sequen
     named = "labels" if _LABELS.fullmatch(name) else ""
     under = "spans" if by_type or _SPANS.fullmatch(name) else under or named
     if isinstance(value, str):
-        if len(value) > len(text) and markup_in([value]):
-            yield [(0, len(text))]
+        if len(value) > len(text) and text not in value and (marked := markup_in([value])):
+            yield [p for word in re.findall(r"\w+", marked) for p in quotes.places_of(word, text)]
         yield from _tagged(value.replace(",", " ").split(), under, record)
         yield from (_marked(edges, False, text) for edges in _RANGE.findall(value) if under)
-        for words in re.split("[,;|]", value) if under == "spans" else ():
+        for words in re.split("[,;:|()]", value) if under == "spans" else ():
             is_part = 1 < len(words) < len(text.strip()) and words.strip().lower() in text.lower()
             yield quotes.places_of(words.strip(), text) if is_part else ()
     elif isinstance(value, dict):
-        under = under or "labels" * (not key and not value.keys().isdisjoint(offsets.TYPES))
+        if "subj_type" in value or (not key and value.keys() & offsets.TYPES):
+            under = under or "labels"
         names = [each for edge in (_START, _END) for each in fields.matching(value, edge)[:1]]
         if len(names) == 2:
             yield _marked([value[each] for each in names], bool(under), text)
@@ -138,6 +144,8 @@ def _claims(key: str, value: Any, under: str, record: Record) -> Iterator[Sequen
         if under == "spans" and key:  # the words may be the keys, with their types as values
             yield from _claims("", [k for k in value if type(value[k]) is str], under, record)
     elif isinstance(value, list):
+        if len(value) >= len(text.split()) and name.endswith(("offsets", "spans")):
+            under = ""  # those of every token
         rows = [[*row.values()] if isinstance(row, dict) else row for row in value]
         columns = zip(*rows, strict=False) if all(type(row) is list for row in rows) else ()
         yield from _tagged(value, under, record)
@@ -160,6 +168,9 @@ def _marked(edges: Sequence[Any], typed: bool, text: str) -> Sequence[Stretch]:
     start, end = (whole_number(e[0] if e and isinstance(e, list) else e) for e in edges)
     if start is None or end is None or min(start, end) < 0 or max(start, end) > len(text):
         return ()
+    if not typed and (start, end) == (0, len(text)):
+        return ()
+    end += cuts_word(text, end) and end - start > 1  # it may be inclusive
     is_cut = start >= end or cuts_word(text, start) or cuts_word(text, end)
     return [(0, len(text))] * typed if is_cut else [(start, end)]
 
@@ -167,9 +178,11 @@ def _marked(edges: Sequence[Any], typed: bool, text: str) -> Sequence[Stretch]:
 def _tagged(values: Sequence[Any], under: str, record: Record) -> Iterator[Sequence[Stretch]]:
     tags = [str(value) for value in values]
     outside = "0" if under and all(tag.lstrip("-").isdigit() for tag in tags) else "O"
-    if len(tags) > 1 and (outside in tags or all(map(_TAG.fullmatch, tags))):
+    # In Portuguese, O is a word.
+    has_outside = outside in tags and tags.count(outside) > len(re.findall(r"\bO\b", record.text))
+    if len(tags) > 1 and (has_outside or all(map(_TAG.fullmatch, tags))):
         words = record.tokens or [word.span() for word in re.finditer(r"\S+", record.text)]
         if len(tags) == len(words):
             yield from ([word] for word, tag in zip(words, tags, strict=True) if tag != outside)
-        elif "O" in tags and len(set(tags)) > 1 and all(map(_TAG.fullmatch, tags)):
+        elif "O" in tags and max(map(len, tags)) > 1 and all(map(_TAG.fullmatch, tags)):
             yield [(0, len(record.text))]

@@ -127,11 +127,9 @@ def _parse(source: Source, *, quoted: bool) -> Iterator[tuple[int, list[str]]]:
             yield line, cells
             line = (line if source.is_sheet else reader.line_num) + 1
     except csv.Error:
-        raise source.error(
-            line,
-            "a quote in this row is never closed, or has text after it; put the whole cell in "
-            'quotes and write each quote inside it as ""',
-        ) from None
+        cause = "a quote in this row is never closed, or has text after it"
+        advice = 'put the whole cell in quotes and write each quote inside it as ""'
+        raise source.error(line, f"{cause}; {advice}") from None
 
 
 def _uses_quoting(source: Source) -> bool:
@@ -203,9 +201,5 @@ def _header_index(rows: list[list[str]], source: Source) -> int | None:
 def _is_data(row: list[str], below: list[list[str]]) -> bool:
     """Whether a row with a word such as "text" has tags, or values that recur in the rows below."""
     others = [each for each in below if each != row]
-    repeats = (
-        sum(each[index : index + 1] == [cell] for each in others)
-        for index, cell in enumerate(row)
-        if cell
-    )
+    repeats = (sum(r[i : i + 1] == [cell] for r in others) for i, cell in enumerate(row) if cell)
     return any(map(_TAG.fullmatch, row)) or max(repeats) * 4 > max(len(others), 4)

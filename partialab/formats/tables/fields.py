@@ -20,6 +20,7 @@ ID = re.compile(r"(sentence|sent|text|review|tweet|comment|record|row)_?id")
 DOCUMENT = re.compile(r"doc(ument)?(_?(id|name))?")
 OTHER_ID = re.compile(r"\w+_id|pmid|pmcid|g?uu?id")
 CLASSES = re.compile(r"(\w+_)?(labels?|tags?|type|class|category|sentiment|polarity)|entity_group")
+GUESSES = re.compile(r"(pred|predicted|model|llm)(_\w+)?|(\w+_)?(prediction|suggestion)s?")
 SPANS = re.compile(r"spans|entities|ents")
 START = re.compile(r"((span|char)_)?(start|begin|from)(_(offset|char|index))?")
 END = re.compile(r"((span|char)_)?(end|to)(_(offset|char|index))?")
@@ -47,6 +48,11 @@ def named(names: Sequence[str], wanted: str) -> str | None:
 def matching(names: Iterable[str], pattern: re.Pattern[str]) -> list[str]:
     """The names whose :func:`plain` form matches ``pattern``."""
     return [name for name in names if len(name) <= _LONGEST and pattern.fullmatch(plain(name))]
+
+
+def first(names: Iterable[str], pattern: re.Pattern[str]) -> str | None:
+    """The first of the :func:`matching` names."""
+    return next(iter(matching(names, pattern)), None)
 
 
 def text_names(names: Sequence[str]) -> list[str]:

@@ -14,9 +14,10 @@ from partialab.formats.tokens.schemes import MASKS, OUTSIDE, parse_tag
 MISC = 9
 """The column of CoNLL-U that holds items such as ``NER=B-PER|SpaceAfter=No``."""
 
+TOGETHER = "files whose layers {} are read together (see --label-column)"
 _NUMBER = re.compile(r"(?i)(sentence:? ?)?\d+([-.]\d+)?")
 _ENTITIES = re.compile(r"(\w+_)?(ner|ne|entity|entities)(_\w+)?")
-_SYNTAX = re.compile(r"(\w+_)?([ux]?pos|chunk|dep|lemma)(_\w+)?")
+SYNTAX = re.compile(r"(\w+_)?([ux]?pos|chunk|dep|lemma)(_\w+)?")
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ def choose(rows: list[list[str]], header: list[str] | None, source: Source) -> C
     token = _token(cells, names, tags, source)
     sentence = _sentence(cells, names, token, source)
     if not tags:
-        free = [i for i in range(width) if i not in (token, sentence) and any(cells[i])]
+        free = [i for i in range(width) if i not in (token, sentence) and {*cells[i]} - {"", "_"}]
         tags = _tags(cells, names, free, source)
     seen = frozenset(cells[tags[0]] if tags else ())
     return Columns(width, token, tuple(tags), sentence, universal=universal, seen=seen)
@@ -97,12 +98,9 @@ def _is_repetitive(cells: list[str]) -> bool:
 
 def _token(cells: list[list[str]], names: list[str], tags: list[int], source: Source) -> int:
     if source.options.text_column is not None:
-        wanted = objects.column(source, names, source.options.text_column, "--text-column")
-        return names.index(wanted)
-    if with_heading := fields.matching(names, fields.TOKEN) or [
-        n for n in names if n.lower() == "text"
-    ]:
-        return names.index(with_heading[0])
+        return names.index(objects.text_key(source, names))
+    for name in fields.matching(names, fields.TOKEN) or [n for n in names if n.lower() == "text"]:
+        return names.index(name)
     if len(cells) <= 2 and share_of_tags(cells[-1]) >= share_of_tags(cells[0]):
         return 0
     for index, column in enumerate(cells):
@@ -146,20 +144,15 @@ def _universal(cells: list[list[str]], token: int, source: Source) -> Columns | 
 
 
 def _tags(cells: list[list[str]], names: list[str], free: list[int], source: Source) -> list[int]:
-    if default := source.options.default_label:
-        usual = (i for i in reversed(free) if cells[i].count(default) * 3 > len(cells[i]))
-        for index in usual:
-            return [index]
-    with_heading = [index for index in free if not names[index].isdigit()]
+    default = source.options.default_label
+    if usual := [i for i in free if default and cells[i].count(default) * 3 > len(cells[i])]:
+        return usual[-1:]
+    headings = {i: fields.plain(names[i]) for i in free if not names[i].isdigit()}
     tagged = [index for index in free if share_of_tags(cells[index]) > 0.5]
-    if with_heading:
-        entities = [
-            index for index in with_heading if _ENTITIES.fullmatch(fields.plain(names[index]))
-        ]
-        likely = [
-            i for i in with_heading if i in tagged or fields.TAG.fullmatch(fields.plain(names[i]))
-        ]
-        likely = [index for index in likely if not _SYNTAX.fullmatch(fields.plain(names[index]))]
+    if headings:
+        entities = [i for i, name in headings.items() if _ENTITIES.fullmatch(name)]
+        likely = [i for i, name in headings.items() if i in tagged or fields.TAG.fullmatch(name)]
+        likely = [i for i in likely if not SYNTAX.fullmatch(headings[i])]
         found = entities or [i for i in likely if i in tagged] or likely
     elif not free:
         return []
@@ -186,12 +179,9 @@ def layers(found: list[str], cells: Sequence[Sequence[str]], source: Source) -> 
         return found
     shown = fields.listed(found)
     if any(_types(each) - {None} for each in cells):
-        raise source.error(
-            None,
-            f"the columns or keys {shown} all contain tags; choose one with "
-            "--label-column, or repeat that option to read several as layers",
-        )
-    source.notes[f"files whose layers {shown} are read together (see --label-column)"] += 1
+        advice = "choose one with --label-column, or repeat that option to read several as layers"
+        raise source.error(None, f"the columns or keys {shown} all contain tags; {advice}")
+    source.notes[TOGETHER.format(shown)] += 1
     return found
 
 

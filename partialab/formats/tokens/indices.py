@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from itertools import accumulate, chain
+from typing import Any
 
 from partialab.formats.native.parser import tokens_of
 from partialab.formats.readers import doccano
@@ -12,12 +13,20 @@ from partialab.labels.annotation import Annotation, Span
 from partialab.labels.tokens import Tokens, cuts_word
 
 
+def flat(data: objects.Object, key: str) -> list[Any]:
+    """A list of tokens or spans. DyGIE has one for each sentence, and counts through them all."""
+    items = objects.list_of(data, key)
+    inner = {"sentences": str, "ner": list}.get(key)
+    is_nested = inner and all(type(row) is list and {*map(type, row)} <= {inner} for row in items)
+    return [*chain(*items)] if is_nested else items
+
+
 def key_of(source: Source, tokens: str) -> str | None:
     """The key of such spans. Beside a text, they must fit its tokens and not its characters."""
     sample, names = objects.sampled_objects(source), objects.keys(source)
     keys = doccano.span_keys(sample, objects.label_keys(source, names) or names)
     text = min(fields.text_names([name for name in names if name != tokens]), default=None)
-    for key in keys:
+    for key in keys or {"ner"}.intersection(names):
         beyond, between = [], []
         for data in sample:
             words, marks = _marked(data, tokens, key, source)
@@ -29,21 +38,22 @@ def key_of(source: Source, tokens: str) -> str | None:
     return None
 
 
-def reject_word_indices(source: Source) -> None:
-    """Raise if records without tokens have offsets that only make sense as numbers of words."""
+def reject_other_units(source: Source) -> None:
+    """Raise if records without tokens have offsets that fit only as words, or as inclusive."""
     sample, names, options = objects.sampled_objects(source), objects.keys(source), source.options
     name = options.text_column or min(fields.text_names(names), default="")
     settled = options.offsets or options.ignore_labels or source.lenient
-    for key in () if settled else doccano.span_keys(sample, names):
+    for key in () if settled or name not in names else doccano.span_keys(sample, names):
         found = [(str(d.get(name)), m) for d in sample for m in _marked(d, "", key, source)[1]]
         astray = sum(cuts_word(t, m.start) or t[m.start : m.end - 1][:1] == " " for t, m in found)
-        if (
-            name in names
-            and astray * 3 > len(found)
-            and all(m.end <= len(t.split()) for t, m in found)
-        ):
+        if astray * 3 > len(found) and all(m.end <= len(t.split()) for t, m in found):
             cause = f"the spans under {key!r} seem to count words and not characters"
             raise source.error(None, f'{cause}; list the words under "tokens" in each record')
+        # A particle of one syllable, as in Korean, is no sign of an inclusive end.
+        short = sum(cuts_word(t, m.end) and t[m.end].isascii() and not m.text for t, m in found)
+        if short > max(2, len(found) / 2) and not any(cuts_word(t, m.end + 1) for t, m in found):
+            cause = f"most spans under {key!r} lack the last letter of a word; to include it, use"
+            raise source.error(None, f"{cause} --offsets inclusive, or else --offsets code-points")
 
 
 def is_inclusive(source: Source, tokens: str, key: str) -> bool:
@@ -71,7 +81,7 @@ def annotations(
 ) -> tuple[Annotation, ...]:
     """The spans under ``key``, with ``extra`` added to each end. Blank words have no ``tokens``."""
     before, spans = list(accumulate((bool(word.strip()) for word in words), initial=0)), []
-    for mark in offsets.marks_of(objects.list_of(data, key), source):
+    for mark in offsets.marks_of(flat(data, key), source):
         if not _fits(mark._replace(text=None), words, extra):
             cause = f"the span {mark.start}-{mark.end} does not fit the {len(words)} tokens"
             raise BadRecord(f"{cause}; fix its indices, which count tokens from 0")
@@ -84,7 +94,7 @@ def _marked(
     data: objects.Object, tokens: str, key: str, source: Source
 ) -> tuple[list[str], list[offsets.Mark]]:
     with suppress(BadRecord):
-        words, spans = (objects.list_of(data, each) for each in (tokens, key))
+        words, spans = (flat(data, each) for each in (tokens, key))
         return [*map(str, words)], offsets.marks_of(spans, source.without_notes())
     return [], []
 

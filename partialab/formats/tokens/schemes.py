@@ -138,9 +138,7 @@ class Scheme:
         is_outside = [UNKNOWN not in cells for cells in zip(*layers, strict=True)]
         for first, last, _ in found:
             is_outside[first:last] = [False] * (last - first)
-        outside = tuple(
-            (tokens[first][0], tokens[last - 1][1]) for first, last, _ in runs(is_outside)
-        )
+        outside = tuple((tokens[a][0], tokens[b - 1][1]) for a, b, _ in runs(is_outside))
         if not spans and not outside:
             return ()
         source.notes["sentences with missing tags, which stay unknown"] += 1
@@ -177,9 +175,8 @@ def _translated(cells: Sequence[str], source: Source) -> Sequence[str]:
 def _check_types(names: Counter[str], source: Source) -> None:
     """Bare types mark no boundaries, and need a label for "outside", which cannot be guessed."""
     default = source.options.default_label
-    types = [
-        n for n in names if n not in (*_NO_TYPE, *MASKS, UNKNOWN, default) and not parse_tag(n)
-    ]
+    untyped = (*_NO_TYPE, *MASKS, UNKNOWN, default)
+    types = [name for name in names if name not in untyped and not parse_tag(name)]
     marked = [n for n in types if _MARKED.search(n) or {f"B{n[1:]}", f"I{n[1:]}"} <= names.keys()]
     if marked and len(marked) * 2 >= len(types):
         cause = f"tags such as {quoted(marked[0])} use brackets or another unknown scheme"
@@ -193,11 +190,10 @@ def _check_types(names: Counter[str], source: Source) -> None:
     common = [name for name, _ in names.most_common(8) if name != UNKNOWN]
     problem = f"no token has the label {default!r}" if default else "no token has the label O"
     usual = quoted(common[0]) if names[common[0]] * 2 >= names.total() else "LABEL"
+    cause = f"{problem} (the labels are {', '.join(map(quoted, common))})"
+    advice = f"name the one that means outside, as in --default-label {usual}"
     raise source.error(
-        None,
-        f"{problem} (the labels are {', '.join(map(quoted, common))}); name the one that means "
-        f"outside, as in --default-label {usual}, or use --default-label O if "
-        "every token has a type",
+        None, f"{cause}; {advice}, or use --default-label O if every token has a type"
     )
 
 
@@ -206,11 +202,8 @@ def _no_tag(index: int, cell: str) -> Tag:
         return OUTSIDE
     if cell.isdigit() and cell != "0":
         raise BadTag(index, f"the tag {cell} has no name; list every tag with --tag-names")
-    raise BadTag(
-        index,
-        f"{quoted(cell)} does not match the file's other tags; write O, B-TYPE or I-TYPE, or "
-        "name it with --default-label if it means outside",
-    )
+    advice = "write O, B-TYPE or I-TYPE, or name it with --default-label if it means outside"
+    raise BadTag(index, f"{quoted(cell)} does not match the file's other tags; {advice}")
 
 
 def _bare_type(index: int, cell: str) -> Label:
@@ -226,12 +219,9 @@ def _chunks(tags: Sequence[Tag]) -> Iterator[tuple[int, int]]:
     """The spans of a sequence in any scheme: a tag that cannot continue a span starts one."""
     first = 0
     for index, (tag, following) in enumerate(zip(tags, [*tags[1:], OUTSIDE], strict=False)):
-        continues = (
-            tag.position in "BI"
-            and following.position in "IE"
-            and (tag.name or "").casefold() == (following.name or "").casefold()
-        )
-        if not continues:
+        name = (tags[first].name or "").casefold()
+        alike = (following.name or name).casefold() == name  # some corpora give only B a type
+        if not (tag.position in "BI" and following.position in "IE" and alike):
             if tag is not OUTSIDE:
                 yield first, index + 1
             first = index + 1

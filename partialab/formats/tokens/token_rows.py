@@ -64,12 +64,11 @@ def records(source: Source, rows: Rows, header: list[str] | None) -> Iterator[Re
             continue
         if not block:
             continue
-        record = Record(
-            text, annotations, tokens=None if characters else tokens, line=block[0].line
-        )
         if PREDICTED in comments and not source.options.keep_predicted:
             source.notes[PREDICTED_NOTE] += 1
-            record = replace(record, annotations=())
+            annotations = ()
+        own = None if characters else tokens
+        record = Record(text, annotations, tokens=own, line=block[0].line)
         if fingerprints:
             number, fingerprint = fingerprints[document]
             record = replace(record, document=f"{name}#{number}", fingerprint=fingerprint)
@@ -123,7 +122,7 @@ def _is_comment(row: Row, layout: Columns) -> bool:
     if len(row.cells) != layout.width or COMMENT.match(row.cells[0]) or "=" in row.cells[1:-1]:
         return True
     tag = row.cells[layout.tags[0]] if layout.tags else "O"
-    if parse_tag(tag) or tag in layout.seen or len(tag) == 1:
+    if parse_tag(tag) or tag in layout.seen or (len(tag) == 1 and not tag.isdigit()):
         return layout.universal
     return row.may_be_comment or (columns.share_of_tags([*layout.seen]) == 1 and not tag.isupper())
 

@@ -274,6 +274,13 @@ MARKUP = [
     "Cold tea####Cold=O tea=T-NEG",
     "So {{person: Ida}} left.",
     "So Ida<B-PER> left.",
+    "So @@Ida## left.",
+    "So [ Ida | person ] left.",
+    'So <span class="PER">Ida</span> left.',
+    "So\\O Ida\\B left\\O",
+    "4711|t|Ida left.",
+    "('So Ida left.', {'entities': [(3, 6, 'NAME')]}),",
+    "Cold tea . 1,2 DRINKS#QUALITY 0 0,1",
 ]
 
 
@@ -297,6 +304,7 @@ def test_inline_markup_is_named(load, notes, line):
         "[Laughter] He said [sic] so [1] [UPDATE: no] [AP Photo] for $5 or $6.",
         "If a < b and c > d, write to <ida@example.org>.",
         "#### A heading",
+        "The <italic>lac</italic> operon needs CO<inf>2</inf>.",
         "USA/UK NATO/EU AND/OR are in the [Chorus](x2)",
     ],
 )

@@ -31,6 +31,12 @@ LOOKALIKES = {
     "ranges": {"opinions": [{"Target": [["Lima"], ["16:20"]], "Polarity": "Positive"}]},
     "range text": {"annotation": "16 20 LOC"},
     "by type": {"annotation": {"LOC": {"Lima": [[16, 20]]}}},
+    "inclusive": {"gold_labels": {"LOC": {"Lima": [[16, 19]]}}},
+    "words and types": {"gold_entities": "Lima (LOC); Ida Roe (PER)"},
+    "subject": {"subj_start": 4, "subj_end": 4, "subj_type": "LOC"},
+    "labelled tokens": {
+        "tokens": [{"text": w, "label": t} for w, t in zip(TEXT.split(), TAGS, strict=True)]
+    },
     "columns": {"ents_gold": {"start": [0, 16], "end": [7, 20], "label": ["PER", "LOC"]}},
     "deep": {"work": {"round": {"gold": [LIMA]}}},
     "in sentences": {"sents": [{"start": 0, "end": 26, "gold": [LIMA]}]},
@@ -63,6 +69,12 @@ METADATA = {
     "tweet": {"raw": {"entities": {"hashtags": [{"text": "Lima", "indices": [16, 20]}]}}},
     "guesses": {"predictions": [LIMA], "model_spans": [LIMA]},
     "vector": {"embedding": "[0.1 0.2 ... 0.9]", "mask": [1, 1, 0, 0, 1, 0]},
+    "index terms": {"mesh_terms": ["Humans", "Lima"], "grades": ["B", "O", "B"]},
+    "subjects": {"topics": [{"name": "Lima", "type": "city"}], "KEYWORDS": ["Lima"]},
+    "the whole text": {"place": {"start": 0, "end": 26}, "sentence_offsets": [[0, 12], [13, 26]]},
+    "every token": {"offsets": [[0, 3], [4, 7], [8, 12], [13, 15], [16, 20], [21, 26]]},
+    "timed words": {"words": [{"word": "Ida", "start": n, "end": n + 1} for n in range(6)]},
+    "the page": {"raw": f"<doc>{TEXT}</doc>", "lead": "All about that flight is over [here](top)"},
     "a search": {"term": "Lima", "target": "today"},
     "the same spans": {"entity_texts": ["Ida Roe"], "gold": [[0, 7, "PER"]], "bio": [*"BIOOOO"]},
 }
@@ -115,6 +127,59 @@ def test_metadata_raises_no_alarm(load, notes, shape):
     assert record.metadata == METADATA[shape]
 
 
+@pytest.mark.parametrize("shape", ["the whole text", "the page"])
+def test_metadata_about_the_whole_text_marks_no_span(load, notes, shape):
+    (record,) = load({"text": TEXT, "spans": [], **METADATA[shape]}, notes=notes)
+    assert (record.annotations, unread(notes)) == ((Annotation("full"),), [])
+
+
+def test_the_word_o_is_no_tag(load, notes):
+    words = ["O", "voo", "para", "Lima"]
+    (record,) = load({"tokens": words, "tags": [*"OOO", "B-LOC"], "forms": words}, notes=notes)
+    assert (record.annotations[0].kind, unread(notes)) == ("full", [])
+
+
+@pytest.mark.parametrize("spans", [["LOC: Lima"], [["LOC", "Lima"]]])
+def test_no_span_is_no_label_if_no_quote_of_the_file_is_found(load, spans):
+    records = [{"text": PLAIN, "spans": []}, {"text": TEXT, "spans": spans}]
+    assert [record.annotations for record in load(records)] == [(), ()]
+
+
+def test_an_object_in_a_cell_makes_no_types(load):
+    with pytest.raises(DataError, match="must contain type names"):
+        load(as_csv([{"text": TEXT, "label": {"travel": 0.9, "sport": 0.1}}]))
+
+
+def test_the_odd_match_in_prose_is_no_markup(load, notes):
+    texts = ["It is [here](top).", "As shown [12]PCR works.", *[PLAIN] * 20]
+    records = load([{"text": text, "spans": []} for text in texts], notes=notes)
+    assert ({record.annotations for record in records}, +notes) == ({(Annotation("full"),)}, {})
+    load("\n".join([*texts, "So <PER>Ida</PER> left."]), notes=notes)
+    assert ["'<PER>Ida</PER>'" in note for note in +notes] == [True]
+
+
+@pytest.mark.parametrize("saved", [list, as_csv])
+@pytest.mark.parametrize(
+    "guess",
+    [
+        {"text": TEXT, "prediction": [LIMA]},
+        {"text": TEXT, "ner.suggestion": [LIMA]},
+        {"tokens": TEXT.split(), "pred_tags": [*"OOOO", "B-LOC", "O"]},
+    ],
+)
+def test_a_key_of_predictions_is_read_only_on_request(load, notes, guess, saved):
+    assert load(saved([guess]), notes=notes)[0].annotations == ()
+    assert ["--keep-predicted" in note for note in +notes] == [True]
+    assert marked(*load(saved([guess]), keep_predicted=True)) == [("Lima", "LOC")]
+    gold = {"annotation": [IDA]} if "text" in guess else {"labels": [*TAGS[:2], *"OOOO"]}
+    assert marked(*load(saved([guess | gold]))) == [("Ida Roe", "PER")]
+
+
+def test_columns_of_spans_that_are_read_together_are_named(load, notes):
+    assert len(marked(*load(as_csv([{"text": TEXT, "a": [IDA], "b": [LIMA]}]), notes=notes))) == 2
+    assert ["'a', 'b' are read together" in note for note in +notes] == [True]
+
+
 def test_numbers_that_fit_the_words_by_chance_raise_no_alarm(load, notes):
     clips = [{"start": start, "end": start + 4} for start in (1, 5, 9, 16)]
     records = load([{"text": TEXT, "spans": [], "clip": clip} for clip in clips], notes=notes)
@@ -131,7 +196,7 @@ def test_an_export_keeps_its_labels_whatever_its_metadata(load, dump, notes, for
 
 
 @pytest.mark.parametrize("saved", [list, as_csv], ids=["json", "csv"])
-@pytest.mark.parametrize("shape", ["points", "ranges", "type first", "numbered tags"])
+@pytest.mark.parametrize("shape", ["points", "ranges", "type first", "inclusive"])
 def test_naming_a_key_of_unreadable_spans_makes_no_types_of_them(load, notes, shape, saved):
     (key,) = LOOKALIKES[shape]
     content = saved([{"text": TEXT, **LOOKALIKES[shape]}])
@@ -174,6 +239,8 @@ def test_several_keys_that_could_be_the_type_are_named(load, notes):
         {"label": [[16, 20, "LOC", "Q2868"]]},
         {"label": [["16", "20", "LOC"]]},
         {"label": [[16.0, 20.0, "LOC"]]},
+        {"Entities": [{"BeginOffset": 16, "EndOffset": 20, "Type": "LOC", "Score": 0.9}]},
+        {"entities": [{**LIMA, "label": {"id": "7", "name": "LOC", "color": "red"}}]},
         {"spans": [{"start": "16", "end": 20.0, "label": "LOC", "text": "Lima"}]},
         {"spans": [{**LIMA, "start": 16.0}], "outside": [["0", 3.0]]},
         {"spans": [{**LIMA, "end": "20"}], "answer": "accept"},
