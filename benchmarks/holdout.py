@@ -61,7 +61,7 @@ def trial(
     for number, index in enumerate(rng.integers(len(documents), size=size)):
         ids.append(range(len(pool), len(pool) + len(documents[index])))
         pool += [(number, each) for each in documents[index]]
-    order = holdout.sample([*holdout.units_of(ids, len(pool))], len(pool), rng)
+    order = holdout.sample(holdout.units_of(ids, len(pool)), len(pool), rng)
     scores = score(replace(pool[at][1], group=pool[at][0]) for at in order[:asked])
     return *scores.interval(), scores.documents
 

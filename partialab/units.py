@@ -42,6 +42,8 @@ def score_text(scores: Mapping[str, Any] | None, scored_on: str | None) -> str:
     if not (scores and scores["support"]):
         if scores and scores.get("sentence_level", {}).get("support"):
             return f"sentence F1 {scores['sentence_f1']:.3f} on the {split} sentences"
+        if scores and scores["segmentation_f1"]:
+            return f"F1 {scores['segmentation_f1']:.3f} for boundaries on the {split} sentences"
         return "no score yet"
     low, high = scores["f1_interval"]
     amount, documents = counted(scores["sentences"], f"{split} sentence"), scores.get("documents")

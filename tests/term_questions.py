@@ -10,7 +10,7 @@ from partialab.store import corpus, queues, tables
 def loaded(project):
     """Every stored sentence, by its text."""
     with project._space.database.transaction() as connection:
-        ids = connection.scalars(sa.select(tables.sentences.c.id)).all()
+        ids = connection.scalars(sa.select(tables.sentences.c.id).order_by("id")).all()
         return {each.text: each for each in corpus.load_sentences(connection, ids).values()}
 
 

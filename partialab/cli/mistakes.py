@@ -75,6 +75,9 @@ def errors(
 def _say_mistakes(found: Mistakes, top: int) -> None:
     from partialab.labels.mistakes import NAMES
 
+    if not found.sentences:
+        say("No gold sentence has its spans marked, so there are no mistakes to show.")
+        return
     scored = counted(found.sentences, f"{split_name(found.scored_on) or 'gold'} sentence")
     counts = tally({NAMES[kind]: found.counts[kind] for kind in NAMES})
     say(f"F1 {found.f1:.3f} on {scored}. Mistakes: {counts}.\n")

@@ -96,7 +96,8 @@ def evaluate(
         return
     rows = [*scores.per_type.items(), ("all", scores.spans), ("boundaries", scores.segmentation)]
     levels = [("sentence labels", scores.sentence_level), ("token labels", scores.token_level)]
-    rows = rows * bool(scores.sentences) + [row for row in levels if row[1].gold]
+    rows = [row for row in rows if row[0] != "all" or scores.spans.gold] * bool(scores.sentences)
+    rows += [row for row in levels if row[1].gold]
     table(
         ["Type", "F1", "Precision", "Recall", "Support"],
         (
@@ -105,10 +106,11 @@ def evaluate(
         ),
         numbers=range(1, 5),
     )
-    if scores.sentences:
+    if scores.spans.gold:
         low, high = scores.interval()
-        count = counted(scores.sentences, "sentence")
-        count += f" from {counted(scores.documents, 'document')}" * bool(scores.documents)
+        count = (
+            f"{counted(scores.sentences, 'sentence')} from {counted(scores.documents, 'document')}"
+        )
         count += f", {scores.shared_documents:,} shared with training" * bool(
             scores.shared_documents
         )

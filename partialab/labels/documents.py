@@ -64,12 +64,15 @@ def cut(record: Record, rule: str, *, forced: bool = False, keep_spans: bool = F
 def bare_sentences(record: Record, rule: str) -> list[Record]:
     """Its sentences to be scored, ignoring its own tokens and parts, which may follow its spans.
 
-    The parts stay only if they hold labels that one for the whole text cannot.
+    If only its parts can hold its labels, they stay. Those that no rule would find lose theirs.
     """
-    labels = record.annotations
+    labels, record = record.annotations, replace(record, tokens=None)
     whole = bool(labels) and all(each.complete for each in labels)
-    needed = not whole and any(part.annotations for part in record.parts)
-    return split(cut(replace(record, tokens=None, parts=record.parts if needed else ()), rule))
+    if whole or not any(part.annotations for part in record.parts):
+        return split(cut(replace(record, parts=()), rule))
+    found = {place for each in (rule, "split") for place in segmenter.ranges(record.text, each)}
+    parts = (p if (p.start, p.end) in found else p._replace(annotations=()) for p in record.parts)
+    return split(replace(record, parts=tuple(parts)))
 
 
 def as_predicted(records: Iterable[Record], rule: str, schema: Schema) -> Iterator[Record]:

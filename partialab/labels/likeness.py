@@ -10,6 +10,8 @@ _PLAIN = {
     **dict.fromkeys(("``", "''", "\u201c", "\u201d", "\u201e"), '"'),
     **dict.fromkeys(("`", "\u2018", "\u2019"), "'"),
     **{"-lrb-": "(", "-rrb-": ")", "-lsb-": "[", "-rsb-": "]", "-lcb-": "{", "-rcb-": "}"},
+    # The two Turkish letters i, and the selector that asks for an emoji.
+    **{"i\u0307": "i", "\u0131": "i", "\ufe0f": ""},
 }
 _REWRITTEN = regex.compile("|".join([*map(regex.escape, _PLAIN), r"\p{Cf}"]))
 

@@ -125,7 +125,7 @@ class Scores:
         share = float(hits.sum() / trials.sum())
         # A few documents can agree by chance, so some correlation within them is assumed.
         size = trials.sum() / (1 + _LEAST_CORRELATION * (trials @ trials / trials.sum() - 1))
-        if variance := _jackknife(_ratios_without_each(hits, trials)):
+        if share < 1 and (variance := _jackknife(_ratios_without_each(hits, trials))):
             size = min(size, share * (1 - share) / variance)
         weight = _t_value(self.documents) ** 2 / size
         middle = (share + weight / 2) / (1 + weight)

@@ -8,14 +8,17 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
 
+import regex
+
 from partialab.errors import UsageError
 from partialab.labels.annotation import Annotation, Stretch
-from partialab.labels.tokens import Tokens, cuts_word, snap, split_at, tokenize
+from partialab.labels.tokens import WORD_CHARACTER, Tokens, cuts_word, snap, split_at, tokenize
 
 # Slips of the mouse cut a word in up to 1.4% of the spans of public corpora.
 _LEAST_SHARE = 0.05
 _LONGEST = 12
 _MOST = 500
+_PARTICLE = regex.compile(rf"{WORD_CHARACTER}{{1,{_LONGEST}}}", regex.VERSION1)
 
 
 def learned_particles(labelled: Iterable[tuple[str, Iterable[Annotation]]]) -> list[str]:
@@ -37,10 +40,11 @@ def _left_out(text: str, place: Stretch) -> Iterator[str]:
     start, end = place
     before, after = cuts_word(text, start), cuts_word(text, end)
     if (before or after) and (word := snap(tokenize(text), start, end)):
-        if before and 0 < start - word[0] <= _LONGEST:
-            yield f"{text[word[0] : start].lower()}-"
-        if after and 0 < word[1] - end <= _LONGEST:
-            yield f"-{text[end : word[1]].lower()}"
+        prefix, suffix = text[word[0] : start].lower(), text[end : word[1]].lower()
+        if before and _PARTICLE.fullmatch(prefix):
+            yield f"{prefix}-"
+        if after and _PARTICLE.fullmatch(suffix):
+            yield f"-{suffix}"
 
 
 @lru_cache(maxsize=8)

@@ -59,7 +59,7 @@ class Report:
 def report(space: Workspace, output: Path, device: str) -> Report:
     """Write the page. It trains a few taggers for the curve, and stores none of them."""
     scored_on, gold = stored_gold(space)
-    state, prices = status(space, (scored_on, gold)), pricing(space)
+    state, prices = status(space), pricing(space)
     learner, errors = Learner(space, device, save=False), errors_page(output)
     if has_spans(gold):
         learner.update()
@@ -82,48 +82,47 @@ def report(space: Workspace, output: Path, device: str) -> Report:
             kind: _timed(prices, kind) for kind in prices.learned.prices if prices.of_kind(kind)
         },
     }
-    subject = "The tagger" if facts["saved"] else _UNSAVED
-    score = score_text(facts["scores"], facts["scored_on"])
-    facts["headline"] = f"{subject} has {score}." if facts["scores"] else None
     facts["advice"] = _advice(facts)
-    stale = facts["saved"] and facts["model"]["stale"]
-    facts["machine_advice"] = advice(state.machines, tagger_score(facts | {"stale": stale}))
-    if errors and (tagger := learner.tagger):
-        if facts["saved"]:
-            tagger = Tagger.load(space.latest_model, device=device)
-        found = find_mistakes(space, tagger, gold, scored_on)
+    stale = bool(state.model and state.model["stale"])
+    tagger = tagger_score(facts | {"stale": stale and facts["saved"]})
+    facts["machine_advice"] = advice(state.machines, tagger)
+    if errors and learner.tagger:
         # Only the saved model's mistakes have numbers that a command can find again.
-        write_page(space, found, errors, "partialab errors" if facts["saved"] else None)
+        is_saved = facts["saved"] and not stale
+        shown = Tagger.load(space.latest_model, device=device) if is_saved else learner.tagger
+        found = find_mistakes(space, shown, gold, scored_on)
+        write_page(space, found, errors, "partialab errors" if is_saved else None)
     with new_file(output) as stream:
         stream.write(project_page(facts))
     return Report(output.absolute(), facts)
 
 
 def _scores(model: Json | None, scored_on: str | None, current: Json | None) -> Json:
-    """The ``scores`` that ``status`` shows, or if it has none, the ``current`` ones.
+    """The saved ``model``'s scores, or if it has none the ``current`` ones, and what to say.
 
     Those are of the curve's last model, which knows every label, on today's scoring set.
     """
-    found: Json = {"scored_on": scored_on, "scores": current, "saved": False, "score_note": None}
-    if model is None:
-        return found
-    final, today = PRESETS[model["options"]["preset"]].final, score_text(current, scored_on)
-    if not tagger_score(model):
-        return found | {"saved": not (final or model["stale"])}
-    found |= {"scored_on": model["scored_on"], "scores": model["scores"], "saved": True}
-    if current and model["stale"]:
-        found["score_note"] = (
-            f"The tagger is out of date. {_UNSAVED} has {today}. To save one, run "
-            "`partialab train`."
-        )
-    elif current and final:
-        found["model_advice"] = (
-            "The tagger is the saved model of `--preset best`. The curve and the forecast are "
-            f"those of the faster model that chooses the questions, which has {today}."
-        )
-    elif current and today != score_text(model["scores"], model["scored_on"]):
-        found["score_note"] = f"That is from when it was trained. Today it has {today}."
-    return found
+    today, note, more = score_text(current, scored_on), None, {}
+    found = {"scored_on": scored_on, "scores": current, "saved": False}
+    headline = f"{_UNSAVED} has {today}." if current else None
+    final = bool(model and PRESETS[model["options"]["preset"]].final)
+    recorded = score_text(model["scores"], model["scored_on"]) if model else None
+    if model and current and not (final or model["stale"]):
+        found["saved"], headline = True, f"The tagger has {today}."
+        if model["scores"] and today != recorded:
+            note = f"`partialab status` shows its score from when it was trained: {recorded}."
+    elif model and model["scores"]:
+        found = {"scored_on": model["scored_on"], "scores": model["scores"], "saved": True}
+        headline = f"The tagger has {recorded}."
+        if model["stale"]:
+            newer = f" {_UNSAVED} has {today}." * bool(current)
+            note = f"The tagger is out of date, so run `partialab train`.{newer}"
+        elif current:
+            more["model_advice"] = (
+                "The tagger is the saved model of `--preset best`. The curve and the forecast are "
+                f"those of the faster model that chooses the questions, which has {today}."
+            )
+    return {**found, **more, "headline": headline, "score_note": note}
 
 
 def _forecast(points: Sequence[tuple[float, Scores]], left: float) -> Json | None:
@@ -247,8 +246,9 @@ def _timed(prices: Pricing, kind: str) -> dict[str, Any]:
 def _advice(facts: Json) -> str:
     if not facts["curve"]:
         return (
-            "There is no score yet. It needs labels to train on, and gold spans in a test split or "
-            "in answers to the random full questions that `partialab annotate` includes."
+            f"There is no {'forecast' if facts['scores'] else 'score yet'}. It needs labels to "
+            "train on, and gold spans in a test split or in answers to the random full questions "
+            "that `partialab annotate` includes."
         )
     if not facts["curve"][-1]["cost"]:
         return (

@@ -84,8 +84,8 @@ class Status(corpus.Stats, Result):
     """Each version of the guidelines, oldest first."""
 
 
-def status(space: Workspace, scoring: scores.Scoring | None = None) -> Status:
-    """Read the project's state. ``scoring`` is the scoring set, if the caller has loaded it."""
+def status(space: Workspace) -> Status:
+    """Read the project's state."""
     with space.database.transaction() as connection:
         stats = corpus.stats(connection)
         schema = space.schema(connection)
@@ -107,7 +107,7 @@ def status(space: Workspace, scoring: scores.Scoring | None = None) -> Status:
     if last and not problem:
         model = {"model": last.folder, **last.summary, "name": last.name, "stale": not fresh}
         model.pop("fingerprint", None)
-    machines = scores.summaries(space, model, scoring)
+    machines = scores.summaries(space, model)
     if not stats.splits["pool"]:
         advice = "Import text to label: partialab import FILE"
     elif any(asked.state == "planned" for asked in waiting):

@@ -49,6 +49,7 @@ class Span(BaseModel):
 class Tagged(BaseModel):
     text: str
     spans: list[Span]
+    predicted: bool = Field(description="Always true, so that `import` never takes it for a label.")
 
 
 class Reply(BaseModel):
@@ -137,7 +138,7 @@ def create_app(service: Service, key: str, threshold: float) -> FastAPI:
 
 def _tagged(prediction: Prediction, schema: Schema) -> dict[str, Any]:
     spans = [predicted_json(span, prediction.text, schema) for span in prediction.spans]
-    return {"text": prediction.text, "spans": spans}
+    return {"text": prediction.text, "spans": spans, "predicted": True}
 
 
 def _suggestion(config: LabelConfig, prediction: Prediction, version: str) -> dict[str, Any]:

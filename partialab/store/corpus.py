@@ -7,7 +7,7 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
-from sqlalchemy import Connection, Select, func, null, select, union
+from sqlalchemy import Connection, Select, Text, cast, func, null, select, union
 
 from partialab.labels.annotation import KINDS, Annotation
 from partialab.labels.likeness import likeness
@@ -33,6 +33,7 @@ from partialab.store.tables import (
     questions,
     records,
     sentences,
+    term_contexts,
     votes,
 )
 from partialab.store.terms import stored_rules
@@ -268,11 +269,25 @@ def shared_with_scoring(connection: Connection) -> int:
 
 
 def count_learned(connection: Connection, texts: Iterable[str]) -> int:
-    """How many of these texts are copies of a labelled sentence that models are trained on."""
+    """How many of these texts are copies of a sentence whose labels or votes are trained on."""
     wanted = Counter(map(likeness, texts))
-    learned = sentences.c.id.not_in(union(*UNSEEN)) & LABELLED
+    learned = sentences.c.id.not_in(union(*UNSEEN)) & (LABELLED | VOTED)
     query = select(sentences.c.likeness).where(learned).distinct()
     return sum(wanted[key] for (key,) in select_in(connection, query, sentences.c.likeness, wanted))
+
+
+def touched_ids(connection: Connection) -> set[int]:
+    """The sentences that have been labelled or asked about, and their copies."""
+    labelled = select(annotation_rows.c.sentence_id).where(LEARNED)
+    asked = (select(table.c.sentence_id) for table in (questions, term_contexts))
+    return set(connection.scalars(union(*map(_with_copies, (labelled, *asked)))))
+
+
+def count_held_out_documents(connection: Connection) -> int:
+    """How many documents have a held-out sentence. A text without a document counts as one."""
+    name = func.coalesce(records.c.document, cast(records.c.id, Text))
+    query = select(func.count(name.distinct())).join_from(records, occurrences)
+    return connection.execute(query.where(occurrences.c.sentence_id.in_(HOLDOUT))).scalar_one()
 
 
 def trained_documents(connection: Connection, names: Iterable[str]) -> set[str]:

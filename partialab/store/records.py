@@ -1,7 +1,7 @@
 """Reading stored documents back, sentence by sentence, with their ids, metadata and labels."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Text, cast, func, select, union
@@ -49,7 +49,8 @@ def stored_sentences(
 
     A document with one sentence comes whole. The others are for :func:`documents.join`.
     """
-    return _sentences(connection, schema, [SUBSETS[subset]] if subset else [])
+    unseen = set(connection.scalars(union(*UNSEEN)))
+    return _sentences(connection, schema, [SUBSETS[subset]] if subset else [], unseen)
 
 
 def sentences_of(connection: Connection, schema: Schema, record_id: int) -> list[Record]:
@@ -58,12 +59,14 @@ def sentences_of(connection: Connection, schema: Schema, record_id: int) -> list
 
 
 def _sentences(
-    connection: Connection, schema: Schema, conditions: Sequence[ColumnElement[bool]]
+    connection: Connection,
+    schema: Schema,
+    conditions: Sequence[ColumnElement[bool]],
+    unseen: Container[int] = (),
 ) -> Iterator[Record]:
     query = select(occurrences, sentences.c.text).join(sentences).where(*conditions)
     query = query.order_by(_place.id).limit(CHUNK)
     last, late, held_out = 0, LateTypes(connection, schema), set(connection.scalars(HOLDOUT))
-    copies = set(connection.scalars(union(*UNSEEN))) - held_out
     wholes: dict[int, _Document] = {}
     while rows := connection.execute(query.where(_place.id > last)).all():
         last, needed = rows[-1].id, {row.record_id for row in rows}
@@ -77,7 +80,7 @@ def _sentences(
                 own = [*labels_in_force(key, Record(text, tokens=tokens, split=split), own, schema)]
             if record in wholes:  # without a snapshot, it may have been erased meanwhile
                 known = {"tokens": tokens, "split": split, "held_out": sentence in held_out}
-                copied = split == "pool" and sentence in copies
+                copied = split == "pool" and sentence in unseen and sentence not in held_out
                 yield wholes[record].sentence(text, start, own, scored_elsewhere=copied, **known)
 
 

@@ -102,6 +102,7 @@ def test_status_says_when_the_model_is_behind_the_labels(cli, project, tmp_path)
 def test_the_report_has_a_curve_and_a_forecast_and_keeps_names_as_text(cli, project, tmp_path):
     hostile = {"text": "tea", "spans": [{"start": 0, "end": 3, "label": "<script>x</script>"}]}
     cli("import", write_jsonl(tmp_path / "more.jsonl", [hostile]), "--split", "test")
+    cli("train")
     facts = cli("report", "-o", tmp_path / "page.html", "--json")
     costs = [point["cost"] for point in facts["curve"]]
     assert len(costs) == 4

@@ -29,7 +29,8 @@ def read(text, *items, schema=SCHEMA):
         ("🍵 green\n tea", [("Green tea ", "1"), ("tea", 1)], [(2, 12)]),
         ("chef ’ s stir - fry", [("chef's stir-fry", 1)], [(0, 19)]),
         ("un cafe\u0301", [("café", 1)], [(3, 8)]),
-        ("김치가 좋다", [("김치", 1)], [(0, 3)]),
+        ("김치가 좋다", [("김치", 1)], [(0, 2)]),
+        ("two soups", [("soup", 1)], [(4, 9)]),
         ("Nothing here.", [], []),
     ],
 )

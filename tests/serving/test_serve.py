@@ -38,6 +38,7 @@ def client(folder):
 
 def spans_of(reply):
     found = reply.raise_for_status().json()["predictions"]
+    assert all(each["predicted"] is True for each in found)
     return [[(s["start"], s["end"], s["label"]) for s in each["spans"]] for each in found]
 
 

@@ -193,7 +193,7 @@ def import_files(space: Workspace, paths: Sequence[Input], options: ImportOption
         )
     if shared and run.importer.added["occurrences"]:
         space.progress.warn(
-            f"Not trained on, as dev or test has a copy: {counted(shared, 'pool sentence')}."
+            f"Not trained on, as dev or test has the same text: {counted(shared, 'pool sentence')}."
         )
     if run.importer.added["documents"]:
         run.splitting.finish()

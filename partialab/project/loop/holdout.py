@@ -5,7 +5,9 @@ reserved before the sampler sees the pool, and then asked little by little. Whol
 reserved, so that none is shared with training, but only a sentence or two of each is asked.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Sequence, Set
+from typing import NamedTuple
 
 import numpy as np
 from sqlalchemy import Connection
@@ -29,49 +31,77 @@ _LOOKED_AT = 8000
 
 
 def draw(connection: Connection, asked: Sequence[Asked]) -> list[int]:
-    """Sentences to add to the reserve, from untouched documents, in the order to ask them."""
+    """The reserved sentences, with more if the pool has grown, in the order to ask them."""
+    reserved = [each.sentence_id for each in asked if each.state == "reserved"]
     held = sum(question.purpose == "holdout" for question in asked)
     if held >= LARGEST:
-        return []
-    touched = {question.sentence_id for question in asked}
-    touched.update(c.sentence.id for q in asked for c in q.question.contexts if c.sentence.id)
-    untouched = shuffle.tail(connection, _LOOKED_AT + len(touched)) - touched
+        return reserved
+    touched = corpus.touched_ids(connection)
+    untouched = shuffle.tail(connection, _LOOKED_AT + len(asked)) - touched
     pool = len(untouched) + held
     if len(untouched) < _SMALLEST_POOL or held >= _SHARE_OF_POOL * pool:
-        return []
-    touched.update(corpus.trainable_ids(connection, labelled=True))
-    units = [
-        unit
-        for unit in units_of(shuffle.documents_of(connection, untouched), pool)
-        if unit[0] in untouched and touched.isdisjoint(unit)
-    ]
-    return sample(units, pool, np.random.default_rng(held), held)
+        return reserved
+    units = units_of(shuffle.documents_of(connection, untouched), pool, touched)
+    units = [unit for unit in units if unit.sentences[0] in untouched]
+    known = held, corpus.count_held_out_documents(connection)
+    new = sample(units, pool, np.random.default_rng(held), *known)
+    places = {key: at / len(each) for each in (reserved, new) for at, key in enumerate(each)}
+    return sorted(places, key=places.__getitem__)
 
 
-def units_of(documents: Iterable[Sequence[int]], pool: int) -> Iterator[Sequence[int]]:
-    """What can be drawn from a ``pool`` of so many sentences: whole documents, if they fit."""
+class Unit(NamedTuple):
+    """Sentences that are drawn together, and the number of their document."""
+
+    sentences: Sequence[int]
+    document: int
+
+
+def units_of(
+    documents: Sequence[Sequence[int]], pool: int, touched: Set[int] = frozenset()
+) -> list[Unit]:
+    """What can be drawn from a ``pool`` of so many sentences: whole documents, where possible.
+
+    A sentence that several documents have, such as a greeting, belongs to none. Documents that have
+    been ``touched`` are left out, unless they are most of the pool.
+    """
     longest = min(_LONGEST_DOCUMENT, _LONGEST_SHARE * pool)
-    for document in documents:
-        yield from [document] if len(document) <= longest else ([each] for each in document)
+    owners = Counter(key for document in documents for key in {*document})
+    clean, used, common = list[Unit](), list[Unit](), dict[int, Unit]()
+    for number, document in enumerate(documents):
+        own = [key for key in dict.fromkeys(document) if owners[key] == 1]
+        common |= {key: Unit([key], number) for key in document if owners[key] > 1}
+        if not touched.isdisjoint(own):
+            used += [Unit([key], number) for key in own if key not in touched]
+        elif len(own) > longest:
+            clean += [Unit([key], number) for key in own]
+        elif own:
+            clean.append(Unit(own, number))
+    is_enough = sum(len(unit.sentences) for unit in clean) >= len(used)
+    return [
+        *clean,
+        *(u for key, u in common.items() if key not in touched),
+        *used * (not is_enough),
+    ]
 
 
 def sample(
-    units: Sequence[Sequence[int]], pool: int, rng: np.random.Generator, held: int = 0
+    units: Sequence[Unit], pool: int, rng: np.random.Generator, held: int = 0, documents: int = 0
 ) -> list[int]:
-    """The sentences of random ``units``, to add to the ``held`` ones.
+    """The sentences of random ``units``, to add to those ``held`` from so many ``documents``.
 
     Any start of the list is a fair sample of sentences, and has as many documents as that allows.
     """
-    places: dict[int, float] = {}
+    wanted = min(_ENOUGH_DOCUMENTS, _SHARE_OF_POOL * pool, len({each.document for each in units}))
+    places, seen = dict[int, float](), set[int]()
     for count, index in enumerate(rng.permutation(len(units)), held):
-        share = (held + len(places)) / pool
-        varied = count >= min(_ENOUGH_DOCUMENTS, _SHARE_OF_POOL * pool)
-        if count >= LARGEST or share >= (_SHARE_OF_POOL if varied else _LARGEST_SHARE):
+        most = _SHARE_OF_POOL if documents + len(seen) >= wanted else _LARGEST_SHARE
+        if count >= LARGEST or held + len(places) >= most * pool:
             break
-        unit = units[index]
+        keys, document = units[index]
+        seen.add(document)
         # Each sentence's place is uniform from 0 to 1, and a document's are evenly spaced.
-        spaced = (rng.permutation(len(unit)) + rng.random()) / len(unit)
-        places |= zip(unit, spaced.tolist(), strict=True)
+        spaced = (rng.permutation(len(keys)) + rng.random()) / len(keys)
+        places |= zip(keys, spaced.tolist(), strict=True)
     return sorted(places, key=places.__getitem__)
 
 

@@ -84,9 +84,7 @@ def select(
     with space.database.transaction() as connection:
         tags = TagSet(space.schema(connection))
         asked = queues.questions_in(connection, get_args(queues.State))
-        reserved = [each.sentence_id for each in asked if each.state == "reserved"]
-        reserved = reserved + holdout.draw(connection, asked) if scoring else []
-        held = corpus.load_sentences(connection, reserved)
+        held = corpus.load_sentences(connection, holdout.draw(connection, asked) if scoring else [])
         unseen = max(0, corpus.count_sentences(connection) - pool_sample.SENTENCES - len(asked))
     earlier = sum(each.state != "reserved" for each in asked)
     rng = np.random.default_rng([request.seed, earlier])

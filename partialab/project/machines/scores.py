@@ -15,7 +15,7 @@ from partialab.labels.sentence import Vote
 from partialab.project.loop.pricing import pricing
 from partialab.project.machines.catalogue import full_labels
 from partialab.project.machines.money import money
-from partialab.project.models.evaluation import stored_gold
+from partialab.project.models.evaluation import AS_STORED, stored_gold
 from partialab.project.models.saved import last_training
 from partialab.project.results import Result
 from partialab.project.workspace import Workspace
@@ -24,7 +24,6 @@ from partialab.store.label_types import LateTypes
 from partialab.units import counted, split_name
 
 Json = Mapping[str, Any]
-Scoring = tuple[str | None, list[Gold]]
 
 LABELS = "labels"
 """The name of the scoring set when there is none, and people's trainable labels stand in."""
@@ -102,13 +101,13 @@ def tagger_score(model: Json | None) -> dict[str, Any] | None:
 
 
 def summaries(
-    space: Workspace, model: Json | None, scoring: Scoring | None = None, *, or_labels: bool = False
+    space: Workspace, model: Json | None, *, or_labels: bool = False
 ) -> list[MachineSummary]:
     """Every machine. With ``or_labels``, people's full labels stand in for a scoring set."""
     with space.database.transaction() as connection:
         if not (machines := votes.stored_machines(connection)):
             return []
-    scored_on, gold = scoring or stored_gold(space)
+    scored_on, gold = stored_gold(space, rule=AS_STORED)
     with space.database.transaction() as connection:
         if or_labels and not gold:
             labelled = full_labels(connection, space.schema(connection), _MOST_LABELS)

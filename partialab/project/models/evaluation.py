@@ -14,6 +14,7 @@ from partialab.formats.inputs import Input
 from partialab.formats.reading import read_documents
 from partialab.labels import documents
 from partialab.labels.levels import score_predictions
+from partialab.labels.likeness import likeness
 from partialab.labels.metrics import Comparison, Gold, Scores, compared, gold_of
 from partialab.labels.predictions import Prediction
 from partialab.labels.relabelling import Relabelling
@@ -29,6 +30,9 @@ from partialab.units import counted, split_name
 if TYPE_CHECKING:
     from partialab.model.tagger import Tagger
 
+AS_STORED = "stored"
+"""In place of a rule for splitting texts: the sentences that machines were asked about."""
+
 _CALIBRATED_ON = 500
 
 
@@ -40,16 +44,17 @@ def dev_gold(space: Workspace) -> list[Gold]:
 
 
 def _stored(connection: Connection, schema: Schema, name: str, rule: str | None) -> list[Record]:
-    """A subset's labelled sentences, with nothing that a model would not have for new text."""
+    """A subset's labelled sentences, as a model with this ``rule`` would find them in bare text."""
     stored = [*stored_sentences(connection, schema, name)]
-    found = [r for r in documents.as_predicted(stored, rule or "long", schema) if r.annotations]
+    split = stored if rule == AS_STORED else documents.as_predicted(stored, rule or "long", schema)
+    found = [record for record in split if record.annotations]
     if name != "holdout":
         return found
     # A held-out text was drawn once, with its document. Its copies elsewhere add nothing.
-    sizes, drawn = Counter(record.document for record in stored), dict[str, Record]()
+    sizes, drawn = Counter(record.document for record in stored), dict[int, Record]()
     for record in sorted(found, key=lambda record: -sizes[record.document] * bool(record.document)):
-        drawn.setdefault(record.text.strip(), record)
-    return [record for record in found if drawn[record.text.strip()] is record]
+        drawn.setdefault(likeness(record.text), record)
+    return [record for record in found if drawn[likeness(record.text)] is record]
 
 
 def stored_gold(
@@ -86,9 +91,17 @@ def _scorable(records: list[Record], schema: Schema) -> list[Gold]:
     return [*gold_of(records, schema), *labels]
 
 
+def _scoring_set(space: Workspace, tagger: Tagger) -> tuple[str | None, list[Gold]]:
+    """The stored set. Copies of it are not trained on, unless it was stored in other sentences."""
+    name, gold = stored_gold(space, _scorable, tagger.sentences or "long")
+    advice = f"Import the {split_name(name)} set again, with --sentences split."
+    _warn_of_overlap(space, advice, [each.sentence.text for each in gold])
+    return name, gold
+
+
 def score_on_best(space: Workspace, tagger: Tagger) -> tuple[str | None, Scores | None]:
     """Scores on the test, dev or held-out set, with its name, or None for both."""
-    name, gold = stored_gold(space, _scorable, tagger.sentences or "long")
+    name, gold = _scoring_set(space, tagger)
     if not has_spans(gold):
         return None, None
     return name, score_gold(space, tagger, gold, scored_on=name)
@@ -128,7 +141,7 @@ def gold_for(
     if names != (UNNAMED,) and (unknown := [name for name in facets or () if name not in names]):
         raise UsageError(f"The model has no facet {unknown[0]!r}. It has: {', '.join(names)}.")
     if file is None:
-        name, gold = stored_gold(space, _scorable, tagger.sentences or "long")
+        name, gold = _scoring_set(space, tagger)
         if not gold:
             raise PartialabError(
                 "There is nothing to score on. Name a labelled file, import one with --split "
@@ -169,7 +182,6 @@ def _file_gold(
             rule = "split"
         records = [r for each in wholes for r in documents.bare_sentences(each, rule)]
         gold = _scorable(records, tagger.schema)
-        learned = corpus.count_learned(connection, (each.sentence.text for each in gold))
     relabelling.check_facets()
     for note, count in (+notes).items():
         space.progress.note(f"{note}: {count:,}")
@@ -179,14 +191,22 @@ def _file_gold(
         space.progress.warn(
             f"{len(records) - len(gold)} sentences lack full labels, so are not scored."
         )
+    own = [record.text for whole in wholes for record in documents.split(whole)]
+    advice = "To keep them out of training, import the file with --split test, and train again."
+    _warn_of_overlap(space, advice, [each.sentence.text for each in gold], own)
+    return gold
+
+
+def _warn_of_overlap(space: Workspace, advice: str, *forms: Sequence[str]) -> None:
+    """Warn if the scored text, in any of the ``forms`` in which it can be split, was trained on."""
+    with space.database.transaction() as connection:
+        learned, total = max((corpus.count_learned(connection, f), len(f)) for f in forms)
     if learned:
         space.progress.warn(
-            f"The score is too high for new text: {learned:,} of the "
-            f"{counted(len(gold), 'sentence')} overlap with the project's training data, apart "
-            "from spacing, case or tokenisation. To keep them out of training, import the file "
-            "with --split test, and train again."
+            f"The score is too high for new text: {learned:,} of the {counted(total, 'sentence')} "
+            "overlap with the project's training data, apart from spacing, case or tokenisation. "
+            + advice
         )
-    return gold
 
 
 def score_gold(

@@ -10,7 +10,13 @@ from typing import TYPE_CHECKING, Any
 from partialab.errors import PartialabError
 from partialab.labels.metrics import Scores
 from partialab.labels.particles import learned_particles
-from partialab.labels.tokenizers import DEFAULT_TOKENIZER, in_force, tokenizing, with_particles
+from partialab.labels.tokenizers import (
+    DEFAULT_TOKENIZER,
+    in_force,
+    particles_of,
+    tokenizing,
+    with_particles,
+)
 from partialab.model.fingerprints import model_fingerprint
 from partialab.model.settings import INT8, PRESETS
 from partialab.model.training.data import NothingToLearnError as NothingToLearnError
@@ -181,6 +187,11 @@ def train(
     data = load_data(space)
     tagger = learn(space, data, options, device, warm=warm)
     seconds = time.perf_counter() - began
+    if (particles := particles_of(data.tokenizer)) and data.tokenizer != in_force():
+        space.progress.note(
+            "Many spans end inside words, so the model splits off particles such as "
+            f"{' '.join(particles[:5])}."
+        )
     with space.database.transaction() as connection:
         tagger.facts |= {"files": history.imported_files(connection), "scores": None}
         last = history.last_training(connection)

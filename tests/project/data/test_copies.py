@@ -27,6 +27,7 @@ def project(tmp_path, tiny_encoder, heard):
         ("The soup.", "the  SOUP .", True),
         ('She said "don\'t (yet)"', "She said `` do n't -LRB- yet -RRB- ''", True),
         ("It’s Li\xadma’s café", "it 's lima 's cafe\u0301", True),
+        ("İzmir, ISPARTA \u2764\ufe0f", "izmir , ısparta \u2764", True),
         ("Good soup :)", "Good soup :(", False),
         ("It cost 3.5", "It cost 35", False),
     ],
@@ -54,6 +55,26 @@ def test_evaluating_a_file_warns_of_its_overlap_with_training(project, tmp_path,
     project.evaluate(write_jsonl(tmp_path / "old.jsonl", overlapping))
     (warning,) = heard.warnings
     assert "4 of the 14 sentences overlap with the project's training data" in warning
+
+
+def test_overlap_is_found_in_tokenised_text_that_is_split_for_its_score(
+    tmp_path, tiny_encoder, heard
+):
+    def paired(record):
+        return record | {"text": record["text"].capitalize() + " It rained ."}
+
+    plain = write_jsonl(tmp_path / "a.jsonl", map(paired, map(respelled, RECORDS)))
+    rows = [row | {"tokens": row["text"].split()} for row in read_jsonl(plain.read_text())]
+    tokenised = write_jsonl(tmp_path / "b.jsonl", [row | {"document": "b"} for row in rows])
+    options = {"encoder": tiny_encoder, "sentences": "split", "progress": heard}
+    one, two = (Project.create(tmp_path / name, **options) for name in "12")
+    one.import_files(tokenised)
+    one.train()
+    one.evaluate(tokenised)
+    two.import_files(plain)
+    two.import_files(tokenised, split="test", separate=True)
+    two.train()
+    assert [each.split(": ")[1][:12] for each in heard.warnings] == ["40 of the 40", "80 of the 80"]
 
 
 def test_an_export_for_training_lists_no_copy_under_the_pool(project, tmp_path):

@@ -8,6 +8,7 @@ import pytest
 from partialab import Project
 from partialab.labels.metrics import Counts, Scores
 from partialab.project.loop import holdout
+from partialab.store import corpus
 from tests.reviews import reviews, write_jsonl
 
 pytestmark = pytest.mark.usefixtures("short_training")
@@ -38,6 +39,7 @@ def test_the_interval_covers_the_truth_about_95_times_in_100(documents, quality)
 def test_a_perfect_score_on_a_few_spans_is_not_certain():
     low, high = scores_of(np.full((5, 3), 2)).interval()
     assert (low < 0.8, high) == (True, 1)
+    assert scores_of(np.array([[1, 1, 1], [0, 0, 0]])).interval()[0] < 0.1
 
 
 def test_two_equal_models_seldom_seem_to_differ():
@@ -52,10 +54,10 @@ def test_two_equal_models_seldom_seem_to_differ():
 
 def test_the_first_questions_come_from_many_documents_in_proportion_to_their_length():
     sizes = [2, 18] * 300
-    documents = np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1])
+    units = holdout.units_of(np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1]), sum(sizes))
     owners, short, counts = np.repeat(np.arange(len(sizes)), sizes), [], []
     for seed in range(100):
-        order = holdout.sample(documents, sum(sizes), np.random.default_rng(seed))
+        order = holdout.sample(units, sum(sizes), np.random.default_rng(seed))
         assert all(sizes[owner] == n for owner, n in Counter(owners[order]).items())
         short.append(np.mean(owners[order[:40]] % 2 == 0))
         counts.append(len({*owners[order[:40]]}))
@@ -90,6 +92,52 @@ def test_no_scored_document_is_trained_on_and_their_number_is_given(cli, tmp_pat
     phrase = f"on {scores.sentences} held-out sentences from {scores.documents} documents"
     assert [phrase in cli(command) for command in ("train", "status", "report")] == [True] * 3
     assert cli("evaluate", "--json")["documents"] == scores.documents
+
+
+def drawn(project):
+    with project._space.database.transaction() as connection:
+        found = corpus.load_sentences(connection, holdout.draw(connection, []))
+    return [sentence.text for sentence in found.values()]
+
+
+def letters(count):
+    """Documents that all start alike, and have nine sentences of their own."""
+    texts = (" ".join(f"Part {k} of {n}." for k in range(9)) for n in range(count))
+    return [{"id": n, "text": f"Dear team. {text}"} for n, text in enumerate(texts)]
+
+
+@pytest.mark.parametrize("labelled", [None, "team", "part 3"])
+def test_a_sentence_or_a_label_in_every_document_does_not_stop_the_draw(
+    tmp_path, monkeypatch, labelled
+):
+    monkeypatch.setattr(holdout, "_LOOKED_AT", 1000)
+    project = Project.create(tmp_path / "project", types=["a"])
+    project.import_files(write_jsonl(tmp_path / "a.jsonl", letters(300)))
+    if labelled:
+        project.relabel(labelled, "a")
+    texts = drawn(project)
+    sizes = Counter(text.split()[-1] for text in texts if text != "Dear team.")
+    assert len(sizes) >= 20
+    assert not any(labelled in text.lower() for text in texts if labelled)
+    assert ({*sizes.values()} == {9}) == (labelled != "part 3")
+
+
+def test_a_copy_of_a_labelled_sentence_is_not_drawn(tmp_path):
+    project, records = Project.create(tmp_path / "project"), reviews(300)
+    spaced = [{"text": each["text"].replace(".", " ."), "spans": each["spans"]} for each in records]
+    project.import_files(write_jsonl(tmp_path / "a.jsonl", spaced[:200]))
+    project.import_files(write_jsonl(tmp_path / "b.jsonl", [{"text": r["text"]} for r in records]))
+    assert len(texts := drawn(project)) == 10
+    assert {*texts} <= {each["text"] for each in records[200:]}
+
+
+def test_text_that_is_imported_later_gets_its_share_of_the_next_questions(tmp_path, tiny_encoder):
+    project, records = Project.create(tmp_path / "project", encoder=tiny_encoder), letters(100)
+    project.import_files(write_jsonl(tmp_path / "a.jsonl", records[:20]))
+    project.annotate("1m", to=tmp_path / "tasks")
+    project.import_files(write_jsonl(tmp_path / "b.jsonl", records[20:]))
+    held = [q.text for q in project.select("15m").questions if "score the model" in q.reason]
+    assert sum(int(text.split()[-1][:-1]) >= 20 for text in held) > len(held) / 2 > 3
 
 
 def test_documents_too_long_to_hold_out_are_said_to_be_shared(cli, tmp_path, tiny_encoder):

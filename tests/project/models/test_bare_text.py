@@ -69,6 +69,19 @@ def test_a_file_and_a_test_split_score_what_predict_gives(flawed, tmp_path, rule
     assert other.evaluate(model=model).spans == expected
 
 
+def test_a_listed_sentence_that_the_model_would_not_find_is_not_scored(flawed, tmp_path, heard):
+    def listed(start, end, *places):
+        spans = [{"start": a, "end": b, "label": "positive"} for a, b in places]
+        return {"start": start, "end": end, "annotations": [{"spans": spans}] * bool(spans)}
+
+    text = "The green\n\nCurry was great. The cake was great. It rained."
+    parts = [listed(0, 27, (4, 16)), listed(28, 47, (32, 36)), listed(48, 58)]
+    record = {"text": text, "kind": "none", "sentences": parts}
+    scores = flawed.evaluate(write_jsonl(tmp_path / "gold.jsonl", [record]))
+    assert (scores.sentences, scores.spans.gold) == (1, 1)
+    assert "2 sentences lack full labels" in heard.warnings[0]
+
+
 def test_a_sentence_label_does_not_keep_a_text_from_being_split(flawed, tmp_path, monkeypatch):
     configure(flawed.folder, 'sentences = "split"')
     flawed.train(self_training=False, epochs=1)

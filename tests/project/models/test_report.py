@@ -18,7 +18,7 @@ def test_the_tagger_is_the_saved_model_even_when_it_is_out_of_date(flawed, tmp_p
     assert f"The tagger has F1 {saved['f1']:.3f}" in page
     assert f"and not saved, has F1 {today:.3f}" in page
     assert "run <code>partialab train</code>" in page
-    assert f"{saved['f1']:.3f}" in (flawed.folder / "report-errors.html").read_text("utf-8")
+    assert f"{today:.3f}" in (flawed.folder / "report-errors.html").read_text("utf-8")
     assert flawed.status().model["scores"] == saved
 
 
