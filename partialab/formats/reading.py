@@ -13,7 +13,7 @@ from partialab.formats.limits import MAX_SENTENCE
 from partialab.formats.notes import TextNote, UnreadNote
 from partialab.formats.options import Reading
 from partialab.formats.readers import brat, doccano, document
-from partialab.formats.records import objects
+from partialab.formats.records import objects, offsets
 from partialab.formats.records.unread import Unread, markup_in
 from partialab.formats.registry import input_format, reader_of
 from partialab.formats.source import BadRecord, Documents, Source, opened
@@ -128,6 +128,7 @@ def _examined(
     unread, options = source.once(Unread), source.options
     # An annotator's answer, or the key that the user names, outranks the file's other values.
     chosen = options.label_columns or format in ("label-studio", "prodigy")
+    is_export = format in _EXPORTED and objects.is_export(source)
     is_first = input_format(options.format) != "text"  # the user has said that it is only text
     while batch := list(islice(items, _BATCH)):
         records = [item for item in batch if isinstance(item, Record)]
@@ -135,17 +136,18 @@ def _examined(
         if is_first and not unread.has_spans and (marked := markup_in([r.text for r in records])):
             note = f"files with inline markup such as {marked}, read as text and not as labels"
             source.notes[TextNote(note)] += 1
-            unread.named[note] = not (format in _EXPORTED and objects.is_export(source))
+            unread.named[note] = not is_export
+        if is_first and not (is_export or options.offsets or source.lenient):
+            offsets.reject_other_units(records, source)
         is_first = False
-        for record in records:
-            if (record.meta or record.extra) and not options.ignore_labels:
+        for record in () if is_export or options.ignore_labels else records:
+            if record.meta or record.extra:
                 unread.examine({**record.extra, **record.metadata}, record)
         for key, value in unread.found().items():
-            if not (format in _EXPORTED and objects.is_export(source)):
-                usable = format in ("jsonl", "csv", "doccano") and key in objects.keys(source)
-                usable = usable and bool(doccano.span_keys([{key: value}], [key], stated=True))
-                advice = f"read them with --label-column {shlex.quote(key)}" * usable
-                unread.add(repr(key), advice, lacking=not (chosen and unread.has_spans))
+            usable = format in ("jsonl", "csv", "doccano") and key in objects.keys(source)
+            usable = usable and bool(doccano.span_keys([{key: value}], [key], stated=True))
+            advice = f"read them with --label-column {shlex.quote(key)}" * usable
+            unread.add(repr(key), advice, lacking=not (chosen and unread.has_spans))
         is_lost = source.missing_quote and not (unread.has_spans or source.lenient)
         change = _only_marked if is_lost or any(unread.named.values()) else None
         yield from (_relabelled(i, change) if change and type(i) is Record else i for i in batch)

@@ -124,10 +124,8 @@ def output_format(path: Path | None, name: str | None) -> str:
             if getattr(writer, "suffix", None) == suffix:
                 return known
     if suffix in _UNWRITABLE:
-        raise UsageError(
-            f"partialab cannot write {suffix} files without a plugin. End the name with .jsonl, "
-            ".csv, .conll or .txt, or use --output-format."
-        )
+        advice = "End the name with .jsonl, .csv, .conll or .txt, or use --output-format."
+        raise UsageError(f"partialab cannot write {suffix} files without a plugin. {advice}")
     return _SUFFIXES.get(suffix, "jsonl")
 
 

@@ -104,7 +104,7 @@ def test_classes_become_types_except_for_none(load, notes, saved):
     assert types(load(content, label_columns="label", default_label="0")) == [[["1"]], [[]]]
 
 
-@pytest.mark.parametrize("key", ["label", "entities"])
+@pytest.mark.parametrize("key", ["label", "ents"])
 def test_ends_that_all_lack_a_letter_are_not_read_in_silence(load, key):
     content = [{"text": TEXT, key: [[16, 19, "LOC"]]}] * 3
     assert [*map(marked, followed(load, content, "--offsets"))] == FOUND * 3

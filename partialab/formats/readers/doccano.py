@@ -19,7 +19,7 @@ EMPTY_NOTE = (
 )
 _USUAL = ("label", "labels", "entities", "annotations", "spans")
 _QUOTED = ("entities", "ents", "spans", "mentions")
-_NOT_SPANS = ("tokens", "words", "outside", "sentences", "sents", "meta")
+_NOT_SPANS = ("tokens", "outside", "sentences", "sents", "meta")
 _SPACY = {"entities", "ents", "spans", "cats", "links", "text", "tokens", "sents"}
 
 

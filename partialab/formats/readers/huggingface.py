@@ -8,6 +8,7 @@ from typing import Any
 
 from partialab.errors import DataError
 from partialab.formats.native.parser import parse_record
+from partialab.formats.readers.doccano import span_keys
 from partialab.formats.records import json_values, objects
 from partialab.formats.records.objects import Object
 from partialab.formats.records.unread import Unread
@@ -26,10 +27,7 @@ _NATIVE_KEYS = ("document", "offset", "split", "meta")
 def recognises(source: Source) -> bool:
     """Whether the records list their tokens, and either tag them or have no other text."""
     sample, names, key = source.once(_sample), objects.keys(source), _tokens_key(source)
-    if "kind" in names:
-        return False
-    if key is None:
-        indices.reject_other_units(source)
+    if key is None or "kind" in names:
         return False
     has_text = source.once(_untokenised_keys) or fields.matching({*names} - {key}, fields.TEXT)
     if not has_text or indices.key_of(source, key):
@@ -100,7 +98,7 @@ def _untokenised_keys(source: Source) -> list[str]:
         rows = [_with_lists(data, [text, name]) for data in sample if type(data.get(text)) is str]
         rows = [row for row in rows if len(_listed(row, name)) > 1]
         cells = [str(tag) for row in rows for tag in row[name]]
-        even = all(len(row[name]) == len(row[text]) for row in rows)
+        even = all(len(r[name]) == len(r[text]) for r in rows) and not span_keys(sample, names)
         tagged = "O" in cells and (even or columns.share_of_tags(cells) > 0.9)
         if len(rows) * 2 > len(sample) and (tagged or (even and cells.count("0") > len(rows))):
             return [text, name]

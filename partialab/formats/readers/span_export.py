@@ -172,10 +172,8 @@ def _with_edits(
         return record
     edited = checksum not in ("", after)
     if edited and checksum != before:
-        raise BadRecord(
-            "the rows were edited, but the project's labels have also changed since the export; "
-            "export again, and repeat the edit"
-        )
+        cause = "the rows were edited, but the project's labels have also changed since the export"
+        raise BadRecord(f"{cause}; export again, and repeat the edit")
     parts = [Part(start_of(each), start_of(each) + len(each.text)) for each in group]
     old, new = (_shares(each, (HUMAN, CONFLICT), parts) for each in (current, rows))
     was_human, human = (_shares(each, (HUMAN,), parts) for each in (current, rows))

@@ -12,7 +12,7 @@ from partialab.formats.source import BadRecord, Source
 from partialab.formats.tables import fields
 from partialab.labels.annotation import Span, Stretch
 from partialab.labels.schema import Label, make_label
-from partialab.labels.sentence import quoted
+from partialab.labels.sentence import Record, quoted
 from partialab.labels.tokens import cuts_word
 
 Convert = Callable[[int, int], Stretch]
@@ -216,6 +216,20 @@ def _converter(unit: str, text: str) -> Convert:
         return found
 
     return lambda start, end: (index(start), index(end + extra))
+
+
+def reject_other_units(records: Sequence[Record], source: Source) -> None:
+    """Raise if a file's offsets only make sense as numbers of words, or with an inclusive end."""
+    found = [(r.text, s.start, s.end) for r in records for a in r.annotations for s in a.spans]
+    astray = sum(cuts_word(text, a) or text[a : b - 1][:1] == " " for text, a, b in found)
+    if astray * 3 > len(found) and all(b <= len(text.split()) for text, _, b in found):
+        cause = "the spans seem to count words and not characters"
+        raise source.error(None, f'{cause}; list the words under "tokens" in each record')
+    # A particle of one syllable, as in Korean, is no sign of an inclusive end.
+    short = sum(cuts_word(text, b) and text[b].isascii() for text, _, b in found)
+    if short > max(2, len(found) / 2) and not any(cuts_word(text, b + 1) for text, _, b in found):
+        advice = "use --offsets inclusive to include it, or else --offsets code-points"
+        raise source.error(None, f"most spans lack the last letter of a word; {advice}")
 
 
 def _reject_ambiguous(marks: Sequence[Mark], text: str) -> None:

@@ -10,7 +10,7 @@ from partialab.formats.records import objects, offsets
 from partialab.formats.source import BadRecord, Source
 from partialab.formats.tables import fields
 from partialab.labels.annotation import Annotation, Span
-from partialab.labels.tokens import Tokens, cuts_word
+from partialab.labels.tokens import Tokens
 
 
 def flat(data: objects.Object, key: str) -> list[Any]:
@@ -36,24 +36,6 @@ def key_of(source: Source, tokens: str) -> str | None:
         if any(between) and sum(beyond) * 2 <= (0 if text else len(beyond)):
             return key
     return None
-
-
-def reject_other_units(source: Source) -> None:
-    """Raise if records without tokens have offsets that fit only as words, or as inclusive."""
-    sample, names, options = objects.sampled_objects(source), objects.keys(source), source.options
-    name = options.text_column or min(fields.text_names(names), default="")
-    settled = options.offsets or options.ignore_labels or source.lenient
-    for key in () if settled or name not in names else doccano.span_keys(sample, names):
-        found = [(str(d.get(name)), m) for d in sample for m in _marked(d, "", key, source)[1]]
-        astray = sum(cuts_word(t, m.start) or t[m.start : m.end - 1][:1] == " " for t, m in found)
-        if astray * 3 > len(found) and all(m.end <= len(t.split()) for t, m in found):
-            cause = f"the spans under {key!r} seem to count words and not characters"
-            raise source.error(None, f'{cause}; list the words under "tokens" in each record')
-        # A particle of one syllable, as in Korean, is no sign of an inclusive end.
-        short = sum(cuts_word(t, m.end) and t[m.end].isascii() and not m.text for t, m in found)
-        if short > max(2, len(found) / 2) and not any(cuts_word(t, m.end + 1) for t, m in found):
-            cause = f"most spans under {key!r} lack the last letter of a word; to include it, use"
-            raise source.error(None, f"{cause} --offsets inclusive, or else --offsets code-points")
 
 
 def is_inclusive(source: Source, tokens: str, key: str) -> bool:

@@ -52,6 +52,11 @@ def test_numbers_for_each_word_need_names(load):
         load({"text": TEXT, "labels": [1, 2, 0, 0, 3, 0]})
 
 
+def test_listed_spans_outrank_numbers_for_each_word(load):
+    spans = [[0, 7, "PER"], [16, 20, "LOC"]]
+    assert marked(*load({"text": TEXT, "entities": spans, "labels": [1, 2, 0, 0, 3, 0]})) == SPANS
+
+
 def test_a_list_for_each_sentence_counts_through_the_document(load):
     sentences = [["Oh", "!"], WORDS[:3], WORDS[3:]]
     (record,) = load({"sentences": sentences, "ner": [[], [[2, 3, "PER"]], [[6, 6, "LOC"]]]})
@@ -61,3 +66,8 @@ def test_a_list_for_each_sentence_counts_through_the_document(load):
 def test_columns_that_only_spans_have_are_named(load, notes):
     load("Ida\tB\tIda\t--NME--\nflew\nhome\n", "a.tsv", notes=notes)
     assert ["inline markup" in note for note in +notes] == [True]
+
+
+def test_spacys_pairs_that_count_words_are_refused(load):
+    with pytest.raises(DataError, match="count words"):
+        load([[TEXT, {"entities": [[0, 2, "PER"], [5, 6, "DATE"]]}]] * 2, on_bad=print)
