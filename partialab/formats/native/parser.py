@@ -45,7 +45,7 @@ def parse_record(data: Object, line: int, source: Source) -> Record:
         # Only `predict` writes it, and its first releases had no other mark.
         if predicted := _is_list_with(evidence, "tokens") or evidence == data.get("labels") == []:
             del extra["evidence"]
-    if predicted := predicted or objects.is_predicted(extra):
+    if predicted := predicted or objects.is_predicted(data):
         extra.pop("predicted", None)
         if source.options.keep_predicted and wanted:
             annotations, parts = None, tuple(Part(start, end) for start, end, *_ in parts)

@@ -257,7 +257,9 @@ def without_guesses(names: list[str], source: Source) -> list[str]:
 
 def is_predicted(data: Object) -> bool:
     """Whether a record or a row says that its labels are a model's."""
-    return cell_in(data, "predicted").strip().lower() == "true"
+    mark = cell_in(data, "predicted").strip().lower()
+    # In a column with gaps, pandas turns an export's `true` into 1.0.
+    return mark == "true" or (mark in ("1", "1.0") and data.keys() >= {"kind", "annotations"})
 
 
 def held_out_key(data: Object) -> str | None:

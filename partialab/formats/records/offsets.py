@@ -219,7 +219,7 @@ def _converter(unit: str, text: str) -> Convert:
 
 
 def reject_other_units(records: Sequence[Record], source: Source) -> None:
-    """Raise if a file's offsets only make sense as numbers of words, or with an inclusive end."""
+    """Raise if a file's offsets only make sense as numbers of words, or if each were off by one."""
     found = [(r.text, s.start, s.end) for r in records for a in r.annotations for s in a.spans]
     astray = sum(cuts_word(text, a) or text[a : b - 1][:1] == " " for text, a, b in found)
     if astray * 3 > len(found) and all(b <= len(text.split()) for text, _, b in found):
@@ -230,6 +230,10 @@ def reject_other_units(records: Sequence[Record], source: Source) -> None:
     if short > max(2, len(found) / 2) and not any(cuts_word(text, b + 1) for text, _, b in found):
         advice = "use --offsets inclusive to include it, or else --offsets code-points"
         raise source.error(None, f"most spans lack the last letter of a word; {advice}")
+    late = sum(cuts_word(text, a) and text[a - 1].isascii() for text, a, _ in found)
+    if late > max(2, len(found) / 2) and not any(cuts_word(text, a - 1) for text, a, _ in found):
+        advice = "count offsets from 0 and not from 1, or keep them with --offsets code-points"
+        raise source.error(None, f"most spans lack the first letter of a word; {advice}")
 
 
 def _reject_ambiguous(marks: Sequence[Mark], text: str) -> None:

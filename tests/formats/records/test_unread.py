@@ -379,3 +379,10 @@ def test_inline_markup_is_named_in_a_record_too(load, notes, key):
     (note,) = +notes
     assert ("'<LOC>Lima</LOC>'" if key == "text" else "'tagged'") in note
     assert not found.annotations
+
+
+def test_offsets_that_count_from_1_are_refused(load):
+    spans = [span | {"start": span["start"] + 1} for span in (IDA, LIMA)]
+    content = f"{json.dumps({'text': TEXT, 'spans': spans})}\n" * 2
+    with pytest.raises(DataError, match="count offsets from 0"):
+        load(content)

@@ -2,6 +2,7 @@
 
 import csv
 
+import pandas
 import pytest
 
 from partialab import Project
@@ -44,6 +45,15 @@ def test_a_frame_of_predictions_is_no_frame_of_labels(flawed, tmp_path):
     project = Project.create(tmp_path / "new")
     project.import_frame(frame)
     assert project.status().spans == 0
+
+
+@pytest.mark.parametrize("format", ["json", "csv", "parquet"])
+def test_guesses_stay_guesses_through_pandas(flawed, tmp_path, format):
+    flawed.export(file := tmp_path / "all.jsonl", complete=True)
+    frame, saved = pandas.read_json(file, lines=True), tmp_path / f"all.{format}"
+    options = {"orient": "records"} if format == "json" else {"index": False}
+    getattr(frame, f"to_{format}")(saved, **options)
+    assert stored_labels(tmp_path, saved) == 140
 
 
 def test_scoring_against_guesses_names_the_way_out(cli, flawed, tmp_path):
