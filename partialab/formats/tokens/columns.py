@@ -101,6 +101,8 @@ def _token(cells: list[list[str]], names: list[str], tags: list[int], source: So
         return names.index(objects.text_key(source, names))
     for name in fields.matching(names, fields.TOKEN) or [n for n in names if n.lower() == "text"]:
         return names.index(name)
+    if len(cells) == 2 and not names[0].isdigit() and _is_numbered(cells[0]):
+        raise source.error(None, f"{names[0]!r} holds numbers, not tokens; add a column of words")
     if len(cells) <= 2 and share_of_tags(cells[-1]) >= share_of_tags(cells[0]):
         return 0
     for index, column in enumerate(cells):

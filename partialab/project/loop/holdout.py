@@ -2,7 +2,7 @@
 
 The sampler picks hard sentences, so whatever it leaves behind is too easy. The sample is therefore
 reserved before the sampler sees the pool, and then asked little by little. Whole documents are
-reserved, so that none is shared with training, but only a sentence or two of each is asked.
+reserved, so that none is shared with training, but only a few sentences of each are asked.
 """
 
 from collections import Counter

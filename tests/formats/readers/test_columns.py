@@ -311,3 +311,8 @@ def test_inline_markup_is_named(load, notes, line):
 def test_prose_is_not_taken_for_markup(load, notes, line):
     assert [record.text for record in load(f"{line}\n{line}\n", notes=notes)] == [line] * 2
     assert not notes
+
+
+def test_sentence_numbers_are_not_taken_for_tokens(load):
+    with pytest.raises(DataError, match="'sentence_id' holds numbers"):
+        load("sentence_id,tag\n1,O\n1,B-PER\n2,B-LOC\n2,O\n", "a.csv")
