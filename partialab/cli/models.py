@@ -94,9 +94,12 @@ def evaluate(
         found = counted(scores.segmentation.predicted, "span")
         say(f"There is no score, because the file has no gold span. The model found {found}.")
         return
-    rows = [*scores.per_type.items(), ("all", scores.spans), ("boundaries", scores.segmentation)]
+    rows = [*scores.per_type.items()]
+    if scores.spans.gold:
+        rows.append(("all", scores.spans))
+    if scores.sentences:
+        rows.append(("boundaries", scores.segmentation))
     levels = [("sentence labels", scores.sentence_level), ("token labels", scores.token_level)]
-    rows = [row for row in rows if row[0] != "all" or scores.spans.gold] * bool(scores.sentences)
     rows += [row for row in levels if row[1].gold]
     table(
         ["Type", "F1", "Precision", "Recall", "Support"],
@@ -108,13 +111,11 @@ def evaluate(
     )
     if scores.spans.gold:
         low, high = scores.interval()
-        count = (
-            f"{counted(scores.sentences, 'sentence')} from {counted(scores.documents, 'document')}"
-        )
-        count += f", {scores.shared_documents:,} shared with training" * bool(
-            scores.shared_documents
-        )
-        say(f"{count}; 95% interval for F1: {low:.3f} to {high:.3f}.")
+        source = counted(scores.documents, "document")
+        if scores.shared_documents:
+            source += f", {scores.shared_documents:,} shared with training"
+        count = counted(scores.sentences, "sentence")
+        say(f"{count} from {source}; 95% interval for F1: {low:.3f} to {high:.3f}.")
 
 
 @with_reading

@@ -12,14 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partialab.labels.annotation import Annotation, Span, first_labels
+from partialab.labels.quality import least_design_effect
 from partialab.labels.schema import Schema, label_name
 from partialab.labels.sentence import Piece, Record, Sentence
 from partialab.labels.settle import settle
 
 if TYPE_CHECKING:
     from pandas import DataFrame
-
-_LEAST_CORRELATION = 0.1
 
 
 @dataclass(frozen=True)
@@ -123,8 +122,7 @@ class Scores:
         hits, sizes = np.array([(c.correct, c.predicted + c.gold) for c in self.groups]).T
         trials = sizes - hits
         share = float(hits.sum() / trials.sum())
-        # A few documents can agree by chance, so some correlation within them is assumed.
-        size = trials.sum() / (1 + _LEAST_CORRELATION * (trials @ trials / trials.sum() - 1))
+        size = trials.sum() / least_design_effect(trials)
         if share < 1 and (variance := _jackknife(_ratios_without_each(hits, trials))):
             size = min(size, share * (1 - share) / variance)
         weight = _t_value(self.documents) ** 2 / size

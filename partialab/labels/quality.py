@@ -125,9 +125,13 @@ class Audit:
             self.sentences + more,
             max(self.rest - more, 1),
         )
-        assumed = 1 + _LEAST_CORRELATION * (float((trials**2).sum()) / total - 1)
-        size = total * sentences / self.sentences / max(design_effect, assumed)
+        size = total * sentences / self.sentences / max(design_effect, least_design_effect(trials))
         return size * rest / (rest + sentences)
+
+
+def least_design_effect(trials: _Counts) -> float:
+    """How many spans count as one at least, if they come in clusters of these sizes."""
+    return 1 + _LEAST_CORRELATION * (float((trials**2).sum() / trials.sum()) - 1)
 
 
 def _lower(share: float, size: float) -> float:

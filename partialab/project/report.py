@@ -14,6 +14,7 @@ from partialab.labels.metrics import Scores
 from partialab.labels.schema import description_of
 from partialab.labels.sentence import Record, Sentence
 from partialab.labels.settle import gap_in, settle
+from partialab.labels.tags import TagSet
 from partialab.model.settings import PRESETS
 from partialab.model.tagger import Tagger
 from partialab.project.data.quality import quality_of
@@ -28,7 +29,7 @@ from partialab.project.workspace import Workspace
 from partialab.reports.pages import project_page
 from partialab.sampling.costs import Costs
 from partialab.sampling.forecast import forecast
-from partialab.sampling.question_types import SPANS_PER_TOKEN, question_type, work_done
+from partialab.sampling.question_types import question_type, work_done
 from partialab.store import queues
 from partialab.store.votes import has_votes
 from partialab.units import duration, score_text
@@ -89,7 +90,9 @@ def report(space: Workspace, output: Path, device: str) -> Report:
     if errors and learner.tagger:
         # Only the saved model's mistakes have numbers that a command can find again.
         is_saved = facts["saved"] and not stale
-        shown = Tagger.load(space.latest_model, device=device) if is_saved else learner.tagger
+        shown = learner.tagger
+        if is_saved and PRESETS[facts["model"]["options"]["preset"]].final:
+            shown = Tagger.load(space.latest_model, device=device)  # the learner has its partner
         found = find_mistakes(space, shown, gold, scored_on)
         write_page(space, found, errors, "partialab errors" if is_saved else None)
     with new_file(output) as stream:
@@ -144,13 +147,11 @@ def _forecast(points: Sequence[tuple[float, Scores]], left: float) -> Json | Non
 
 def _cost_left(data: training.StoredData, costs: Costs) -> float:
     """The cost of finishing the pool's labels. Its sample is all of it, or more than an hour."""
-    facets, total = len(data.schema.facets), 0.0
+    full, tags, total = question_type("full"), TagSet(data.schema), 0.0
     for each in (*data.labelled, *data.unlabelled):
         settled = settle(each.text, each.annotations, data.schema, each.tokens)
         if gap_in(settled, Record(each.text, each.annotations), data.schema):
-            size = len(each.tokens)
-            work = question_type("full").work(size, facets, spans=SPANS_PER_TOKEN * size)
-            total += costs.cost("full", work)
+            total += costs.cost("full", full.expected_work(len(each.tokens), tags, None, 0))
     return total
 
 

@@ -119,7 +119,7 @@ def _place(start: object, end: object) -> Stretch:
 
 def snapped(entries: Iterable[Entry], sentence: Sentence) -> list[Entry]:
     """The entries in the order of the text, with each region widened to whole tokens."""
-    kept = []
+    kept, units = [], markable(sentence.text, sentence.tokens)
     for entry in entries:
         if entry.place is None:
             kept.append(entry)
@@ -128,7 +128,7 @@ def snapped(entries: Iterable[Entry], sentence: Sentence) -> list[Entry]:
         if not 0 <= start < end <= size:
             raise ResultError(f"the offsets {start}-{end} do not fit a text of {size} characters")
         # A slip of the mouse can mark a single space, which is in no token.
-        if place := snap(markable(sentence.text, sentence.tokens), start, end):
+        if place := snap(units, start, end):
             kept.append(replace(entry, place=place))
     return sorted(kept, key=lambda entry: entry.place or ())
 

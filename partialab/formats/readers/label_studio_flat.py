@@ -47,10 +47,11 @@ class _Export:
         stated = source.options.id_column is not None
         self._id = objects.id_key(source, names) if stated else fields.named(names, "id")
         free = [name for name in names if name not in (self._text, self._id, *self._own.values())]
-        self._spans, self._per_task = (
-            [*dict.fromkeys(n for row in self._rows() for n in free if holds(row.get(n)))]
-            for holds in (_lists_regions, _wrapped)
-        )
+        self._spans: list[str] = []
+        self._per_task: list[str] = []
+        for row in self._rows():
+            self._spans += [n for n in free if n not in self._spans and _lists_regions(row.get(n))]
+            self._per_task += [n for n in free if n not in self._per_task and _wrapped(row.get(n))]
         free = [name for name in free if name not in (*self._spans, *self._per_task)]
         self._per_region = self._one_for_each_span(free)
         named = [*objects.label_keys(source, names), *filter(_is_own_choice, free)]

@@ -26,7 +26,7 @@ from partialab.project.annotators.protocol import Annotator, ask, collect
 from partialab.project.loop.pricing import pricing
 from partialab.project.results import Result
 from partialab.project.workspace import Workspace
-from partialab.sampling.question_types import SPANS_PER_TOKEN, question_type
+from partialab.sampling.question_types import question_type
 from partialab.store import corpus, queues, shuffle
 from partialab.store.label_types import LateTypes
 from partialab.store.queues import Asked
@@ -63,6 +63,7 @@ def audit(space: Workspace, annotator: Annotator, budget: float) -> Audited:
         price = pricing(space).learned.prices["full"]
         with space.database.transaction(write=True) as connection:
             schema = space.schema(connection)
+            full, tags = question_type("full"), TagSet(schema)
             earlier = [each for each in queues.audits(connection) if each.state != "withdrawn"]
             room = budget - sum(q.question.cost for q in earlier if q.state in queues.WAITING)
             seen, chosen = (
@@ -73,9 +74,7 @@ def audit(space: Workspace, annotator: Annotator, budget: float) -> Audited:
             for sentence in _guessed(connection, schema, shuffle.audit_order(connection)):
                 if sentence.id in seen:
                     continue
-                size, facets = len(sentence.tokens), len(schema.facets)
-                work = question_type("full").work(size, facets, spans=SPANS_PER_TOKEN * size)
-                seconds = price.seconds(work)
+                seconds = price.seconds(full.expected_work(len(sentence.tokens), tags, None, 0))
                 # Passing over a long sentence for a shorter one would bias the sample.
                 if (room := room - seconds * price.rate) < 0 and (chosen or earlier):
                     break

@@ -54,7 +54,8 @@ def _stored(connection: Connection, schema: Schema, name: str, rule: str | None)
     sizes, drawn = Counter(record.document for record in stored), dict[int, Record]()
     for record in sorted(found, key=lambda record: -sizes[record.document] * bool(record.document)):
         drawn.setdefault(likeness(record.text), record)
-    return [record for record in found if drawn[likeness(record.text)] is record]
+    kept = {id(record) for record in drawn.values()}
+    return [record for record in found if id(record) in kept]
 
 
 def stored_gold(
